@@ -1,0 +1,92 @@
+// Package schema checks JSON against JSON Schema, and derives schemas from Go types.
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	infer "github.com/google/jsonschema-go/jsonschema"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// Schema is a compiled JSON Schema, safe for concurrent use.
+type Schema struct {
+	compiled *jsonschema.Schema
+}
+
+// Compile prepares a schema. It loads no file or URL that the schema refers to.
+func Compile(source json.RawMessage) (*Schema, error) {
+	const location = "atelier:///schema.json"
+	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
+	if err != nil {
+		return nil, fmt.Errorf("not JSON: %w", err)
+	}
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	if err := compiler.AddResource(location, doc); err != nil {
+		return nil, err
+	}
+	compiled, err := compiler.Compile(location)
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		err = explain(invalid.Err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("not a valid JSON Schema: %w", err)
+	}
+	return &Schema{compiled}, nil
+}
+
+// Check returns an error that lists every way in which value misses the schema.
+func (s *Schema) Check(value json.RawMessage) error {
+	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(value))
+	if err != nil {
+		return fmt.Errorf("not JSON: %w", err)
+	}
+	return explain(s.compiled.Validate(doc))
+}
+
+var english = message.NewPrinter(language.English)
+
+// explain flattens a tree of validation errors into its leaves, each with its path.
+func explain(err error) error {
+	root, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok {
+		return err
+	}
+	var faults []string
+	var walk func(*jsonschema.ValidationError)
+	walk = func(e *jsonschema.ValidationError) {
+		for _, cause := range e.Causes {
+			walk(cause)
+		}
+		if len(e.Causes) > 0 {
+			return
+		}
+		fault := e.ErrorKind.LocalizedString(english)
+		if len(e.InstanceLocation) > 0 {
+			fault = strings.Join(e.InstanceLocation, ".") + ": " + fault
+		}
+		faults = append(faults, fault)
+	}
+	walk(root)
+	slices.Sort(faults)
+	return errors.New(strings.Join(slices.Compact(faults), "; "))
+}
+
+// For returns the schema of the JSON that decodes into a T.
+func For[T any]() (json.RawMessage, error) {
+	s, err := infer.For[T](&infer.ForOptions{TypeSchemas: map[reflect.Type]*infer.Schema{
+		reflect.TypeFor[json.RawMessage](): {},
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(s)
+}
