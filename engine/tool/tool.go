@@ -4,10 +4,10 @@ package tool
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 
+	"atelier/engine/graph"
 	"atelier/engine/internal/schema"
 	"atelier/engine/llm"
 )
@@ -38,7 +38,7 @@ type Call struct {
 // ErrCutOff, wrapped in a tool's error, says that the tool may have taken
 // effect although it gave no result, as after a time-out. Unless the tool is
 // idempotent, a person then decides whether it runs again.
-var ErrCutOff = errors.New("the outcome is unknown")
+var ErrCutOff = graph.ErrCutOff
 
 // New makes a tool of a function. Args is a struct: its json tags name the
 // parameters, jsonschema tags describe them, and omitempty makes one optional.

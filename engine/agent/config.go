@@ -1,0 +1,73 @@
+package agent
+
+import (
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+	"atelier/engine/tool"
+)
+
+// Config describes an agent.
+type Config struct {
+	// Name has 1 to 64 letters, digits, hyphens and underscores.
+	Name string
+	// Description is what a supervisor reads when it chooses. A subagent must have one.
+	Description string
+	// Prompt is the system prompt.
+	Prompt string
+	// Model may be nil in a subagent, which then uses the delegating agent's.
+	Model llm.Model
+	Tools []tool.Tool
+	// Gates names the tools whose calls a person reviews first. A subagent's
+	// tool of the same name is gated too.
+	Gates      map[string]Gate
+	Subagents  []Subagent
+	Middleware []Middleware
+	// Keys are state keys beside Messages, for middleware to use.
+	Keys []graph.Key
+	// Starters are messages that the Studio offers with one click.
+	Starters []Starter
+}
+
+// Starter is a prepared message.
+type Starter struct {
+	Label   string
+	Message string
+}
+
+// Gate is the rule that a tool call needs a person's review first.
+type Gate struct {
+	// Decisions lists what the person may decide. Empty allows all four.
+	Decisions []DecisionType
+}
+
+// Subagent is an agent that another one delegates to. By default it runs
+// inline, through the tool named task.
+type Subagent struct {
+	Agent *Agent
+	// AsTool offers an inline subagent as a tool of its own name, taking query.
+	AsTool bool
+	// Output is what an inline subagent hands back. The default is LastMessage.
+	Output Output
+	// Async runs the subagent as a task, in the background on its own thread.
+	Async bool
+	// UpdateStrategy is what a correction does to a busy task. The default is UpdateInterrupt.
+	UpdateStrategy UpdateStrategy
+}
+
+// Output chooses an inline subagent's report.
+type Output string
+
+// The reports of an inline subagent.
+const (
+	LastMessage Output = "last_message" // its final answer
+	FullHistory Output = "full_history" // a digest of all its messages
+)
+
+// UpdateStrategy chooses what a correction does to a busy task.
+type UpdateStrategy string
+
+// The update strategies.
+const (
+	UpdateInterrupt UpdateStrategy = "interrupt" // stop the current run
+	UpdateEnqueue   UpdateStrategy = "enqueue"   // wait behind it
+)

@@ -1,0 +1,149 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+)
+
+// retryDelays are the waits before each further attempt at a model call.
+var retryDelays = []time.Duration{250 * time.Millisecond, time.Second, 3 * time.Second}
+
+func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, error) {
+	runtime, err := runtimeOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := Messages.Get(call.State)
+	if err != nil {
+		return nil, err
+	}
+	next := ModelFunc(func(ctx context.Context, req llm.Request) (llm.Message, error) {
+		return a.generate(ctx, runtime, call, req)
+	})
+	for _, m := range slices.Backward(a.config.Middleware) {
+		if inner := next; m.WrapModel != nil {
+			next = func(ctx context.Context, req llm.Request) (llm.Message, error) { return m.WrapModel(ctx, req, inner) }
+		}
+	}
+	reply, err := next(ctx, llm.Request{System: a.config.Prompt, Messages: wellFormed(messages), Tools: slices.Clone(a.specs)})
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx) // a reply that arrives after a stop is not taken
+	}
+	if err != nil {
+		return nil, err
+	}
+	reply.ID, reply.Role, reply.Name = cmp.Or(reply.ID, uuid.NewString()), llm.AI, a.Name()
+	reply.ToolCalls = tidyCalls(reply.ToolCalls)
+	return graph.Update{Messages.Add(reply)}, nil
+}
+
+// generate calls the model, again after a transient failure. Each attempt has
+// its own message id, so that a failed one's text can be withdrawn.
+func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call, req llm.Request) (llm.Message, error) {
+	var model llm.Model
+	for _, link := range runtime.chain(a) {
+		if link.config.Model != nil {
+			model = link.config.Model
+		}
+	}
+	if model == nil {
+		return llm.Message{}, fmt.Errorf("agent %s has no model: give it one, or reach it through its supervisor", a.Name())
+	}
+	prompt := a.prompt
+	if slices.ContainsFunc(a.config.Middleware, func(m Middleware) bool { return m.WrapModel != nil }) {
+		prompt = newPrompt(req.System, req.Tools)
+	}
+	if err := runtime.Log.Prompt(ctx, prompt); err != nil {
+		return llm.Message{}, err
+	}
+	call.Note("prompt", prompt.Hash)
+
+	for attempt := 0; ; attempt++ {
+		id := uuid.NewString()
+		reply, err := model.Generate(ctx, req, func(chunk llm.Chunk) {
+			if chunk != (llm.Chunk{}) && ctx.Err() == nil {
+				runtime.Log.Chunk(call, id, chunk)
+			}
+		})
+		if err == nil {
+			reply.ID, reply.Model = id, model.Name()
+			return reply, nil
+		}
+		if _, transient := errors.AsType[*llm.TransientError](err); !transient || attempt == len(retryDelays) || ctx.Err() != nil {
+			return llm.Message{}, err
+		}
+		runtime.Log.Retry(call, id, err)
+		select {
+		case <-time.After(retryDelays[attempt]):
+		case <-ctx.Done():
+			return llm.Message{}, context.Cause(ctx)
+		}
+	}
+}
+
+// tidyCalls gives each call an id of its own and arguments that are an object.
+func tidyCalls(calls []llm.ToolCall) []llm.ToolCall {
+	calls = slices.Clone(calls)
+	seen := map[string]bool{}
+	for i := range calls {
+		c := &calls[i]
+		if c.ID == "" || seen[c.ID] {
+			c.ID = "call_" + fingerprint([]byte(uuid.NewString()))[:24]
+		}
+		seen[c.ID] = true
+		args := bytes.TrimSpace(c.Args)
+		if len(args) == 0 || args[0] != '{' || !json.Valid(args) {
+			c.Args, c.Malformed = json.RawMessage(`{}`), cmp.Or(string(args), c.Malformed)
+		}
+	}
+	return calls
+}
+
+// wellFormed returns the history in the form that every provider accepts: each
+// tool call has a result right after its message, no result lacks a call, no
+// reply is empty, and stopped text stays only if a person went on from it.
+func wellFormed(messages []llm.Message) []llm.Message {
+	history := make([]llm.Message, 0, len(messages))
+	for i, m := range messages {
+		switch {
+		case m.Role == llm.Tool: // placed with its call
+		case m.Role == llm.AI && m.Text == "" && len(m.ToolCalls) == 0:
+		case m.Stopped && (i+1 == len(messages) || messages[i+1].Role != llm.Human):
+		default:
+			history = append(history, m)
+			for _, c := range m.ToolCalls {
+				result, found := ResultOf(c, messages[i+1:])
+				if !found {
+					result = failure(c, errNotRun)
+				}
+				history = append(history, result)
+			}
+		}
+	}
+	return history
+}
+
+// ResultOf finds a tool call's result among the messages after the call's own.
+// It looks no further than the next reply, since models reuse ids across turns.
+func ResultOf(call llm.ToolCall, later []llm.Message) (llm.Message, bool) {
+	for i := range later {
+		switch m := &later[i]; {
+		case m.Role == llm.AI:
+			return llm.Message{}, false
+		case m.Role == llm.Tool && m.ToolCallID == call.ID:
+			return *m, true
+		}
+	}
+	return llm.Message{}, false
+}

@@ -1,0 +1,56 @@
+package agent
+
+import "encoding/json"
+
+// The "type" of the requests that an agent raises. A third, for a tool that was
+// cut off, is graph.UnknownOutcomeType.
+const (
+	ReviewType   = "tool_approval"
+	ApprovalType = "approval_request"
+)
+
+// Review is the request that a gate raises. A Decision answers it.
+type Review struct {
+	Type        string          `json:"type"`
+	ToolCallID  string          `json:"tool_call_id"`
+	Name        string          `json:"name"`
+	Args        json.RawMessage `json:"args"`
+	Description string          `json:"description"`
+	Allowed     []DecisionType  `json:"allowed_decisions"`
+}
+
+// DecisionType is what a person does with a gated call.
+type DecisionType string
+
+// The decisions on a gated call.
+const (
+	Approve DecisionType = "approve" // run it as proposed
+	Edit    DecisionType = "edit"    // run it with other arguments
+	Reject  DecisionType = "reject"  // do not run it; Message may say why
+	Respond DecisionType = "respond" // do not run it; Message is its result
+)
+
+// Decision answers a Review.
+type Decision struct {
+	Type    DecisionType  `json:"type"`
+	Message string        `json:"message,omitempty"`
+	Edited  *EditedAction `json:"edited_action,omitempty"`
+}
+
+// EditedAction holds the arguments of an Edit. Name, if given, must be the tool's own.
+type EditedAction struct {
+	Name string          `json:"name,omitempty"`
+	Args json.RawMessage `json:"args"`
+}
+
+// ApprovalRequest is the request that RequestApproval raises. An Approval answers it.
+type ApprovalRequest struct {
+	Type   string `json:"type"`
+	Action string `json:"action"`
+}
+
+// Approval answers an ApprovalRequest.
+type Approval struct {
+	Approved bool   `json:"approved"`
+	Reason   string `json:"reason,omitempty"`
+}

@@ -1,0 +1,116 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+	"atelier/engine/tool"
+)
+
+const reviewKey = "review"
+
+var allDecisions = []DecisionType{Approve, Edit, Reject, Respond}
+
+// review returns the decision on a tool call: Approve if it has no gate, and
+// graph.ErrPaused until a person has decided.
+func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c llm.ToolCall) (Decision, error) {
+	runtime, err := runtimeOf(ctx)
+	if err != nil {
+		return Decision{}, err
+	}
+	// The outermost gate rules, so that a subagent cannot loosen its supervisor's.
+	var gate Gate
+	gated := false
+	for _, link := range runtime.chain(a) {
+		if gate, gated = link.config.Gates[c.Name]; gated {
+			break
+		}
+	}
+	// A review that was raised counts even if its gate has since been removed.
+	if !gated && !call.Asked(reviewKey) {
+		return Decision{Type: Approve}, nil
+	}
+	allowed := gate.Decisions
+	if len(allowed) == 0 {
+		allowed = allDecisions
+	}
+	answerSchema, err := decisionSchema(t.ToolSpec, allowed)
+	if err != nil {
+		return Decision{}, err
+	}
+	answer, err := call.Ask(ctx, graph.Question{
+		Key:     reviewKey,
+		Version: t.version,
+		Value:   Review{Type: ReviewType, ToolCallID: c.ID, Name: c.Name, Args: c.Args, Description: t.Description, Allowed: allowed},
+		Schema:  answerSchema,
+	})
+	if err != nil {
+		return Decision{}, err
+	}
+	var decision Decision
+	err = json.Unmarshal(answer, &decision)
+	return decision, err
+}
+
+// decisionSchema lets the engine refuse a bad decision without the agent.
+func decisionSchema(spec llm.ToolSpec, allowed []DecisionType) (json.RawMessage, error) {
+	var parameters map[string]json.RawMessage
+	if err := json.Unmarshal(spec.Parameters, &parameters); err != nil {
+		return nil, err
+	}
+	// An id of its own keeps the embedded schema's references pointing into it.
+	parameters["$id"] = json.RawMessage(`"atelier:///parameters.json"`)
+	args, err := json.Marshal(parameters)
+	if err != nil {
+		return nil, err
+	}
+	types, err := json.Marshal(allowed)
+	if err != nil {
+		return nil, err
+	}
+	return fmt.Appendf(nil, `{"type":"object","required":["type"],"additionalProperties":false,`+
+		`"properties":{"type":{"enum":%s},"message":{"type":"string"},`+
+		`"edited_action":{"type":"object","required":["args"],"additionalProperties":false,"properties":{"name":{"const":%q},"args":%s}}},`+
+		`"dependentSchemas":{"edited_action":{"properties":{"type":{"const":"edit"}}}},"allOf":[`+
+		`{"if":{"required":["type"],"properties":{"type":{"const":"edit"}}},"then":{"required":["edited_action"]}},`+
+		`{"if":{"required":["type"],"properties":{"type":{"const":"respond"}}},"then":{"required":["message"],"properties":{"message":{"minLength":1}}}}]}`,
+		types, spec.Name, args), nil
+}
+
+func rejection(reason string) error {
+	text := "a person rejected this call, so it did not run."
+	if reason != "" {
+		text += " Their reason: " + reason
+	}
+	return errors.New(text + "\nDo not repeat it unless they ask you to.")
+}
+
+// RequestApproval returns the tool with which a model asks for a person's yes
+// or no. It enforces nothing: only a Gate does.
+func RequestApproval() tool.Tool {
+	type args struct {
+		Action string `json:"action_description" jsonschema:"What you propose, with every fact that the person needs in order to decide."`
+	}
+	t := tool.New("request_approval",
+		"Ask a person to approve what you propose, and wait for the decision. The result starts with approved or rejected, followed by any reason given.",
+		func(ctx context.Context, args args) (string, error) {
+			approval, err := graph.Pause[Approval](ctx, ApprovalRequest{Type: ApprovalType, Action: args.Action})
+			if err != nil {
+				return "", err
+			}
+			verdict := "rejected"
+			if approval.Approved {
+				verdict = "approved"
+			}
+			if approval.Reason != "" {
+				verdict += ": " + approval.Reason
+			}
+			return verdict, nil
+		})
+	t.Idempotent = true
+	return t
+}

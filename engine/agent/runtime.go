@@ -1,0 +1,64 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+)
+
+// Runtime is what an engine gives the agents of one run.
+type Runtime struct {
+	Log   Log
+	Tasks Tasks
+	// Delegators are the agents above the running one, outermost first. It takes
+	// its gates from them, and its model if it has none.
+	Delegators []*Agent
+}
+
+// Log records model calls as they happen. It is safe for concurrent use.
+type Log interface {
+	// Prompt makes sure that a prompt is stored.
+	Prompt(ctx context.Context, prompt Prompt) error
+	// Chunk adds to a reply. It does not wait for the disk.
+	Chunk(call *graph.Call, messageID string, chunk llm.Chunk)
+	// Retry withdraws a reply that failed.
+	Retry(call *graph.Call, messageID string, cause error)
+}
+
+// Prompt is the system prompt and tool specs of a model call.
+type Prompt struct {
+	// Hash names the Body. A model call notes it under "prompt".
+	Hash string
+	Body json.RawMessage
+}
+
+func newPrompt(system string, tools []llm.ToolSpec) Prompt {
+	// Only a spec that is not JSON can fail, and the model's adapter reports that.
+	body, _ := json.Marshal(struct {
+		System string         `json:"system"`
+		Tools  []llm.ToolSpec `json:"tools"`
+	}{system, tools})
+	return Prompt{fingerprint(body), body}
+}
+
+type runtimeKey struct{}
+
+// WithRuntime returns the context in which to run an agent's graph.
+func WithRuntime(ctx context.Context, runtime Runtime) context.Context {
+	return context.WithValue(ctx, runtimeKey{}, runtime)
+}
+
+func runtimeOf(ctx context.Context) (Runtime, error) {
+	runtime, ok := ctx.Value(runtimeKey{}).(Runtime)
+	if !ok {
+		return runtime, errors.New("an agent runs only on an engine: pass on the context of the node or tool")
+	}
+	return runtime, nil
+}
+
+// chain returns the delegators followed by a.
+func (r Runtime) chain(a *Agent) []*Agent { return append(slices.Clip(r.Delegators), a) }

@@ -1,0 +1,134 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+	"atelier/engine/tool"
+)
+
+// delegationTools returns task, and a tool for each subagent that is offered as one.
+func (a *Agent) delegationTools() (tools []tool.Tool) {
+	var listed []Subagent
+	for _, sub := range a.config.Subagents {
+		switch {
+		case sub.AsTool:
+			type args struct {
+				Query string `json:"query" jsonschema:"The whole request. The agent sees nothing else of this conversation."`
+			}
+			tools = append(tools, tool.New(sub.Agent.Name(), sub.Agent.Description(), func(ctx context.Context, args args) (string, error) {
+				return a.delegate(ctx, sub, args.Query)
+			}))
+		case !sub.Async:
+			listed = append(listed, sub)
+		}
+	}
+	if len(listed) > 0 {
+		tools = append(tools, jobTool("task",
+			"Hand a job to a subagent and wait for its report. Several calls in one turn run at the same time. "+
+				"The person does not get the report, so pass on what matters.",
+			listed, func(ctx context.Context, _ string, sub Subagent, description string) (string, error) {
+				return a.delegate(ctx, sub, description)
+			}))
+	}
+	for i := range tools {
+		// A delegation that starts again goes on from its last checkpoint.
+		tools[i].Idempotent = true
+	}
+	return tools
+}
+
+// jobTool makes a tool that gives a described job to one of several subagents.
+func jobTool(name, description string, subagents []Subagent, run func(ctx context.Context, callID string, sub Subagent, description string) (string, error)) tool.Tool {
+	names := make([]string, len(subagents))
+	description += "\n\nThe subagents:"
+	for i, sub := range subagents {
+		names[i] = sub.Agent.Name()
+		description += fmt.Sprintf("\n- %s: %s", names[i], sub.Agent.Description())
+	}
+	choices, _ := json.Marshal(names) // strings cannot fail
+	return tool.Tool{
+		ToolSpec: llm.ToolSpec{Name: name, Description: description, Parameters: fmt.Appendf(nil,
+			`{"type":"object","required":["description","subagent_type"],"properties":{`+
+				`"description":{"type":"string","minLength":1,"description":"The whole job: every fact and rule, and the form of the answer. The subagent sees nothing else of this conversation."},`+
+				`"subagent_type":{"type":"string","enum":%s,"description":"The subagent's name."}}}`, choices)},
+		Run: func(ctx context.Context, call tool.Call) (string, error) {
+			// A map, since a struct would also take "Subagent_Type", which the schema has not checked.
+			var args map[string]json.RawMessage
+			var job, chosen string
+			if json.Unmarshal(call.Args, &args) != nil || json.Unmarshal(args["description"], &job) != nil || json.Unmarshal(args["subagent_type"], &chosen) != nil {
+				return "", fmt.Errorf("invalid arguments for %s", name)
+			}
+			return run(ctx, call.ID, subagents[slices.Index(names, chosen)], job)
+		},
+	}
+}
+
+// Say returns the update that adds a person's or a supervisor's words to a conversation.
+func Say(text string) graph.Update {
+	return graph.Update{Messages.Add(llm.Message{ID: uuid.NewString(), Role: llm.Human, Text: text})}
+}
+
+// delegate runs a subagent inline and returns its report.
+func (a *Agent) delegate(ctx context.Context, sub Subagent, job string) (string, error) {
+	runtime, err := runtimeOf(ctx)
+	if err != nil {
+		return "", err
+	}
+	runtime.Delegators = runtime.chain(a)
+	state, err := sub.Agent.graph.Invoke(WithRuntime(ctx, runtime), Say(job))
+	if err != nil {
+		return "", fmt.Errorf("subagent %s failed: %w", sub.Agent.Name(), err)
+	}
+	if sub.Output == FullHistory {
+		return digest(sub.Agent.Name(), state)
+	}
+	return FinalAnswer(state)
+}
+
+// FinalAnswer returns the last thing that an agent said since it was last
+// spoken to. It is never empty.
+func FinalAnswer(s graph.State) (string, error) {
+	for i := Messages.Len(s) - 1; i >= 0; i-- {
+		m, err := Messages.At(s, i)
+		if err != nil {
+			return "", err
+		}
+		if m.Role == llm.Human && m.Extra.Notification == nil {
+			break
+		}
+		if m.Role == llm.AI && !m.Stopped && strings.TrimSpace(m.Text) != "" {
+			return m.Text, nil
+		}
+	}
+	return "The subagent finished without a report.", nil
+}
+
+// digest writes out a subagent's messages, one paragraph each.
+func digest(name string, s graph.State) (string, error) {
+	messages, err := Messages.Get(s)
+	var parts []string
+	for _, m := range messages {
+		switch m.Role {
+		case llm.Human:
+			parts = append(parts, "[request] "+m.Text)
+		case llm.Tool:
+			parts = append(parts, fmt.Sprintf("[%s result] %s", m.Name, m.Text))
+		case llm.AI:
+			if m.Text != "" && !m.Stopped {
+				parts = append(parts, fmt.Sprintf("[%s] %s", name, m.Text))
+			}
+			for _, c := range m.ToolCalls {
+				parts = append(parts, fmt.Sprintf("[%s calls %s] %s", name, c.Name, c.Args))
+			}
+		}
+	}
+	return strings.Join(parts, "\n\n"), err
+}

@@ -1,0 +1,237 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"atelier/engine/graph"
+	"atelier/engine/internal/schema"
+	"atelier/engine/llm"
+	"atelier/engine/tool"
+)
+
+// boundTool is a tool made ready for one agent.
+type boundTool struct {
+	tool.Tool
+	schema *schema.Schema
+	// version changes with anything that an approval depends on.
+	version   string
+	delegates bool
+}
+
+func (a *Agent) bindTools() error {
+	delegations := a.delegationTools()
+	for i, t := range slices.Concat(delegations, a.config.Tools, a.taskTools()) {
+		if err := t.Validate(); err != nil {
+			return err
+		}
+		if a.tools[t.Name] != nil {
+			return fmt.Errorf("two tools are named %s: rename one", t.Name)
+		}
+		compiled, err := schema.Compile(t.Parameters)
+		if err != nil {
+			return err
+		}
+		version := fingerprint(fmt.Appendf(nil, "%q %q %q", t.Description, t.Parameters, t.Version))
+		a.tools[t.Name] = &boundTool{Tool: t, schema: compiled, version: version, delegates: i < len(delegations)}
+		a.specs = append(a.specs, t.ToolSpec)
+	}
+	return nil
+}
+
+// lastReply returns the newest AI message, and the messages after it.
+func lastReply(s graph.State) (reply llm.Message, later []llm.Message, err error) {
+	for i := Messages.Len(s) - 1; i >= 0; i-- {
+		if reply, err = Messages.At(s, i); err != nil || reply.Role == llm.AI {
+			slices.Reverse(later)
+			return reply, later, err
+		}
+		later = append(later, reply)
+	}
+	return llm.Message{}, nil, nil
+}
+
+// toolTargets makes a call of each tool call that the last reply has no result
+// for. A target holds the tool call's id, so the arguments are stored only once.
+func toolTargets(s graph.State) (targets []graph.Target, _ error) {
+	reply, later, err := lastReply(s)
+	for _, c := range reply.ToolCalls {
+		if _, answered := ResultOf(c, later); !answered {
+			target := graph.Send(ToolsNode, c.ID)
+			target.Label = c.Name
+			targets = append(targets, target)
+		}
+	}
+	return targets, err
+}
+
+// ToolCallID returns the id of the tool call that a target runs, or "".
+func ToolCallID(target graph.Target) (id string) {
+	if target.Node != ToolsNode || json.Unmarshal(target.Input, &id) != nil {
+		return ""
+	}
+	return id
+}
+
+func toolCallOf(call *graph.Call) (llm.ToolCall, error) {
+	reply, _, err := lastReply(call.State)
+	if err != nil {
+		return llm.ToolCall{}, err
+	}
+	id := ToolCallID(call.Target)
+	at := slices.IndexFunc(reply.ToolCalls, func(c llm.ToolCall) bool { return c.ID == id })
+	if at < 0 {
+		return llm.ToolCall{}, fmt.Errorf("the last reply has no tool call %q", id)
+	}
+	return reply.ToolCalls[at], nil
+}
+
+// lookup returns the tool of a call that can run, or an error for the model to act on.
+func (a *Agent) lookup(c llm.ToolCall) (*boundTool, error) {
+	t := a.tools[c.Name]
+	if t == nil {
+		return nil, fmt.Errorf("there is no tool named %q. The tools are: %s", c.Name, a.toolNames())
+	}
+	if c.Malformed != "" {
+		return nil, fmt.Errorf("the arguments for %s must be one JSON object, but were: %s", c.Name, c.Malformed)
+	}
+	if err := t.schema.Check(c.Args); err != nil {
+		return nil, fmt.Errorf("invalid arguments for %s: %w", c.Name, err)
+	}
+	return t, nil
+}
+
+func (a *Agent) gateTool(ctx context.Context, call *graph.Call) error {
+	c, err := toolCallOf(call)
+	if err != nil {
+		return err
+	}
+	if t, _ := a.lookup(c); t != nil { // one that cannot run needs no review
+		_, err = a.review(ctx, call, t, c)
+	}
+	return err
+}
+
+// callTool gives every failure of the tool to the model as an error result.
+func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, error) {
+	c, err := toolCallOf(call)
+	if err != nil {
+		return nil, err
+	}
+	t, err := a.lookup(c)
+	if err != nil {
+		return graph.Update{Messages.Add(failure(c, err))}, nil
+	}
+	decision, err := a.review(ctx, call, t, c)
+	if err != nil {
+		return nil, err
+	}
+	var preface string
+	switch decision.Type {
+	case Reject:
+		return graph.Update{Messages.Add(failure(c, rejection(decision.Message)))}, nil
+	case Respond:
+		return graph.Update{Messages.Add(success(c, decision.Message))}, nil
+	case Edit:
+		c.Args = decision.Edited.Args
+		preface = fmt.Sprintf("A person changed the arguments to %s before the call ran.\n\n", c.Args)
+	case Approve:
+	}
+
+	began := time.Now()
+	text, err := a.runTool(ctx, call, c)
+	if halt := call.Halted(); halt != nil {
+		return nil, halt
+	}
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	result := success(c, text)
+	if err != nil {
+		result = failure(c, err)
+	}
+	result.Text = preface + result.Text
+	result.Extra.Took = time.Since(began)
+	if t.delegates {
+		result.Extra.Delegation = call.ID
+	}
+	return graph.Update{Messages.Add(result)}, nil
+}
+
+// runTool runs a call through the middleware.
+func (a *Agent) runTool(ctx context.Context, call *graph.Call, asked llm.ToolCall) (_ string, err error) {
+	defer contain(&err)
+	next := ToolFunc(func(ctx context.Context, c llm.ToolCall) (string, error) {
+		if c.Name != asked.Name {
+			return "", fmt.Errorf("middleware may not turn a call of %s into one of %s, which could pass a gate", asked.Name, c.Name)
+		}
+		t, err := a.lookup(c)
+		if err != nil {
+			return "", err
+		}
+		run := func() (_ string, err error) {
+			defer contain(&err)
+			return t.Run(ctx, tool.Call{ID: call.ID, Args: c.Args})
+		}
+		if t.Idempotent {
+			return run()
+		}
+		return graph.Attempt(ctx, c.Name, c.Args, run)
+	})
+	for _, m := range slices.Backward(a.config.Middleware) {
+		if inner := next; m.WrapTool != nil {
+			next = func(ctx context.Context, c llm.ToolCall) (string, error) { return m.WrapTool(ctx, c, inner) }
+		}
+	}
+	return next(ctx, asked)
+}
+
+func contain(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("the tool panicked: %v", p)
+	}
+}
+
+// What the model is told of a call that new input overtook.
+var (
+	errNotRun     = errors.New("this call did not run, because a new message came first")
+	errUnanswered = errors.New("nobody answered, and a new message has superseded the request. Nothing was approved")
+	errCutShort   = errors.New("this call was interrupted before it gave a result. It may have taken effect, in whole or in part: check before you repeat it")
+)
+
+func (a *Agent) closeTool(call *graph.Call) (graph.Update, error) {
+	c, err := toolCallOf(call)
+	if err != nil {
+		return nil, err
+	}
+	t := a.tools[c.Name]
+	cause := errCutShort
+	switch {
+	case t == nil || t.delegates || call.Acted():
+	case call.Waiting():
+		cause = errUnanswered
+	case !t.Idempotent: // it would have saved its start
+		cause = errNotRun
+	}
+	result := failure(c, cause)
+	if t != nil && t.delegates {
+		result.Extra.Delegation = call.ID
+	}
+	return graph.Update{Messages.Add(result)}, nil
+}
+
+func success(c llm.ToolCall, text string) llm.Message {
+	return llm.Message{ID: uuid.NewString(), Role: llm.Tool, Name: c.Name, ToolCallID: c.ID, Text: text}
+}
+
+func failure(c llm.ToolCall, err error) llm.Message {
+	result := success(c, "Error: "+err.Error())
+	result.Failed = true
+	return result
+}

@@ -1,0 +1,131 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"sync"
+)
+
+// Call is one execution of a node.
+type Call struct {
+	Target
+	// ID stays the same across pauses and restarts. A fork's calls get new ones.
+	ID        string
+	Namespace string
+	// State is the state at the start of the step.
+	State State
+
+	run   *runner
+	at    *Checkpoint
+	index int
+
+	mu        sync.Mutex // guards the call's record, and what follows
+	pauses    int        // Pause calls so far
+	subgraphs int        // Invoke calls so far
+	raised    []Request
+	// halt is ErrPaused or a journal's error. It outranks whatever the node
+	// returns, so that code which drops an error cannot hide a pause.
+	halt error
+}
+
+type callKey struct{}
+
+// errNoCall is returned when a function that needs a call is used outside one.
+var errNoCall = errors.New("not inside a node or tool: pass on the context that it was given")
+
+func current(ctx context.Context) (*Call, error) {
+	if c, ok := ctx.Value(callKey{}).(*Call); ok {
+		return c, nil
+	}
+	return nil, errNoCall
+}
+
+func (c *Call) record() *Record { return &c.at.Records[c.index] }
+
+// Note attaches a short text to the call. It is saved with the call's result.
+func (c *Call) Note(name, text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	put(&c.record().Progress.Notes, name, text)
+}
+
+// Halted returns the error that the node must return because the call has
+// paused or its journal has failed, or nil.
+func (c *Call) Halted() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.halt
+}
+
+// stop halts the call and returns err. A failure outranks a pause. The caller holds c.mu.
+func (c *Call) stop(err error) error {
+	if c.halt == nil || errors.Is(c.halt, ErrPaused) {
+		c.halt = err
+	}
+	return err
+}
+
+// wait pauses the call until one of the requests is settled. The caller holds c.mu.
+func (c *Call) wait(requestIDs ...string) error {
+	progress := &c.record().Progress
+	progress.Waits = append(progress.Waits, requestIDs...)
+	return c.stop(ErrPaused)
+}
+
+// Invoke runs the graph inside the node or tool that ctx belongs to, under a
+// namespace of its own, and returns its final state. When the caller starts
+// again, the graph goes on from its last checkpoint and input is not used, so
+// a caller that invokes several graphs must do so in the same order each time.
+// If the graph pauses, so does the caller.
+func (g *Graph) Invoke(ctx context.Context, input Update) (State, error) {
+	c, err := current(ctx)
+	if err != nil {
+		return State{}, err
+	}
+	r := &runner{Graph: g, journal: c.run.journal, namespace: c.nextNamespace(), path: append(slices.Clip(c.run.path), g.Name())}
+	at, err := r.head(ctx)
+	if err == nil && at == nil {
+		if err = g.Check(input); err == nil {
+			at, err = r.join(ctx, nil, input)
+		}
+	}
+	if err == nil {
+		at, err = r.drive(ctx, at)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, ok := errors.AsType[journalError](err); ok {
+		return State{}, c.stop(err)
+	}
+	if errors.Is(err, ErrPaused) {
+		return State{}, c.wait(waits(at)...)
+	}
+	if err != nil {
+		return State{}, err
+	}
+	return at.State, nil
+}
+
+func (c *Call) nextNamespace() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	namespace := c.Node + ":" + c.ID
+	if c.subgraphs > 0 {
+		namespace += ":" + strconv.Itoa(c.subgraphs)
+	}
+	c.subgraphs++
+	if c.Namespace != "" {
+		namespace = c.Namespace + "|" + namespace
+	}
+	return namespace
+}
+
+func put[V any](m *map[string]V, key string, value V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = value
+}

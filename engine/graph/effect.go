@@ -1,0 +1,170 @@
+package graph
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"atelier/engine/internal/schema"
+)
+
+// ErrCutOff, wrapped in the error of an effect, says that it may have happened
+// although it gave no result.
+var ErrCutOff = errors.New("the outcome is unknown")
+
+// UnknownOutcomeType is the Type of an UnknownOutcome.
+const UnknownOutcomeType = "unknown_outcome"
+
+// UnknownOutcome is the request raised for an effect that was cut off. Its
+// answer is {"retry": true}, or {"result": …} with what the effect gave.
+type UnknownOutcome struct {
+	Type string          `json:"type"`
+	Tool string          `json:"tool"`
+	Args json.RawMessage `json:"args"`
+	// Reason is the effect's own error. A crash or a stop leaves none.
+	Reason string `json:"reason,omitempty"`
+}
+
+// effect is what a call remembers of something that it did to the world.
+type effect struct {
+	Attempts int `json:"attempts"`
+	// InDoubt is saved before each attempt, and cleared when its outcome is known.
+	InDoubt bool            `json:"in_doubt,omitempty"`
+	Result  json.RawMessage `json:"result,omitempty"`
+}
+
+// Once runs a side effect of the node or tool that ctx belongs to, and saves
+// its result under name. When the call starts again, Once returns that result.
+// An error is not saved. If fn was cut off, a person is asked whether to run it
+// again, and Once returns ErrPaused meanwhile.
+func Once[T any](ctx context.Context, name string, fn func() (T, error)) (T, error) {
+	result, err := Attempt(ctx, name, json.RawMessage(`{}`), fn)
+	if err != nil {
+		return result, err
+	}
+	c, _ := current(ctx) // Attempt has checked it
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return result, c.save(ctx, false)
+}
+
+// Attempt is Once for an effect that is the last thing a call does. It saves a
+// commit by keeping the result with the call's own. A person sees args if the
+// outcome is unknown.
+func Attempt[T any](ctx context.Context, name string, args json.RawMessage, fn func() (T, error)) (T, error) {
+	var result T
+	c, err := current(ctx)
+	if err != nil {
+		return result, err
+	}
+	question := UnknownOutcome{Type: UnknownOutcomeType, Tool: name, Args: args}
+	for {
+		c.mu.Lock()
+		e := c.record().Progress.Effects[name]
+		c.mu.Unlock()
+		if e.InDoubt {
+			if e.Result, err = resolve[T](ctx, c, e.Attempts, question); err != nil {
+				return result, err
+			}
+		}
+		if e.Result != nil {
+			c.remember(name, effect{Attempts: e.Attempts, Result: e.Result})
+			return result, json.Unmarshal(e.Result, &result)
+		}
+
+		if err := c.begin(ctx, name, e); err != nil {
+			return result, err
+		}
+		e = effect{Attempts: e.Attempts + 1}
+		result, err = fn()
+		switch {
+		case errors.Is(c.Halted(), ErrPaused):
+			err = ErrPaused
+		case err == nil:
+			if e.Result, err = json.Marshal(result); err != nil {
+				return result, fmt.Errorf("the result of %s: %w", name, err)
+			}
+		case ctx.Err() != nil:
+			return result, err
+		case errors.Is(err, ErrCutOff):
+			question.Reason = err.Error()
+			continue
+		}
+		c.remember(name, e)
+		return result, err
+	}
+}
+
+// resolve asks what became of an attempt. It returns the result that the person
+// gave, or nil for a retry.
+func resolve[T any](ctx context.Context, c *Call, attempt int, question UnknownOutcome) (json.RawMessage, error) {
+	resultSchema, err := schema.For[T]()
+	if err != nil {
+		return nil, fmt.Errorf("the result of %s: %w", question.Tool, err)
+	}
+	data, err := c.Ask(ctx, Question{
+		Key:   fmt.Sprintf("outcome:%d:%s", attempt, question.Tool),
+		Value: question,
+		Schema: fmt.Appendf(nil, `{"type":"object","properties":{"retry":{"const":true},"result":%s},`+
+			`"additionalProperties":false,"minProperties":1,"maxProperties":1}`, resultSchema),
+	})
+	if err != nil {
+		return nil, err
+	}
+	var answer struct {
+		Result json.RawMessage `json:"result"`
+	}
+	err = json.Unmarshal(data, &answer)
+	return answer.Result, err
+}
+
+// begin saves that an attempt is starting. Nothing may happen unless it succeeds.
+func (c *Call) begin(ctx context.Context, name string, last effect) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.halt != nil {
+		return c.halt
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	effects := &c.record().Progress.Effects
+	put(effects, name, effect{Attempts: last.Attempts + 1, InDoubt: true})
+	err := c.save(ctx, true)
+	if err != nil {
+		put(effects, name, last)
+	}
+	return err
+}
+
+func (c *Call) remember(name string, e effect) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	put(&c.record().Progress.Effects, name, e)
+}
+
+// save commits the call's progress. The caller holds c.mu.
+func (c *Call) save(ctx context.Context, acting bool) error {
+	if err := c.run.commit(ctx, Commit{At: c.at, Noted: []int{c.index}, Acting: acting}); err != nil {
+		return c.stop(err)
+	}
+	return nil
+}
+
+// Acted reports whether any attempt of the call began an effect.
+func (c *Call) Acted() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.record().Progress.Acted()
+}
+
+// Acted reports whether any attempt of the call began an effect.
+func (p Progress) Acted() bool {
+	for _, e := range p.Effects {
+		if e.Attempts > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,282 @@
+// Package graph is a step machine whose every step is saved.
+//
+// A step runs its calls in parallel on one state, then folds their updates in
+// call order, follows the edges of the nodes that ran, and saves a checkpoint.
+// Each call's result is saved as it ends, so that a pause, a failure or a crash
+// repeats only the calls that had not finished.
+package graph
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The two ends of every graph, for use in edges.
+const (
+	Start = "__start__"
+	End   = "__end__"
+)
+
+// DefaultStepLimit is the default of Config.StepLimit.
+const DefaultStepLimit = 10_000
+
+// Config describes a graph.
+type Config struct {
+	Name     string
+	Keys     []Key
+	Nodes    []Node
+	Edges    []Edge
+	Branches []Branch
+	// StepLimit is how many steps one run or one Invoke may take before it fails.
+	StepLimit int
+	// Inbox is a node that notifications should reach in the middle of a run:
+	// they join the state whenever it alone is next. They also join with any input.
+	Inbox string
+}
+
+// Node is a named piece of work.
+type Node struct {
+	Name string
+	// Run does the work. After a pause, a failure or a crash, it starts again
+	// from its first line: see Once.
+	Run func(ctx context.Context, call *Call) (Update, error)
+	// Gate, if set, may pause a call before Run. All the gates of a step are
+	// passed before any of its calls runs, and their requests are saved together.
+	Gate func(ctx context.Context, call *Call) error
+	// Close, if set, gives the update of an unfinished call that new input overtakes.
+	Close func(call *Call) (Update, error)
+}
+
+// Edge makes To run in the step after From. Several edges from a node run in parallel.
+type Edge struct{ From, To string }
+
+// Branch is a conditional edge.
+type Branch struct {
+	From string
+	// To lists every node that Choose may name, and End if it may stop.
+	To []string
+	// Choose sees the state after From's step, and is called once for it.
+	Choose func(State) ([]Target, error)
+}
+
+// Target is a call to make in the next step.
+type Target struct {
+	Node string `json:"node"`
+	// Label tells a person one call of a node from another.
+	Label string `json:"label,omitempty"`
+	// Input makes the target a call of its own. Targets of one node without
+	// Input are a single call.
+	Input json.RawMessage `json:"input,omitempty"`
+	err   error
+}
+
+// To returns a target for each node.
+func To(nodes ...string) []Target {
+	targets := make([]Target, len(nodes))
+	for i, node := range nodes {
+		targets[i] = Target{Node: node}
+	}
+	return targets
+}
+
+// Send returns a target with an input, for fanning out to many calls of one node.
+func Send[T any](node string, input T) Target {
+	data, err := json.Marshal(input)
+	return Target{Node: node, Input: data, err: err}
+}
+
+// Graph is a checked Config. It is safe for concurrent use.
+type Graph struct {
+	config Config
+	keys   map[string]Key
+	nodes  map[string]Node
+}
+
+// New checks a graph's description.
+func New(config Config) (*Graph, error) {
+	config.StepLimit = cmp.Or(config.StepLimit, DefaultStepLimit)
+	g := &Graph{config: config, keys: map[string]Key{}, nodes: map[string]Node{}}
+	if err := g.index(); err != nil {
+		return nil, fmt.Errorf("graph %q: %w", config.Name, err)
+	}
+	return g, nil
+}
+
+func (g *Graph) index() error {
+	if g.config.Name == "" {
+		return errors.New("it needs a Name")
+	}
+	for _, key := range g.config.Keys {
+		if g.keys[key.Name()] != nil {
+			return fmt.Errorf("two keys are named %q: rename one", key.Name())
+		}
+		g.keys[key.Name()] = key
+	}
+	for _, node := range g.config.Nodes {
+		switch {
+		case node.Name == "" || node.Name == Start || node.Name == End || strings.ContainsAny(node.Name, ":|"):
+			return fmt.Errorf("a node cannot be named %q: choose a name without ':' and '|'", node.Name)
+		case g.has(node.Name):
+			return fmt.Errorf("two nodes are named %q: rename one", node.Name)
+		case node.Run == nil:
+			return fmt.Errorf("node %q has nothing to run: set Run", node.Name)
+		}
+		g.nodes[node.Name] = node
+	}
+	for _, branch := range g.config.Branches {
+		if branch.Choose == nil || len(branch.To) == 0 {
+			return fmt.Errorf("the branch from %q needs both To and Choose", branch.From)
+		}
+	}
+	links := g.Links()
+	for _, link := range links {
+		if (link.From != Start && !g.has(link.From)) || (link.To != End && !g.has(link.To)) {
+			return fmt.Errorf("the edge from %q to %q must join two of its nodes: %s", link.From, link.To, strings.Join(g.Nodes(), ", "))
+		}
+	}
+	if !slices.ContainsFunc(links, func(l Link) bool { return l.From == Start }) {
+		return errors.New("nothing runs first: add an edge from graph.Start")
+	}
+	if g.config.Inbox != "" && !g.has(g.config.Inbox) {
+		return fmt.Errorf("its Inbox %q is not one of its nodes", g.config.Inbox)
+	}
+	return nil
+}
+
+func (g *Graph) has(node string) bool { return g.nodes[node].Run != nil }
+
+// Name returns the graph's name.
+func (g *Graph) Name() string { return g.config.Name }
+
+// Nodes lists the nodes' names as they were declared.
+func (g *Graph) Nodes() []string {
+	names := make([]string, len(g.config.Nodes))
+	for i, node := range g.config.Nodes {
+		names[i] = node.Name
+	}
+	return names
+}
+
+// Link is a way from one node to another, for drawing the graph.
+type Link struct {
+	From, To    string
+	Conditional bool
+}
+
+// Links lists the edges, and then each choice of each branch.
+func (g *Graph) Links() []Link {
+	var links []Link
+	for _, edge := range g.config.Edges {
+		links = append(links, Link{From: edge.From, To: edge.To})
+	}
+	for _, branch := range g.config.Branches {
+		for _, to := range branch.To {
+			links = append(links, Link{branch.From, to, true})
+		}
+	}
+	return links
+}
+
+// Check reports a write that the graph's state cannot take.
+func (g *Graph) Check(update Update) error {
+	for _, w := range update {
+		if w.err != nil {
+			return fmt.Errorf("state key %q: %w", w.Key, w.err)
+		}
+		if g.keys[w.Key] == nil {
+			return fmt.Errorf("%s has no state key %q: add it to the Keys", g.Name(), w.Key)
+		}
+	}
+	return nil
+}
+
+// fold runs the reducers over a step's updates, and returns their effect and the new state.
+func (g *Graph) fold(s State, updates []Update) (effect Update, _ State, err error) {
+	defer contain(&err)
+	d := s.edit()
+	setBy := map[string]int{}
+	for i, update := range updates {
+		for _, w := range update {
+			switch w.Op {
+			case opSet:
+				if other, set := setBy[w.Key]; set && other != i {
+					return nil, s, fmt.Errorf("two calls of one step set the state key %q: make it with NewReduced, NewList or NewMap", w.Key)
+				}
+				setBy[w.Key] = i
+			case opMerge:
+				if w, err = g.merge(d.State, w); err != nil {
+					return nil, s, err
+				}
+			default:
+			}
+			effect = append(effect, d.apply(w))
+		}
+	}
+	return effect, d.State, nil
+}
+
+func (g *Graph) merge(s State, w Write) (Write, error) {
+	var merged *Payload
+	if key := g.keys[w.Key]; key != nil {
+		var err error
+		if merged, err = key.merge(s, w.Payload); err != nil {
+			return w, err
+		}
+	}
+	if merged == nil {
+		return w, fmt.Errorf("a write needs the reducer of state key %q, which %s lacks: declare the key with NewReduced", w.Key, g.Name())
+	}
+	return Write{Key: w.Key, Op: opSet, Payload: merged}, nil
+}
+
+// route returns the calls that follow the nodes that ran: first those without
+// an input, by node name, then the others as they were sent.
+func (g *Graph) route(ran []Target, s State) (_ []Target, err error) {
+	defer contain(&err)
+	from := map[string]bool{}
+	for _, t := range ran {
+		from[t.Node] = true
+	}
+	var plain, sent []Target
+	for _, edge := range g.config.Edges {
+		if from[edge.From] {
+			plain = append(plain, Target{Node: edge.To})
+		}
+	}
+	for _, branch := range g.config.Branches {
+		if !from[branch.From] {
+			continue
+		}
+		targets, err := branch.Choose(s)
+		if err != nil {
+			return nil, fmt.Errorf("the branch from %q: %w", branch.From, err)
+		}
+		for _, t := range targets {
+			switch {
+			case t.err != nil:
+				return nil, fmt.Errorf("the input for %q: %w", t.Node, t.err)
+			case !slices.Contains(branch.To, t.Node):
+				return nil, fmt.Errorf("the branch from %q chose %q: add it to the branch's To", branch.From, t.Node)
+			case t.Input == nil:
+				plain = append(plain, t)
+			default:
+				sent = append(sent, t)
+			}
+		}
+	}
+	slices.SortFunc(plain, func(a, b Target) int { return strings.Compare(a.Node, b.Node) })
+	plain = slices.CompactFunc(plain, func(a, b Target) bool { return a.Node == b.Node })
+	return slices.DeleteFunc(append(plain, sent...), func(t Target) bool { return t.Node == End }), nil
+}
+
+// contain, when deferred, turns a panic in a user's function into an error.
+func contain(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("panic: %v", p)
+	}
+}

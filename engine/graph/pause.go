@@ -1,0 +1,115 @@
+package graph
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"atelier/engine/internal/schema"
+)
+
+// ErrPaused says that a call waits for a person. Return it as it is.
+var ErrPaused = errors.New("waiting for a person's answer")
+
+// Pause asks a person, from the node or tool that ctx belongs to. The first
+// time it returns ErrPaused. After the answer the call starts again from its
+// first line, and Pause returns the answer; several are matched by their order.
+//
+// The value is any JSON. An answer that does not decode into a T is refused
+// before it is taken; json.RawMessage takes any.
+func Pause[T any](ctx context.Context, value any) (T, error) {
+	var answer T
+	c, err := current(ctx)
+	if err != nil {
+		return answer, err
+	}
+	c.mu.Lock()
+	c.pauses++
+	q := Question{Key: "pause:" + strconv.Itoa(c.pauses), Value: value}
+	c.mu.Unlock()
+	if q.Schema, err = schema.For[T](); err != nil {
+		return answer, fmt.Errorf("the answer's type: %w", err)
+	}
+	data, err := c.Ask(ctx, q)
+	if err != nil {
+		return answer, err
+	}
+	return answer, json.Unmarshal(data, &answer)
+}
+
+// Question is a pause with a name and a schema of the caller's choice.
+type Question struct {
+	// Key tells the question from the call's others.
+	Key string
+	// Version stands for what the answer depends on. When it changes, the
+	// question is asked again.
+	Version string
+	// Value is any JSON.
+	Value any
+	// Schema is the JSON Schema that the answer must fit.
+	Schema json.RawMessage
+}
+
+type asked struct {
+	Request string `json:"request"`
+	Version string `json:"version,omitempty"`
+}
+
+// Ask returns the answer to a question, or ErrPaused until there is one.
+func (c *Call) Ask(ctx context.Context, q Question) (json.RawMessage, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// Code that dropped an ErrPaused must not raise the same question twice.
+	if c.halt != nil {
+		return nil, c.halt
+	}
+	progress := &c.record().Progress
+	earlier, found := progress.Asked[q.Key]
+	if found && earlier.Version == q.Version {
+		replies, _, err := c.run.journal.Replies(ctx, []string{earlier.Request})
+		if err != nil {
+			return nil, c.stop(journalError{err})
+		}
+		reply, settled := replies[earlier.Request]
+		if !settled {
+			return nil, c.wait(earlier.Request)
+		}
+		if reply.Answer != nil {
+			return reply.Answer, nil
+		}
+		earlier.Request = ""
+	}
+
+	value, err := json.Marshal(q.Value)
+	if err != nil {
+		return nil, fmt.Errorf("the value of a pause: %w", err)
+	}
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // never fails
+	request := Request{
+		ID: hex.EncodeToString(id[:]), CallID: c.ID, Graphs: c.run.path,
+		Value: value, Schema: q.Schema, Replaces: earlier.Request,
+	}
+	c.raised = append(c.raised, request)
+	put(&progress.Asked, q.Key, asked{request.ID, q.Version})
+	return nil, c.wait(request.ID)
+}
+
+// Asked reports whether the call has ever put the question with this key.
+func (c *Call) Asked(key string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, found := c.record().Progress.Asked[key]
+	return found
+}
+
+// Waiting reports whether the call had paused when its last attempt ended.
+func (c *Call) Waiting() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.record().Status == Paused
+}

@@ -1,0 +1,214 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+)
+
+// Run gives a thread new input and runs it until it ends, pauses (ErrPaused),
+// fails, or ctx ends. Calls left unfinished by the last run are closed first.
+// The input is saved even if ctx has already ended.
+func (g *Graph) Run(ctx context.Context, journal Journal, input Update) error {
+	r := &runner{Graph: g, journal: journal, path: []string{g.Name()}}
+	at, err := r.head(ctx)
+	if err != nil {
+		return err
+	}
+	if at, err = r.join(ctx, at, input); err != nil {
+		return err
+	}
+	_, err = r.drive(ctx, at)
+	return err
+}
+
+// Continue runs a thread on from where it stands, as Run does after its input.
+func (g *Graph) Continue(ctx context.Context, journal Journal) error {
+	r := &runner{Graph: g, journal: journal, path: []string{g.Name()}}
+	at, err := r.head(ctx)
+	if err != nil || at == nil {
+		return err
+	}
+	if at, err = r.catchUp(ctx, at); err != nil {
+		return err
+	}
+	_, err = r.drive(ctx, at)
+	return err
+}
+
+// runner takes one graph through its steps in one namespace.
+type runner struct {
+	*Graph
+	journal   Journal
+	namespace string
+	path      []string
+	// announced is the checkpoint whose calls the journal knows to be starting.
+	announced *Checkpoint
+}
+
+// journalError is a failure to read or save. It ends the run from any depth,
+// where a subgraph's own failure is left to its caller.
+type journalError struct{ error }
+
+func (e journalError) Unwrap() error { return e.error }
+
+func (r *runner) head(ctx context.Context) (*Checkpoint, error) {
+	at, err := r.journal.Head(ctx, r.namespace)
+	if err != nil {
+		return nil, journalError{err}
+	}
+	return at, nil
+}
+
+func (r *runner) commit(ctx context.Context, c Commit) error {
+	c.StartNext = c.Next != nil && ctx.Err() == nil
+	if err := r.journal.Commit(ctx, c); err != nil {
+		return journalError{err}
+	}
+	if c.StartNext {
+		r.announced = c.Next
+	}
+	return nil
+}
+
+// drive takes steps until none is next, and returns the last checkpoint even with an error.
+func (r *runner) drive(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
+	for steps := 0; len(at.Next) > 0; steps++ {
+		if ctx.Err() != nil {
+			return at, context.Cause(ctx)
+		}
+		if steps == r.config.StepLimit {
+			return at, fmt.Errorf("%s took %d steps without ending: look for an endless loop, or continue the run", r.Name(), steps)
+		}
+		next, err := r.step(ctx, at)
+		if err != nil {
+			return at, err
+		}
+		at = next
+	}
+	return at, nil
+}
+
+// after returns an unsaved checkpoint that follows at, which may be nil, with nothing changed yet.
+func (r *runner) after(at *Checkpoint, source Source) *Checkpoint {
+	next := &Checkpoint{Namespace: r.namespace, Graph: r.Name(), Source: source}
+	if at != nil {
+		next.ParentRow, next.Step, next.State = at.Row, at.Step+1, at.State
+	}
+	return next
+}
+
+// add folds the updates of one step into an unsaved checkpoint.
+func (r *runner) add(next *Checkpoint, updates ...Update) error {
+	effect, state, err := r.fold(next.State, updates)
+	next.Effect, next.State = append(next.Effect, effect...), state
+	return err
+}
+
+func (r *runner) addMail(ctx context.Context, next *Checkpoint) error {
+	if r.namespace != "" {
+		return nil
+	}
+	mail, err := r.journal.Mail(ctx)
+	if err != nil {
+		return journalError{err}
+	}
+	if len(mail) == 0 {
+		return nil
+	}
+	return r.add(next, mail)
+}
+
+func (r *runner) plan(next *Checkpoint, ran []Target) (err error) {
+	next.Next, err = r.route(ran, next.State)
+	next.Records = make([]Record, len(next.Next))
+	return err
+}
+
+func (r *runner) atInbox(c *Checkpoint) bool {
+	return len(c.Next) == 1 && c.Next[0].Node == r.config.Inbox
+}
+
+// advance returns the unsaved checkpoint that ends a step whose calls are all done.
+func (r *runner) advance(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
+	updates := make([]Update, len(at.Records))
+	for i := range at.Records {
+		updates[i] = written(&at.Records[i], nil)
+	}
+	next := r.after(at, SourceStep)
+	if err := r.add(next, updates...); err != nil {
+		return nil, err
+	}
+	if err := r.plan(next, at.Next); err != nil || !r.atInbox(next) {
+		return next, err
+	}
+	return next, r.addMail(ctx, next)
+}
+
+// join saves the checkpoint that holds new input. Before the input come what
+// the overtaken step's calls wrote, their closing updates, and the mail.
+func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Checkpoint, error) {
+	next := r.after(at, SourceInput)
+	for i := 0; at != nil && i < len(at.Next); i++ {
+		closing, err := r.close(at, i)
+		if err != nil {
+			return nil, err
+		}
+		// One at a time: a conflict between them must not block all later input.
+		if err := r.add(next, written(&at.Records[i], closing)); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.addMail(ctx, next); err != nil {
+		return nil, err
+	}
+	if err := r.add(next, input); err != nil {
+		return nil, err
+	}
+	if err := r.plan(next, To(Start)); err != nil {
+		return nil, err
+	}
+	return next, r.commit(ctx, Commit{At: at, Next: next})
+}
+
+func (r *runner) close(at *Checkpoint, index int) (_ Update, err error) {
+	defer contain(&err)
+	node := r.nodes[at.Next[index].Node]
+	if at.Records[index].Status == Done || node.Close == nil {
+		return nil, nil
+	}
+	update, err := node.Close(r.call(at, index))
+	if err != nil {
+		return nil, err
+	}
+	return update, r.Check(update)
+}
+
+// catchUp lets mail in before the inbox node starts again, unless that call has
+// progress which a new checkpoint would lose.
+func (r *runner) catchUp(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
+	if !r.atInbox(at) {
+		return at, nil
+	}
+	record := &at.Records[0]
+	if record.Status == Done || record.Status == Paused || len(record.Progress.Asked)+len(record.Progress.Effects) > 0 {
+		return at, nil
+	}
+	next := r.after(at, SourceInput)
+	if err := r.add(next, record.Kept); err != nil {
+		return nil, err
+	}
+	kept := len(next.Effect)
+	if err := r.addMail(ctx, next); err != nil || len(next.Effect) == kept {
+		return at, err
+	}
+	next.Next, next.Records = at.Next, make([]Record, 1)
+	return next, r.commit(ctx, Commit{At: at, Next: next})
+}
+
+// written returns all that a call adds to the state.
+func written(record *Record, closing Update) Update {
+	if len(record.Kept)+len(closing) == 0 {
+		return record.Result
+	}
+	return append(append(append(Update{}, record.Kept...), record.Result...), closing...)
+}
