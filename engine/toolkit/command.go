@@ -1,0 +1,123 @@
+// Package toolkit makes tools of things outside the process.
+package toolkit
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"atelier/engine/llm"
+	"atelier/engine/tool"
+)
+
+// DefaultTimeout bounds a command that sets no Timeout.
+const DefaultTimeout = time.Minute
+
+// pipeGrace is how long to keep reading after a program has exited, when a
+// process that it left behind still holds its output open.
+const pipeGrace = time.Second
+
+// Command describes a tool that runs a program. The program reads the
+// arguments as JSON on its standard input, and prints the result.
+type Command struct {
+	llm.ToolSpec
+	// Run is the program and its arguments. No shell reads them.
+	Run []string
+	// Dir is the working directory, where a relative path in Run starts.
+	Dir string
+	// Env holds variables for the program. Of the server's own environment it
+	// sees only PATH, HOME and the locale.
+	Env map[string]string
+	// Timeout ends the program and its children. The call is then cut off.
+	Timeout    time.Duration
+	Idempotent bool
+}
+
+// Tool checks the command and returns it as a tool.
+func (c Command) Tool() (tool.Tool, error) {
+	if len(c.Run) == 0 || c.Run[0] == "" {
+		return tool.Tool{}, fmt.Errorf("tool %s has no program to run: name one, as in [python3, script.py]", c.Name)
+	}
+	t := tool.Tool{ToolSpec: c.ToolSpec, Idempotent: c.Idempotent, Version: c.version(), Run: c.call}
+	if err := t.Validate(); err != nil {
+		return tool.Tool{}, err
+	}
+	if _, err := parameterVariables(c.Parameters); err != nil {
+		return tool.Tool{}, fmt.Errorf("tool %s: %w", c.Name, err)
+	}
+	return t, nil
+}
+
+// version covers the command line, the names in Env, and the script: the first
+// file under Dir that the command line names. It leaves out Dir and the values
+// in Env, so that approvals survive a moved project and a new key.
+func (c Command) version() string {
+	covered := fmt.Appendf(nil, "%q %q ", c.Run, slices.Sorted(maps.Keys(c.Env)))
+	for _, arg := range c.Run {
+		path := filepath.Join(c.Dir, arg)
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if script, err := os.ReadFile(path); err == nil {
+			covered = append(covered, script...)
+			break
+		}
+	}
+	sum := sha256.Sum256(covered)
+	return hex.EncodeToString(sum[:16])
+}
+
+func (c Command) call(ctx context.Context, call tool.Call) (string, error) {
+	env, err := c.environment(call)
+	if err != nil {
+		return "", err
+	}
+	timeout := cmp.Or(c.Timeout, DefaultTimeout)
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	var stdout head
+	var stderr tail
+	cmd := exec.CommandContext(limited, c.Run[0], c.Run[1:]...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = c.Dir, env, pipeGrace
+	cmd.Stdin = bytes.NewReader(slices.Concat(call.Args, []byte("\n")))
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err = runWithChildren(cmd)
+
+	started := cmd.ProcessState != nil
+	switch {
+	case started && cmd.ProcessState.Success():
+		return stdout.String(), nil
+	case !started && ctx.Err() != nil:
+		return "", ctx.Err()
+	case !started:
+		return "", c.startError(err)
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("%s was stopped (%w), so %w", c.Name, ctx.Err(), tool.ErrCutOff)
+	case limited.Err() != nil:
+		return "", fmt.Errorf("%s did not finish within its timeout of %s, so %w", c.Name, timeout, tool.ErrCutOff)
+	}
+	said := cmp.Or(stderr.String(), stdout.String(), "it printed nothing")
+	return "", fmt.Errorf("%s failed (%s): %s", c.Name, cmd.ProcessState, said)
+}
+
+func (c Command) startError(err error) error {
+	fix := "check the tool's run setting, and the script's #! line"
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		fix = fmt.Sprintf("install it, or write ./%s for a file in the tool's folder", c.Run[0])
+	case errors.Is(err, os.ErrPermission):
+		fix = "make it executable, or put its interpreter first, as in [sh, script.sh]"
+	}
+	return fmt.Errorf("%s could not start: %w; %s", c.Name, err, fix)
+}
