@@ -1,0 +1,34 @@
+// Package templates holds the built-in projects, which demo serves and init
+// writes. Agent names are unique across them, since demo serves them together.
+package templates
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+)
+
+// The all: prefix takes in .env.example and .gitignore.
+//
+//go:embed all:briefs all:helpdesk
+var projects embed.FS
+
+// Names lists the projects in alphabetical order.
+func Names() []string {
+	entries, _ := projects.ReadDir(".") // an embedded root always exists
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// Open returns a project's folder.
+func Open(name string) (fs.FS, error) {
+	if names := Names(); !slices.Contains(names, name) {
+		return nil, fmt.Errorf("there is no template %q: choose one of %s", name, strings.Join(names, ", "))
+	}
+	return fs.Sub(projects, name)
+}
