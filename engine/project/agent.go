@@ -1,0 +1,84 @@
+package project
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"atelier/engine/agent"
+	"atelier/engine/llm"
+)
+
+var (
+	agentKeys = vocabulary{
+		noun:     "key",
+		known:    []string{"description", "model", "tools", "interrupt_on", "subagents", "starters"},
+		reserved: []string{"default_tools", "workspace", "memory", "summarize", "limits", "budget", "response_format", "schedules"},
+	}
+	starterKeys = vocabulary{noun: "key", known: []string{"label", "message"}}
+)
+
+// project is what reading one agent needs to know of the whole.
+type project struct {
+	dir      string
+	env      Env
+	override llm.Model
+}
+
+// definition is an agent as its own file describes it. What names other agents
+// or their tools waits for link.
+type definition struct {
+	file      *file
+	config    agent.Config
+	subagents []delegation
+	gates     []*value
+}
+
+func (p *project) readAgent(name string) *definition {
+	folder := filepath.Join(p.dir, AgentsDir, name)
+	d := &definition{file: &file{path: filepath.Join(folder, AgentFile)}}
+	if err := CheckName(name); err != nil {
+		d.file.failf(0, "the folder %v", err)
+		return d
+	}
+	text, err := readText(d.file.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		d.file.failf(0, "missing; write this file, or move the folder out of %s/", AgentsDir)
+		return d
+	}
+	if err != nil {
+		d.file.unreadable = err
+		return d
+	}
+	front, prompt := d.file.split(text)
+	root := d.file.parse(front)
+	if root.fields("model: compatible:qwen3") != nil {
+		root.checkKeys(agentKeys)
+	}
+	d.config = agent.Config{
+		Name:        name,
+		Description: root.get("description").text(),
+		Prompt:      prompt,
+		Model:       p.readModel(root.get("model"), name),
+		Tools:       p.readTools(root.get("tools"), folder),
+		Starters:    readStarters(root.get("starters")),
+	}
+	d.subagents = readSubagents(root.get("subagents"))
+	d.gates = root.get("interrupt_on").fields("{send_email: true}")
+	d.config.Gates = readGates(d.gates)
+	return d
+}
+
+func readStarters(v *value) []agent.Starter {
+	const example = "{label: Greet, message: Hello}"
+	var starters []agent.Starter
+	for _, entry := range v.list("[" + example + "]") {
+		if entry.expect(kindMap, "a map, as in "+example) && entry.checkKeys(starterKeys) {
+			starters = append(starters, agent.Starter{
+				Label:   entry.require("label", "Greet").text(),
+				Message: entry.require("message", "Hello").text(),
+			})
+		}
+	}
+	return starters
+}

@@ -1,0 +1,73 @@
+package project
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/joho/godotenv"
+)
+
+// Env is the environment as a project sees it: the process's own, and under it
+// the project's .env file. The zero Env is the process's alone.
+type Env struct {
+	file map[string]string
+}
+
+// ReadEnv reads the .env file in dir, if there is one. It leaves the process's
+// environment as it is.
+func ReadEnv(dir string) (Env, error) {
+	path := filepath.Join(dir, ".env")
+	// A folder of this name is usually a Python virtual environment.
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		if errors.Is(err, fs.ErrPermission) {
+			return Env{}, err
+		}
+		return Env{}, nil
+	}
+	text, err := readText(path)
+	if err != nil {
+		return Env{}, err
+	}
+	values, ok := parseEnv(text)
+	if !ok {
+		// The parser's own message quotes the file, which holds secrets.
+		return Env{}, fmt.Errorf("%s:%d: write each line as NAME=value, and close any quote", path, firstBadLine(text))
+	}
+	return Env{values}, nil
+}
+
+// Lookup returns a variable's value, and whether it is set.
+func (e Env) Lookup(name string) (string, bool) {
+	if value, ok := os.LookupEnv(name); ok {
+		return value, true
+	}
+	value, ok := e.file[name]
+	return value, ok
+}
+
+// Get returns a variable's value, or "" if it is not set.
+func (e Env) Get(name string) string {
+	value, _ := e.Lookup(name)
+	return value
+}
+
+func parseEnv(text string) (map[string]string, bool) {
+	// Without the final newline, a last line that lacks its = would pass.
+	values, err := godotenv.Unmarshal(text + "\n")
+	return values, err == nil
+}
+
+// firstBadLine is the line after the longest start of text that parses.
+func firstBadLine(text string) int {
+	lines := strings.Split(text, "\n")
+	for n := len(lines) - 1; n > 0; n-- {
+		if _, ok := parseEnv(strings.Join(lines[:n], "\n")); ok {
+			return n + 1
+		}
+	}
+	return 1
+}

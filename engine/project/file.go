@@ -1,0 +1,98 @@
+package project
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// unsupported is said of whatever the format has a place for, but Load cannot act on.
+const unsupported = "not supported by this version of Atelier"
+
+// file collects the faults of one agent file, so that one load reports them all.
+type file struct {
+	path   string
+	faults []fault
+	// unreadable is why the file gave no text. It names the file itself.
+	unreadable error
+}
+
+type fault struct {
+	line    int // 0 for the file as a whole
+	message string
+}
+
+func (f *file) failf(line int, format string, args ...any) {
+	f.faults = append(f.faults, fault{line, fmt.Sprintf(format, args...)})
+}
+
+func (f *file) err() error {
+	slices.SortStableFunc(f.faults, func(a, b fault) int { return cmp.Compare(a.line, b.line) })
+	errs := []error{f.unreadable}
+	for _, fault := range slices.Compact(slices.Clone(f.faults)) {
+		place := f.path
+		if fault.line > 0 {
+			place = fmt.Sprintf("%s:%d", f.path, fault.line)
+		}
+		errs = append(errs, fmt.Errorf("%s: %s", place, fault.message))
+	}
+	return errors.Join(errs...)
+}
+
+var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// readText reads UTF-8, or whatever a byte order mark declares, with any line ending.
+func readText(path string) (string, error) {
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	text := newlines.Replace(string(decoded))
+	if at := strings.IndexAny(text, "\uFFFD\x00"); at >= 0 {
+		return "", fmt.Errorf("%s:%d: this line is not UTF-8 text; correct it, and save the file as UTF-8", path, 1+strings.Count(text[:at], "\n"))
+	}
+	return text, nil
+}
+
+// split separates the front matter from the prompt. Blank lines stand in for
+// what precedes the front matter, so that its lines keep their numbers.
+func (f *file) split(text string) (front, prompt string) {
+	lines := strings.Split(text, "\n")
+	isFence := func(line string) bool { return strings.TrimRight(line, " \t") == "---" }
+	open := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != "" })
+	if open < 0 || !isFence(lines[open]) {
+		f.refuseStrayKeys(lines, 0, agentKeys.known)
+		return "", strings.TrimSpace(text)
+	}
+	first := open + 1
+	length := slices.IndexFunc(lines[first:], isFence)
+	if length < 0 {
+		f.failf(first, "the front matter that starts here never ends; add a line of --- before the prompt")
+		return "", ""
+	}
+	body := first + length + 1
+	f.refuseStrayKeys(lines, body, []string{"interrupt_on"})
+	front = strings.Repeat("\n", first) + strings.Join(lines[first:first+length], "\n") + "\n"
+	return front, strings.TrimSpace(strings.Join(lines[body:], "\n"))
+}
+
+// refuseStrayKeys catches a setting that slipped into the prompt, where a gate
+// would hold nothing back.
+func (f *file) refuseStrayKeys(lines []string, from int, keys []string) {
+	for i := from; i < len(lines); i++ {
+		if key, _, ok := strings.Cut(lines[i], ":"); ok && slices.Contains(keys, key) {
+			f.failf(i+1, "%s is in the prompt, where it has no effect; put it between two lines of --- at the very top of the file, or indent it if it is prose", key)
+			return
+		}
+	}
+}

@@ -1,0 +1,125 @@
+// Package project turns a folder of agent files into agents.
+package project
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"atelier/engine/agent"
+)
+
+// Where a project keeps its agents: AgentsDir/<name>/AgentFile.
+const (
+	AgentsDir = "agents"
+	AgentFile = "AGENTS.md"
+)
+
+// Options changes how a project loads.
+type Options struct {
+	// Model, as "provider:name", replaces every agent's model. A scripted
+	// model's file is then relative to the working directory.
+	Model string
+}
+
+// Load returns the agents of the project in dir, sorted by name, subagents
+// included. Its error has a line for each fault, which starts with the file
+// and line. Load starts no program and contacts no server.
+func Load(dir string, opts Options) ([]*agent.Agent, error) {
+	names, err := agentNames(dir)
+	if err != nil {
+		return nil, err
+	}
+	p := &project{dir: dir}
+	if p.env, err = ReadEnv(dir); err != nil {
+		return nil, err
+	}
+	if opts.Model != "" {
+		if p.override, err = p.overrideModel(opts.Model); err != nil {
+			return nil, fmt.Errorf("--model %s: %w", opts.Model, err)
+		}
+	}
+
+	faults := unsupportedFiles(dir)
+	definitions := map[string]*definition{}
+	for _, name := range names {
+		d := p.readAgent(name)
+		definitions[name] = d
+		faults = append(faults, d.file.err())
+	}
+	if err := errors.Join(faults...); err != nil {
+		return nil, err
+	}
+	return link(definitions)
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// CheckName reports why name cannot be an agent's.
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%q cannot name an agent: use 1 to 64 of a-z, A-Z, 0-9, hyphen and underscore", name)
+	}
+	return nil
+}
+
+func agentNames(dir string) ([]string, error) {
+	root := filepath.Join(dir, AgentsDir)
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is a file: name the project's folder, which holds %s/", dir, AgentsDir)
+	}
+	entries, err := os.ReadDir(root)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var names []string
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(root, entry.Name())
+		if strings.HasPrefix(name, ".") {
+			continue
+		}
+		info, err := os.Stat(path) // follows links, unlike entry
+		switch {
+		case err != nil:
+			return nil, err
+		case info.IsDir():
+			names = append(names, name)
+		case filepath.Ext(name) == ".md" && !strings.EqualFold(name, "README.md"):
+			return nil, fmt.Errorf("%s: an agent is a folder; move this file to %s", path, filepath.Join(root, "<name>", AgentFile))
+		}
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("found no %s: name a project's folder, or make a project with `atelier init DIR --template NAME`",
+			filepath.Join(root, "<name>", AgentFile))
+	}
+	return names, nil
+}
+
+// unsupportedFiles refuses the parts of a project that this version would not act on.
+func unsupportedFiles(dir string) []error {
+	var faults []error
+	for _, part := range []struct {
+		patterns  []string
+		what, fix string
+	}{
+		{[]string{".mcp.json"}, "MCP servers", "move the file out of the project"},
+		{[]string{"tools/*.yaml", "tools/*.yml"}, "shared tools", "write the tool under tools in each agent's file"},
+		{[]string{AgentsDir + "/*/skills"}, "skills", "move the folder out of the project"},
+		{[]string{AgentsDir + "/*/tests/*.yaml", AgentsDir + "/*/tests/*.yml"}, "agent tests", "move the file out of the project"},
+	} {
+		var found []string
+		for _, pattern := range part.patterns {
+			matches, _ := fs.Glob(os.DirFS(dir), pattern) // fails only on a malformed pattern
+			found = slices.Concat(found, matches)
+		}
+		for _, match := range found {
+			faults = append(faults, fmt.Errorf("%s: %s are %s; %s", filepath.Join(dir, match), part.what, unsupported, part.fix))
+		}
+	}
+	return faults
+}
