@@ -108,6 +108,7 @@ func (f *frame) resolve(b *binding) (any, error) {
 // reply that was stopped does not count, as it may have left some unanswered.
 func readInputs(conversation []llm.Message) (all, unseen inputs) {
 	calls := map[string]llm.ToolCall{}
+	all = inputs{[]string{}, []result{}, []notification{}} // so that JSON shows [], not null
 	var seen inputs
 	for _, m := range conversation {
 		switch {
