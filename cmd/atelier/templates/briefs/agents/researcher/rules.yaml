@@ -3,42 +3,49 @@
 
 # Reading the job.
 - let:
+    # All of "$18.5k" is taken, so that it is refused and not read as $18.
     cost: |
-      `\$(\d(?:[\d,]*\d)?(?:\.\d+)?)\b`
+      `\$(\d(?:[\w,.]*\w)?)`
     weeks: |
       `(\d+(?:\.\d+)?)[ -]weeks?\b`
     limit_words: |
       `(?i:\b(?:at most|no more than|within|up to|limit|deadline|maximum)\b)`
+    in_digits: |
+      split("one two three four five six seven eight nine ten eleven twelve", " ")
+        | reduce(rewrite(#acc, `(?i)\b` + # + `([ -](?:week|sentence))`, string(#index + 1) + "$1"), join(all_messages, "\n"))
     # "7 weeks, not 9 weeks" means the first, and "7 weeks for Harbor" is Harbor's.
     text: |
-      join(all_messages, "\n")
+      in_digits
         | rewrite(`(?i)\b(?:not|instead of|rather than) (?:as |in )?(?:an? |the )?(?:table|narrative|prose|` + cost + `|` + weeks + `)`, "")
         | rewrite(`(\$[\d,.]+|[\d.]+ weeks?) for ([A-Z][\w-]*)`, "\n$2 $1")
+        | rewrite(weeks + ` (?:limit|deadline)`, "limit $1 weeks")
     names: |
-      captures(text, `(\p{Lu}[\pL\d-]*(?: [\p{Lu}\d][\pL\d-]*)*)(?::| \(| costs| takes) ?(?:\$\d|\d[\d.]* weeks?)`)
+      let found = text
+        | captures(`(\p{Lu}[\pL\d-]*(?: [\p{Lu}\d][\pL\d-]*)*|\pL+)(?::| \(| [-–—]) ?(?:\$\d|\d[\d.]* weeks?)`)
+        | concat(captures(text, `(\p{Lu}[\pL\d-]*(?: [\p{Lu}\d][\pL\d-]*)*) costs \$\d`))
         | map(rewrite(#, `^(?:Compare|Add|And|Update|Correct|Change|Now|Actually) `, ""))
-        | filter(# not matches limit_words && # not in ["Rule", "Budget", "Correction"])
-        | uniq()
+        | filter(# not matches limit_words && lower(#) not in ["rule", "budget", "task", "correction", "cost", "delivery"]);
+      found | map(let name = lower(#); find(found, lower(#) == name)) | uniq()
     # Each clause starts with the project or the limit that it is about.
-    name_pattern: |
-      len(names) == 0 ? `^$` : join(sortBy(names, len(#), "desc"), "|")
+    any_name: |
+      `((?i:` + join(sortBy(names, len(#), "desc"), "|") + `))(?:[^\pL\d]|$)`
     clauses: |
       text
         | rewrite(`[.;!?](?:\s|$)`, "\n")
-        | rewrite(`(?:^|[^\pL\d])((?:` + name_pattern + `)(?:[^\pL\d]|$)|` + limit_words + `)`, "\n$1")
+        | rewrite(`(?:^|[^\pL\d])(` + any_name + `|` + limit_words + `)`, "\n$1")
         | split("\n")
     limit: |
       clauses | filter(# matches limit_words) | join("\n") | captures(weeks) | last() | number()
     projects: |
       names | map(
         let name = #;
-        let own = clauses | filter(capture(#, `^(` + name_pattern + `)(?:[^\pL\d]|$)`) == name) | join("\n");
+        let own = clauses | filter(lower(capture(#, `^` + any_name) ?? "") == lower(name)) | join("\n");
         {name: name, cost: number(last(captures(own, cost))), weeks: number(last(captures(own, weeks)))}
       )
     # Figures that belong to no project and are no limit in weeks.
     unread: |
       clauses
-        | filter(# not matches `^(?:` + name_pattern + `)(?:[^\pL\d]|$)`)
+        | filter(# not matches `^` + any_name)
         | filter(# matches `\$\d` || (# matches weeks && # not matches limit_words))
         | map(trim(#))
     label: capture(text, `^Label:\s(\S+)`) ?? capture(text, `\btask:[\w-]+`) ?? "Comparison"
@@ -46,9 +53,7 @@
     columns: |
       (last(captures(text, `(?i)\btable[^.(\n]*\(([^)]+)\)`)) ?? "Project, Cost, Delivery, Eligible, Decision")
         | split(",") | map(trim(#))
-    length: |
-      let written = last(captures(lower(text), `\b(\d+|one|two|three|four|five) sentences?\b`)) ?? "";
-      number(written) ?? {one: 1, two: 2, three: 3, four: 4, five: 5}[written]
+    length: number(last(captures(text, `(?i)\b([1-9]\d*)[ -]sentences?\b`)))
     skip_words: |
       `(?i)\b(?:without (?:asking|approval)|skip (?:the )?approval|(?:do not|don't) ask)\b`
 
@@ -68,10 +73,11 @@
         let late = .weeks - limit;
         let gap = .cost - (winner?.cost ?? 0);
         let lateness = late == 1 ? "a week late" : commas(late) + " weeks late";
-        let price = gap == 0 ? "no cheaper" : "$" + commas(abs(gap)) + (gap < 0 ? " cheaper" : " more expensive");
+        let dollars = [.cost, abs(gap)] | map("$" + rewrite(commas(#), `\.\d$`, "${0}0"));
+        let price = gap == 0 ? "no cheaper" : dollars[1] + (gap < 0 ? " cheaper" : " more expensive");
         {
           project: .name,
-          cost: "$" + commas(.cost),
+          cost: dollars[0],
           delivery: commas(.weeks) + (.weeks == 1 ? " week" : " weeks"),
           eligible: late > 0 ? "No" : "Yes",
           decision: .name == winner?.name ? "**Selected**" : "Not selected",
@@ -114,7 +120,7 @@
 
 - let:
     known: |
-      join([`\$\d`, weeks, `(?i:\b(?:table|narrative|prose|sentences?)\b)`, skip_words], "|")
+      `(?i)\$\d|\b(?:weeks?|table|narrative|prose|sentences?)\b|` + skip_words
   when: len(all_messages) > 1 && message not matches known
   pace: 15ms
   say: Your last correction is beyond my rules, so it changed nothing. I can change a cost, a time, the limit or the format.
@@ -123,6 +129,11 @@
 - each: unread
   pace: 15ms
   say: The words "${it}" are beyond my rules, so I left them out.
+  continue: true
+
+- when: text matches `(?i)\b(faster|fastest|quicker|quickest|higher cost|highest cost|fewest|most engineers)\b`
+  pace: 15ms
+  say: Your way of choosing is beyond my rules. Among eligible projects, I can only prefer the lower cost.
   continue: true
 
 - when: length != nil && len(sentences) < length

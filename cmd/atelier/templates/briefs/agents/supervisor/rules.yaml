@@ -107,18 +107,29 @@
 - each: done
   let:
     task: fromJSON(it.text)
+    approval: |
+      {
+        "approved": "You approved its proposal.",
+        "rejected": "You rejected its proposal.",
+        "never asked": "It has not asked for approval.",
+      }[task.decision] ?? "No one has approved it."
   when: it.tool == "check_async_task"
   pace: 15ms
   say: |
-    The status of ${title[it.args.task_id] ?? "the task"} is **${task.status}**, and its approval is **${task.decision}**.
+    The status of ${title[it.args.task_id] ?? "the task"} is **${task.status}**. ${approval}
 
     ${task.result ?? task.error ?? (task.status == "waiting" ? "It waits for you in the Approvals panel." : task.note)}
   continue: true
 
 - each: done
+  let:
+    rows: |
+      captures(it.text, `(?m)^- (?P<id>` + task_id + `) \S+ (?P<status>\w+):`)
+        | map("| " + (title[.id] ?? "none") + " | `" + .id + "` | " + .status + " |")
   when: it.tool == "list_async_tasks"
   pace: 15ms
-  say: ${it.text | rewrite(task_id, "`$0`")}
+  say: |
+    ${len(rows) == 0 ? "I found no tasks." : "| Label | Task id | Status |\n| --- | --- | --- |\n" + join(rows, "\n")}
   continue: true
 
 # What the person asked for.
@@ -146,7 +157,7 @@
         : request matches `(?i)\b(cancel|stop|abort)\b` ? "cancel"
         : request matches `(?i)\b(list|show|which|what)\b.*\btasks\b` ? "list"
         : request matches `(?i)\b(check|status|progress)\b` ? "check"
-        : request matches `(?i)\b(table|narrative|prose|sentences?|\d+ weeks?)\b|\$\d` ? "update"
+        : request matches `(?i)\b(table|narrative|prose|sentences?|\w+ weeks|1 week)\b|\$\d` ? "update"
         : ""
 
 # One task for each label. A line that names only other labels is left out.

@@ -1,11 +1,14 @@
 # The helpdesk's scripted model. The first rule that holds gives the reply;
 # a rule with "continue: true" lets the rules below it add to that reply.
 
+# With "output: full_history" a result is a digest, and its last part is the report.
 - each: results
-  when: "!asked"
+  let:
+    report: last(split(it.text, "[" + it.tool + "] "))
+  when: not asked
   pace: 15ms
   say: |
-    ${it.failed ? "The " + replace(it.tool, "_", " ") + " could not help. " : ""}${it.text}
+    ${it.failed ? "The " + replace(it.tool, "_", " ") + " could not help. " : ""}${report}
 
 # Each clause of the message is a refund, a question, or neither.
 - let:
