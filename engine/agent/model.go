@@ -73,7 +73,7 @@ func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call,
 		id := uuid.NewString()
 		reply, err := model.Generate(ctx, req, func(chunk llm.Chunk) {
 			if chunk != (llm.Chunk{}) && ctx.Err() == nil {
-				runtime.Log.Chunk(call, id, chunk)
+				runtime.Log.Chunk(call, id, model.Name(), chunk)
 			}
 		})
 		if err == nil {

@@ -23,8 +23,8 @@ type Runtime struct {
 type Log interface {
 	// Prompt makes sure that a prompt is stored.
 	Prompt(ctx context.Context, prompt Prompt) error
-	// Chunk adds to a reply. It does not wait for the disk.
-	Chunk(call *graph.Call, messageID string, chunk llm.Chunk)
+	// Chunk adds to the named model's reply. It does not wait for the disk.
+	Chunk(call *graph.Call, messageID, model string, chunk llm.Chunk)
 	// Retry withdraws a reply that failed.
 	Retry(call *graph.Call, messageID string, cause error)
 }

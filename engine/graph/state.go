@@ -70,7 +70,10 @@ type Payload struct {
 }
 
 // Location is a journal's address of a payload.
-type Location struct{ Thread, Row int64 }
+type Location struct {
+	Thread string
+	Row    int64
+}
 
 func encode[T any](key string, op Op, id string, value T) Write {
 	data, err := json.Marshal(value)

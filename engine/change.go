@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"atelier/models"
+)
+
+// change is one transaction. Its methods hold the rules that must be atomic,
+// and whatever they signal is signalled once it is on disk.
+type change struct {
+	*models.Tx
+	engine *Engine
+}
+
+func (e *Engine) write(ctx context.Context, fn func(*change) error) error {
+	return e.db.Write(ctx, func(tx *models.Tx) error { return fn(&change{tx, e}) })
+}
+
+// settle brings a thread's status into line with its runs and requests, gives
+// its next run a turn, and passes a task's news up. Every change to a thread's
+// runs, and every request closed outside a run, ends with it.
+func (c *change) settle(threadID int64) error {
+	t, err := c.Thread(threadID)
+	if err != nil {
+		return err
+	}
+	queued, err := c.QueuedRuns(t.ID, 1)
+	if err != nil {
+		return err
+	}
+	status := ThreadBusy
+	switch {
+	case t.ActiveRunID != 0:
+	case len(queued) > 0:
+		next := laneOf(t, queued[0])
+		c.After(func() { c.engine.dispatcher.enqueue(t.ID, next) })
+	default:
+		if status, err = c.restingStatus(t); err != nil {
+			return err
+		}
+	}
+	c.After(c.engine.signals.notifyAll)
+	t.Status = string(status)
+	if t.ParentID == 0 {
+		return c.SaveThread(t)
+	}
+	return c.settleTask(t)
+}
+
+func (c *change) restingStatus(t models.Thread) (ThreadStatus, error) {
+	waiting, err := c.HasPendingRequest(t.ID)
+	switch outcome := RunStatus(t.Outcome); {
+	case waiting:
+		return ThreadWaiting, err
+	case outcome == RunStopped || t.CancelledBy != "":
+		return ThreadStopped, err
+	case outcome == RunFailed:
+		return ThreadFailed, err
+	default:
+		return ThreadIdle, err
+	}
+}
+
+func laneOf(t models.Thread, run models.Run) lane {
+	switch {
+	case run.Stop != "":
+		return laneClosing
+	case t.ParentID != 0:
+		return laneTask
+	case Cause(run.Cause) == CauseWake:
+		return laneWake
+	default:
+		return laneDirect
+	}
+}
+
+// findThread looks a thread up by its public id.
+func findThread(r models.Reader, id string) (models.Thread, error) {
+	t, err := r.ThreadByUUID(id)
+	if errors.Is(err, models.ErrNotFound) {
+		return t, notFound("there is no thread %q: check the id, or start a new thread", id)
+	}
+	return t, err
+}

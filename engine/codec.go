@@ -1,0 +1,237 @@
+package engine
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"atelier/engine/graph"
+	"atelier/models"
+)
+
+// maxInline is the size up to which a value costs no more than a pointer to it.
+const maxInline = 32
+
+// storedWrite is a graph.Write on disk. Lists of them are the input of a run,
+// the result of a call, the effect of a checkpoint and the message of a notification.
+type storedWrite struct {
+	Key     string          `json:"k"`
+	Op      graph.Op        `json:"o"`
+	ID      string          `json:"i,omitempty"`
+	Payload int64           `json:"p,omitempty"`
+	Value   json.RawMessage `json:"v,omitempty"`
+}
+
+// codec turns one thread's graph values into rows, storing each payload once.
+type codec struct {
+	*change
+	thread models.Thread
+	// added holds the payloads that this change stores. They learn their place
+	// only once it is on disk.
+	added map[*graph.Payload]int64
+}
+
+func (c *change) codec(t models.Thread) *codec {
+	codec := &codec{change: c, thread: t, added: map[*graph.Payload]int64{}}
+	c.After(func() {
+		for payload, row := range codec.added {
+			payload.Saved.Store(&graph.Location{Thread: t.UUID, Row: row})
+		}
+	})
+	return codec
+}
+
+func (c *codec) encode(update graph.Update) (string, error) {
+	if len(update) == 0 {
+		return "", nil
+	}
+	stored, err := convert(update, func(w graph.Write) (s storedWrite, err error) {
+		s = storedWrite{Key: w.Key, Op: w.Op, ID: w.ID}
+		switch {
+		case w.Payload == nil:
+		case len(w.Payload.JSON) <= maxInline:
+			s.Value = w.Payload.JSON
+		default:
+			s.Payload, err = c.store(w.Payload)
+		}
+		return s, err
+	})
+	if err != nil {
+		return "", err
+	}
+	data, err := json.Marshal(stored)
+	return string(data), err
+}
+
+func (c *codec) store(p *graph.Payload) (row int64, err error) {
+	if at := p.Saved.Load(); at != nil && at.Thread == c.thread.UUID {
+		return at.Row, nil
+	}
+	if row = c.added[p]; row == 0 {
+		row, err = c.AddPayload(c.thread.ID, p.JSON)
+		c.added[p] = row
+	}
+	return row, err
+}
+
+// decodeWrites reads stored lists of writes as one update.
+func decodeWrites(r models.Reader, t models.Thread, lists ...string) (graph.Update, error) {
+	var update graph.Update
+	payloads := map[int64]*graph.Payload{}
+	for _, list := range lists {
+		if list == "" {
+			continue
+		}
+		var stored []storedWrite
+		if err := json.Unmarshal([]byte(list), &stored); err != nil {
+			return nil, fmt.Errorf("a stored list of writes is damaged: %w", err)
+		}
+		for _, s := range stored {
+			w := graph.Write{Key: s.Key, Op: s.Op, ID: s.ID}
+			if s.Value != nil {
+				w.Payload = &graph.Payload{JSON: s.Value}
+			} else if s.Payload != 0 {
+				if payloads[s.Payload] == nil {
+					payloads[s.Payload] = &graph.Payload{}
+				}
+				w.Payload = payloads[s.Payload]
+			}
+			update = append(update, w)
+		}
+	}
+	rows, err := r.Payloads(slices.Collect(maps.Keys(payloads)))
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) != len(payloads) {
+		return nil, errors.New("the database is damaged: a stored value is missing")
+	}
+	for _, row := range rows {
+		payloads[row.ID].JSON = row.Body
+		payloads[row.ID].Saved.Store(&graph.Location{Thread: t.UUID, Row: row.ID})
+	}
+	return update, nil
+}
+
+func (c *codec) saveCall(runID int64, at *graph.Checkpoint, index int) error {
+	record := &at.Records[index]
+	result, resultErr := c.encode(record.Result)
+	kept, keptErr := c.encode(record.Kept)
+	progress, err := json.Marshal(record.Progress)
+	if err := errors.Join(resultErr, keptErr, err); err != nil {
+		return err
+	}
+	return c.SaveCall(models.Call{
+		ThreadID: c.thread.ID, Checkpoint: at.Row, Position: index, RunID: runID, Status: string(record.Status),
+		Result: result, Kept: kept, Progress: string(progress), Acted: record.Progress.Acted(), Error: record.Error,
+		Started: models.At(record.StartedAt), Ended: models.At(record.EndedAt),
+	})
+}
+
+// saveCheckpoint inserts a checkpoint, and gives it its ID and Row.
+func (c *codec) saveCheckpoint(runID int64, cp *graph.Checkpoint) error {
+	effect, err := c.encode(cp.Effect)
+	if err != nil {
+		return err
+	}
+	next, err := json.Marshal(cp.Next)
+	if err != nil {
+		return err
+	}
+	row := models.Checkpoint{
+		ThreadID: c.thread.ID, Parent: cp.ParentRow, RunID: runID, Namespace: cp.Namespace, Caller: graph.Caller(cp.Namespace),
+		Agent: cp.Graph, Step: cp.Step, Source: string(cp.Source), Effect: effect, Next: string(next),
+	}
+	err = c.AddCheckpoint(&row, checkpointID)
+	cp.ID, cp.Row = row.UUID, row.Number
+	return err
+}
+
+// checkpointID returns a version 8 UUID that starts with the checkpoint's number
+// and is otherwise random. So ids rise within a thread whatever the clock does,
+// need no index, and never repeat, not even after a restore from backup.
+func checkpointID(number int64) string {
+	var id uuid.UUID
+	binary.BigEndian.PutUint64(id[:], uint64(number)<<16)
+	_, _ = rand.Read(id[6:]) // never fails
+	id[6], id[8] = id[6]&0x0f|0x80, id[8]&0x3f|0x80
+	return id.String()
+}
+
+// findCheckpoint looks a checkpoint up by its public id.
+func findCheckpoint(r models.Reader, threadID int64, id string) (models.Checkpoint, error) {
+	parsed, _ := uuid.Parse(id) // what is no UUID matches no row
+	row, err := r.Checkpoint(threadID, int64(binary.BigEndian.Uint64(parsed[:])>>16))
+	if errors.Is(err, models.ErrNotFound) || (err == nil && row.UUID != id) {
+		return row, notFound("this thread has no checkpoint %q: choose one from its history", id)
+	}
+	return row, err
+}
+
+// outline reads a checkpoint without its state and its calls' records.
+func outline(row models.Checkpoint) (*graph.Checkpoint, error) {
+	cp := &graph.Checkpoint{
+		ID: row.UUID, Row: row.Number, ParentRow: row.Parent, Namespace: row.Namespace,
+		Graph: row.Agent, Step: row.Step, Source: graph.Source(row.Source),
+	}
+	err := json.Unmarshal([]byte(row.Next), &cp.Next)
+	cp.Records = make([]graph.Record, len(cp.Next))
+	return cp, err
+}
+
+// load reads a checkpoint with its state, and if asked with its calls' records.
+func (e *Engine) load(r models.Reader, t models.Thread, row models.Checkpoint, records bool) (*graph.Checkpoint, error) {
+	cp, err := outline(row)
+	if err != nil {
+		return nil, err
+	}
+	if records {
+		if err := loadRecords(r, t, cp); err != nil {
+			return nil, err
+		}
+	}
+	var cached bool
+	if cp.State, cached = e.states.Get(row.UUID); cached {
+		return cp, nil
+	}
+	effects, err := r.Effects(row.ThreadID, row.Number)
+	if err != nil {
+		return nil, err
+	}
+	update, err := decodeWrites(r, t, effects...)
+	if err != nil {
+		return nil, err
+	}
+	cp.State = graph.State{}.With(update)
+	e.states.Add(row.UUID, cp.State)
+	return cp, nil
+}
+
+func loadRecords(r models.Reader, t models.Thread, cp *graph.Checkpoint) error {
+	if len(cp.Next) == 0 {
+		return nil
+	}
+	calls, err := r.Calls(t.ID, cp.Row)
+	if err != nil {
+		return err
+	}
+	for _, call := range calls {
+		record := graph.Record{
+			Status: graph.Status(call.Status), Error: call.Error, StartedAt: call.Started.Time(), EndedAt: call.Ended.Time(),
+		}
+		var resultErr, keptErr error
+		record.Result, resultErr = decodeWrites(r, t, call.Result)
+		record.Kept, keptErr = decodeWrites(r, t, call.Kept)
+		if err := errors.Join(resultErr, keptErr, json.Unmarshal([]byte(call.Progress), &record.Progress)); err != nil {
+			return err
+		}
+		cp.Records[call.Position] = record
+	}
+	return nil
+}

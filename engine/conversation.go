@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"atelier/engine/agent"
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+	"atelier/models"
+)
+
+// ConversationQuery chooses a view of a conversation. Its zero value is all of the present.
+type ConversationQuery struct {
+	// Checkpoint goes back in time. One inside a subagent gives that subagent's conversation.
+	Checkpoint string
+	// Limit keeps only the last entries, of each subagent's too.
+	Limit int
+}
+
+// Conversation returns a thread's messages as of one commit, with the text that
+// is still arriving. The events after its Cursor are exactly what it lacks.
+func (e *Engine) Conversation(ctx context.Context, threadID string, query ConversationQuery) (conversation Conversation, _ error) {
+	err := e.view(ctx, threadID, func(r models.Reader, t models.Thread) error {
+		at, err := e.checkpointAt(r, t, query.Checkpoint)
+		if err != nil {
+			return err
+		}
+		n := narrator{engine: e, reader: r, thread: t, limit: query.Limit}
+		present := query.Checkpoint == ""
+		if present && t.ActiveRunID != 0 {
+			if n.drafts, err = drafts(r, t, t.ActiveRunID); err != nil {
+				return err
+			}
+		}
+		if n.pending, err = r.PendingRequests(t.ID); err != nil {
+			return err
+		}
+		if conversation, err = n.tell(at, present); err != nil {
+			return err
+		}
+		conversation.Cursor = t.LastEvent
+		if present {
+			conversation.Queued, err = queuedMessages(r, t)
+		}
+		return err
+	})
+	return conversation, err
+}
+
+// narrator builds the conversations of one thread.
+type narrator struct {
+	engine  *Engine
+	reader  models.Reader
+	thread  models.Thread
+	limit   int
+	drafts  map[string]llm.Message
+	pending []models.Request
+}
+
+// tell returns the conversation at a checkpoint. It is live if the thread's next
+// run, or its active one, goes on from there.
+func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
+	conversation := Conversation{Agent: at.Graph}
+	messages, err := agent.Messages.Get(at.Present())
+	if err != nil {
+		return conversation, err
+	}
+	open := map[string]Call{} // by tool call
+	for i, target := range at.Next {
+		call := Call{ID: graph.CallID(at.ID, i), Node: target.Node, Label: target.Label, Status: n.status(&at.Records[i], live)}
+		conversation.Calls = append(conversation.Calls, call)
+		if id := agent.ToolCallID(target); id != "" {
+			open[id] = call
+		}
+	}
+	// Newest first, since only the last reply's tool calls can be open.
+	for i, m := range slices.Backward(messages) {
+		if m.Role == llm.Tool {
+			continue
+		}
+		if n.limit > 0 && len(conversation.Entries) == n.limit {
+			conversation.Earlier++
+			continue
+		}
+		entry := Entry{Message: m}
+		for _, c := range m.ToolCalls {
+			use, err := n.toolUse(c, messages[i+1:], open[c.ID], live)
+			if err != nil {
+				return conversation, err
+			}
+			entry.Tools = append(entry.Tools, use)
+		}
+		if m.Role == llm.AI {
+			open = nil
+		}
+		conversation.Entries = append(conversation.Entries, entry)
+	}
+	slices.Reverse(conversation.Entries)
+	for _, call := range conversation.Calls {
+		if draft, found := n.drafts[call.ID]; found {
+			draft.Name = at.Graph
+			conversation.Entries = append(conversation.Entries, Entry{Message: draft, Streaming: true})
+		}
+	}
+	return conversation, nil
+}
+
+func (n narrator) status(record *graph.Record, live bool) CallStatus {
+	switch {
+	case record.Status == graph.Done || record.Status == graph.Failed:
+		return CallStatus(record.Status)
+	case slices.ContainsFunc(n.pending, func(r models.Request) bool { return slices.Contains(record.Progress.Waits, r.UUID) }):
+		return CallWaiting
+	case live && n.thread.ActiveRunID != 0:
+		return CallRunning
+	default:
+		return CallOpen
+	}
+}
+
+// toolUse joins a tool call with its result among the later messages, or else with its open call, if it has one.
+func (n narrator) toolUse(c llm.ToolCall, later []llm.Message, open Call, live bool) (ToolUse, error) {
+	use := ToolUse{ToolCall: c, Status: CallOpen}
+	var caller string
+	if result, found := agent.ResultOf(c, later); found {
+		use.Status, use.Result, caller, live = CallDone, &result, result.Extra.Delegation, false
+		if result.Failed {
+			use.Status = CallFailed
+		}
+	} else if open.ID != "" && live {
+		use.Status, caller = open.Status, open.ID
+	}
+	if caller == "" {
+		return use, nil
+	}
+	row, err := n.reader.LastCheckpointUnder(n.thread.ID, caller, "")
+	if errors.Is(err, models.ErrNotFound) {
+		return use, nil
+	} else if err != nil {
+		return use, err
+	}
+	at, err := n.engine.load(n.reader, n.thread, row, true)
+	if err != nil {
+		return use, err
+	}
+	subagent, err := n.tell(at, live)
+	use.Subagent = &subagent
+	return use, err
+}
+
+// queuedMessages returns the messages that a thread has accepted and no checkpoint has yet.
+func queuedMessages(r models.Reader, t models.Thread) ([]llm.Message, error) {
+	runs, err := unfinished(r, t)
+	if err != nil {
+		return nil, err
+	}
+	var lists []string
+	for _, run := range runs {
+		if !run.Joined && Strategy(run.Stop) != Rollback {
+			lists = append(lists, run.Input)
+		}
+	}
+	update, err := decodeWrites(r, t, lists...)
+	if err != nil {
+		return nil, err
+	}
+	return agent.Messages.Get(graph.State{}.With(update))
+}

@@ -1,0 +1,92 @@
+package engine
+
+import "sync"
+
+// lane is a run's claim on a worker slot. A lower lane goes first.
+type lane int
+
+const (
+	// laneClosing is a queued run that was stopped. It only saves its input, and takes no slot.
+	laneClosing lane = iota
+	// laneDirect is a run that a person started on a root thread. It may take a reserved slot.
+	laneDirect
+	// laneWake is a root thread's wake-up, so that news does not wait behind queued tasks.
+	laneWake
+	laneTask
+	lanes
+)
+
+// dispatcher gives threads their turn at the worker slots. It holds only hints:
+// the tables say what runs, and a hint too many costs one empty claim.
+type dispatcher struct {
+	advance func(threadID int64, granted lane)
+	// Of the slots, only shared may go to wake-ups and tasks.
+	slots, shared int
+
+	mu      sync.Mutex
+	queues  [lanes][]int64
+	queued  map[turn]bool
+	busy    [lanes]int
+	stopped bool
+	workers sync.WaitGroup
+}
+
+type turn struct {
+	threadID int64
+	lane     lane
+}
+
+func newDispatcher(slots int, advance func(int64, lane)) *dispatcher {
+	return &dispatcher{advance: advance, slots: slots, shared: slots - max(1, slots/10), queued: map[turn]bool{}}
+}
+
+// enqueue has the thread advanced once its lane has room. It does not block.
+func (d *dispatcher) enqueue(threadID int64, l lane) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if t := (turn{threadID, l}); !d.queued[t] {
+		d.queued[t] = true
+		d.queues[l] = append(d.queues[l], threadID)
+	}
+	d.fill()
+}
+
+// fill starts whatever has room. The caller holds d.mu.
+func (d *dispatcher) fill() {
+	for l := range lanes {
+		for !d.stopped && len(d.queues[l]) > 0 && d.hasRoom(l) {
+			threadID := d.queues[l][0]
+			d.queues[l] = d.queues[l][1:]
+			delete(d.queued, turn{threadID, l})
+			d.busy[l]++
+			d.workers.Go(func() {
+				d.advance(threadID, l)
+				d.mu.Lock()
+				defer d.mu.Unlock()
+				d.busy[l]--
+				d.fill()
+			})
+		}
+	}
+}
+
+func (d *dispatcher) hasRoom(l lane) bool {
+	background := d.busy[laneWake] + d.busy[laneTask]
+	return l == laneClosing || (d.used() < d.slots && (l == laneDirect || background < d.shared))
+}
+
+func (d *dispatcher) used() int { return d.busy[laneDirect] + d.busy[laneWake] + d.busy[laneTask] }
+
+func (d *dispatcher) usage() (used, total int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.used(), d.slots
+}
+
+// stop starts nothing more, and waits for what has started.
+func (d *dispatcher) stop() {
+	d.mu.Lock()
+	d.stopped = true
+	d.mu.Unlock()
+	d.workers.Wait()
+}

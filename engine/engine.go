@@ -1,0 +1,150 @@
+// Package engine runs agents durably. It is the one door to Atelier's behaviour,
+// for the Studio and for Go programs alike.
+//
+// Whatever a method acknowledges is on disk. Runs outlive the call that started
+// them, and go on after a crash when the database is next opened.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"atelier/engine/agent"
+	"atelier/engine/graph"
+	"atelier/models"
+)
+
+// DefaultWorkers is the default of Config.Workers.
+const DefaultWorkers = 256
+
+// DefaultStopGrace is the default of Config.StopGrace.
+const DefaultStopGrace = 5 * time.Second
+
+// cachedStates bounds the states kept in memory.
+const cachedStates = 2048
+
+// Config describes an engine.
+type Config struct {
+	// DB is the path of the SQLite file. It and its folder are made if need be.
+	DB string
+	// Agents are the agents that threads can use. Their subagents are added too.
+	Agents []*agent.Agent
+	// Workers is how many runs may be active at once: at least 2. A tenth of
+	// them, or one, is kept for people talking to root threads.
+	Workers int
+	// StopGrace is how long a stopped run's calls get to return. After it the
+	// run is ended without them, and nothing that they do is saved.
+	StopGrace time.Duration
+	// Logger gets the failures that no caller sees. The default is slog's.
+	Logger *slog.Logger
+}
+
+// Engine owns a database and the runs in it. It is safe for concurrent use.
+type Engine struct {
+	db        *models.DB
+	agents    map[string]*agent.Agent
+	log       *slog.Logger
+	stopGrace time.Duration
+
+	// ctx is the parent of every run's context, and ends with Close.
+	ctx      context.Context
+	shutdown context.CancelCauseFunc
+	close    func() error
+
+	dispatcher *dispatcher
+	signals    signals
+	// states holds recent checkpoints' states by the checkpoint's id.
+	states *lru.Cache[string, graph.State]
+	// prompts holds the hashes of prompts known to be stored.
+	prompts *lru.Cache[string, struct{}]
+
+	mu     sync.Mutex
+	active map[int64]*worker // by thread
+}
+
+// Open takes the database and resumes the runs that it holds.
+func Open(ctx context.Context, config Config) (*Engine, error) {
+	workers := cmp.Or(config.Workers, DefaultWorkers)
+	if workers < 2 {
+		return nil, invalid("workers is %d: use at least 2, so that a supervisor can answer while a task runs", workers)
+	}
+	if config.DB == "" {
+		return nil, invalid("no database is named: give the path of a file")
+	}
+	e := &Engine{
+		agents:    map[string]*agent.Agent{},
+		log:       cmp.Or(config.Logger, slog.Default()),
+		stopGrace: cmp.Or(config.StopGrace, DefaultStopGrace),
+		active:    map[int64]*worker{},
+	}
+	for _, a := range config.Agents {
+		if err := e.register(a); err != nil {
+			return nil, err
+		}
+	}
+	// lru.New fails only for a size below 1.
+	e.states, _ = lru.New[string, graph.State](cachedStates)
+	e.prompts, _ = lru.New[string, struct{}](cachedStates)
+
+	var err error
+	if e.db, err = models.Open(ctx, config.DB); err != nil {
+		return nil, err
+	}
+	e.ctx, e.shutdown = context.WithCancelCause(context.Background())
+	e.dispatcher = newDispatcher(workers, e.advance)
+	e.close = sync.OnceValue(func() error {
+		e.shutdown(errShutdown)
+		e.dispatcher.stop()
+		return e.db.Close()
+	})
+	if err := e.write(ctx, (*change).requeueAll); err != nil {
+		return nil, errors.Join(fmt.Errorf("resuming runs: %w", err), e.Close())
+	}
+	return e, nil
+}
+
+func (e *Engine) register(a *agent.Agent) error {
+	switch known := e.agents[a.Name()]; {
+	case known == a:
+		return nil
+	case known != nil:
+		return invalid("two different agents are named %s: rename one", a.Name())
+	}
+	e.agents[a.Name()] = a
+	for _, sub := range a.Config().Subagents {
+		if err := e.register(sub.Agent); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close interrupts the active runs and releases the database. They go on when
+// it is next opened, as after a crash.
+func (e *Engine) Close() error { return e.close() }
+
+// Agents returns every agent, subagents too, by name.
+func (e *Engine) Agents() []*agent.Agent {
+	return slices.SortedFunc(maps.Values(e.agents), func(a, b *agent.Agent) int { return strings.Compare(a.Name(), b.Name()) })
+}
+
+// Agent returns the agent with the name.
+func (e *Engine) Agent(name string) (*agent.Agent, error) {
+	if a := e.agents[name]; a != nil {
+		return a, nil
+	}
+	return nil, notFound("there is no agent named %q: add it, or use one of: %s", name, strings.Join(slices.Sorted(maps.Keys(e.agents)), ", "))
+}
+
+// Slots returns how many worker slots are in use, and how many there are.
+func (e *Engine) Slots() (used, total int) { return e.dispatcher.usage() }

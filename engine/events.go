@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+
+	"atelier/models"
+)
+
+// Events returns up to limit of a thread's events after the one with the given
+// ID, or all of them if limit is 0. They include its inline subagents'.
+func (e *Engine) Events(ctx context.Context, threadID string, after int64, limit int) ([]Event, error) {
+	r := e.db.Read(ctx)
+	t, err := findThread(r, threadID)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := r.Events(t.ID, after, limit)
+	if err != nil {
+		return nil, err
+	}
+	return convert(rows, eventOf)
+}
+
+func eventOf(row models.Event) (Event, error) {
+	event := Event{ID: row.Number, Type: EventType(row.Type), At: row.Created.Time()}
+	err := json.Unmarshal([]byte(row.Data), &event)
+	return event, err
+}
+
+// convert maps rows to the types that users see.
+func convert[Row, Public any](rows []Row, one func(Row) (Public, error)) ([]Public, error) {
+	public := make([]Public, len(rows))
+	for i, row := range rows {
+		var err error
+		if public[i], err = one(row); err != nil {
+			return nil, err
+		}
+	}
+	return public, nil
+}
+
+// emit appends events to a thread's log. runID is the run that they belong to, if any.
+func (c *change) emit(t models.Thread, runID int64, events ...Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	rows, err := convert(events, func(event Event) (models.Event, error) {
+		data, err := json.Marshal(event)
+		return models.Event{RunID: runID, Type: string(event.Type), Data: string(data)}, err
+	})
+	if err != nil {
+		return err
+	}
+	c.After(func() { c.engine.signals.notify(t.UUID) })
+	return c.AddEvents(t.ID, rows)
+}
+
+// Watch returns a channel that gets a value after each commit to a thread's log,
+// unless one is already waiting. Watch first and read second, to miss nothing.
+// A reader that stalls slows no one. Call stop when done.
+func (e *Engine) Watch(threadID string) (signal <-chan struct{}, stop func()) {
+	return e.signals.watch(topic{threadID: threadID})
+}
+
+// WatchAll is Watch for views across threads. It signals when the status of any
+// thread, run, task or request may have changed.
+func (e *Engine) WatchAll() (signal <-chan struct{}, stop func()) {
+	return e.signals.watch(topic{all: true})
+}
+
+// topic is what a watcher hears of. One field is set.
+type topic struct {
+	threadID string
+	runID    string
+	all      bool
+}
+
+type signals struct {
+	mu       sync.Mutex
+	watchers map[topic]map[chan struct{}]bool
+}
+
+func (s *signals) watch(t topic) (<-chan struct{}, func()) {
+	signal := make(chan struct{}, 1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.watchers == nil {
+		s.watchers = map[topic]map[chan struct{}]bool{}
+	}
+	if s.watchers[t] == nil {
+		s.watchers[t] = map[chan struct{}]bool{}
+	}
+	s.watchers[t][signal] = true
+	return signal, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if delete(s.watchers[t], signal); len(s.watchers[t]) == 0 {
+			delete(s.watchers, t)
+		}
+	}
+}
+
+func (s *signals) notify(threadID string) { s.send(topic{threadID: threadID}) }
+func (s *signals) notifyAll()             { s.send(topic{all: true}) }
+
+func (s *signals) send(t topic) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for signal := range s.watchers[t] {
+		select {
+		case signal <- struct{}{}:
+		default:
+		}
+	}
+}

@@ -1,0 +1,208 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"atelier/engine/agent"
+	"atelier/engine/graph"
+	"atelier/models"
+)
+
+// read is for a run's own queries, which a stop must not cut short.
+func (w *worker) read() models.Reader { return w.engine.db.Read(context.Background()) }
+
+// write runs fn if the run still holds its lease, stopped or not.
+func (w *worker) write(fn func(*change) error) error {
+	return w.engine.write(context.Background(), func(c *change) error {
+		held, err := c.HoldsLease(w.thread.ID, w.thread.Lease)
+		if err != nil {
+			return err
+		}
+		if !held {
+			return errLeaseLost
+		}
+		return fn(c)
+	})
+}
+
+// permit refuses a new effect once the run has been asked to stop, even if its
+// context has not heard yet.
+func (w *worker) permit(c *change) error {
+	stopping, err := c.Stopping(w.run.ID)
+	if stopping {
+		w.cancel(errStopped)
+		return errStopped
+	}
+	return err
+}
+
+// Head implements graph.Journal.
+func (w *worker) Head(_ context.Context, namespace string) (*graph.Checkpoint, error) {
+	r := w.read()
+	var row models.Checkpoint
+	var err error
+	if namespace == "" {
+		var t models.Thread
+		if t, err = r.Thread(w.thread.ID); err != nil {
+			return nil, err
+		}
+		row, err = r.Checkpoint(t.ID, t.Head)
+	} else {
+		row, err = r.LastCheckpointUnder(w.thread.ID, graph.Caller(namespace), namespace)
+	}
+	if errors.Is(err, models.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return w.engine.load(r, w.thread, row, true)
+}
+
+// Commit implements graph.Journal.
+func (w *worker) Commit(_ context.Context, commit graph.Commit) error {
+	return w.write(func(c *change) error {
+		if commit.Acting {
+			if err := w.permit(c); err != nil {
+				return err
+			}
+		}
+		codec := c.codec(w.thread)
+		events := w.tokens.take()
+		for _, i := range slices.Concat(commit.Started, commit.Ended, commit.Noted) {
+			if err := codec.saveCall(w.run.ID, commit.At, i); err != nil {
+				return err
+			}
+		}
+		for _, i := range slices.Concat(commit.Started, commit.Ended) {
+			events = append(events, callEvent(commit.At, i))
+		}
+		if next := commit.Next; next != nil {
+			// Before the checkpoint, whose row marks where its step's events begin.
+			if err := c.emit(w.thread, w.run.ID, events...); err != nil {
+				return err
+			}
+			if err := w.saveCheckpoint(codec, commit.At, next); err != nil {
+				return err
+			}
+			events = []Event{checkpointEvent(next)}
+			for i := 0; commit.StartNext && i < len(next.Next); i++ {
+				events = append(events, callEvent(next, i))
+			}
+		}
+		if err := c.emit(w.thread, w.run.ID, events...); err != nil {
+			return err
+		}
+		for _, request := range commit.Requests {
+			if err := c.raise(w.thread, w.run, request); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (w *worker) saveCheckpoint(c *codec, at, next *graph.Checkpoint) error {
+	if err := c.saveCheckpoint(w.run.ID, next); err != nil {
+		return err
+	}
+	c.After(func() {
+		if at != nil {
+			w.engine.states.Remove(at.ID)
+		}
+		w.engine.states.Add(next.ID, next.State)
+	})
+	if next.Namespace != "" {
+		return nil
+	}
+	for _, n := range w.mail {
+		if err := c.Deliver(n.ID, w.run.ID); err != nil {
+			return err
+		}
+	}
+	w.mail = nil
+	if next.Source != graph.SourceInput || w.joined {
+		return nil
+	}
+	w.joined = true
+	if w.run.Input != "" {
+		if err := c.SetDecision(w.thread.ID, string(NeverAsked)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(c.SetJoined(w.run.ID), c.closeRequests(w.thread, RequestSuperseded))
+}
+
+func checkpointEvent(c *graph.Checkpoint) Event {
+	return Event{Type: EventCheckpoint, Subject: c.ID, Namespace: c.Namespace}
+}
+
+func callEvent(at *graph.Checkpoint, index int) Event {
+	target, record := at.Next[index], &at.Records[index]
+	status := CallStatus(record.Status)
+	if record.Status == graph.Open {
+		status = CallRunning
+	}
+	return Event{
+		Type: EventCall, Subject: graph.CallID(at.ID, index), Namespace: at.Namespace,
+		Status: string(status), Node: target.Node, Label: target.Label, Error: record.Error,
+	}
+}
+
+// Replies implements graph.Journal.
+func (w *worker) Replies(_ context.Context, ids []string) (map[string]graph.Reply, <-chan struct{}, error) {
+	w.mu.Lock()
+	more := w.answered
+	w.mu.Unlock()
+	rows, err := w.read().RequestsByUUID(ids)
+	if err != nil {
+		return nil, nil, err
+	}
+	replies := make(map[string]graph.Reply, len(ids))
+	for _, id := range ids {
+		replies[id] = graph.Reply{}
+	}
+	for _, row := range rows {
+		switch RequestStatus(row.Status) {
+		case RequestPending:
+			delete(replies, row.UUID)
+		case RequestAnswered:
+			replies[row.UUID] = graph.Reply{Answer: json.RawMessage(row.Answer)}
+		case RequestSuperseded, RequestCancelled:
+		}
+	}
+	return replies, more, nil
+}
+
+func (w *worker) signalAnswer() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	close(w.answered)
+	w.answered = make(chan struct{})
+}
+
+// Mail implements graph.Journal.
+func (w *worker) Mail(context.Context) (_ graph.Update, err error) {
+	r := w.read()
+	if w.mail, err = r.Mailbox(w.thread.ID); err != nil {
+		return nil, err
+	}
+	lists := make([]string, len(w.mail))
+	for i, n := range w.mail {
+		lists[i] = n.Message
+	}
+	return decodeWrites(r, w.thread, lists...)
+}
+
+// Prompt implements agent.Log.
+func (w *worker) Prompt(_ context.Context, prompt agent.Prompt) error {
+	if _, stored := w.engine.prompts.Get(prompt.Hash); stored {
+		return nil
+	}
+	return w.write(func(c *change) error {
+		c.After(func() { w.engine.prompts.Add(prompt.Hash, struct{}{}) })
+		return c.AddPrompt(prompt.Hash, prompt.Body)
+	})
+}

@@ -1,0 +1,260 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"atelier/engine/graph"
+	"atelier/engine/internal/schema"
+	"atelier/models"
+)
+
+// RequestQuery chooses requests. Its zero value chooses all.
+type RequestQuery struct {
+	// ThreadID stands for the thread's tasks too, at any depth.
+	ThreadID string
+	Status   RequestStatus
+	Limit    int
+}
+
+// Requests returns requests, newest first.
+func (e *Engine) Requests(ctx context.Context, query RequestQuery) ([]Request, error) {
+	r := e.db.Read(ctx)
+	var under *models.Thread
+	if query.ThreadID != "" {
+		t, err := findThread(r, query.ThreadID)
+		if err != nil {
+			return nil, err
+		}
+		under = &t
+	}
+	rows, err := r.Requests(under, string(query.Status), query.Limit)
+	if err != nil {
+		return nil, err
+	}
+	return convert(rows, func(row models.Request) (Request, error) { return requestOf(row), nil })
+}
+
+// Request returns a request by its id.
+func (e *Engine) Request(ctx context.Context, id string) (Request, error) {
+	row, err := findRequest(e.db.Read(ctx), id)
+	return requestOf(row), err
+}
+
+// PendingRequests counts the requests that wait, on all threads.
+func (e *Engine) PendingRequests(ctx context.Context) (int, error) {
+	return e.db.Read(ctx).CountPendingRequests()
+}
+
+func findRequest(r models.Reader, id string) (models.Request, error) {
+	row, err := r.Request(id)
+	if errors.Is(err, models.ErrNotFound) {
+		return row, notFound("there is no request %q: look up the pending ones in the inbox", id)
+	}
+	return row, err
+}
+
+func requestOf(row models.Request) Request {
+	request := Request{
+		ID: row.UUID, ThreadID: row.ThreadUUID, RootID: row.RootUUID, CallID: row.CallID, Agents: row.Agents,
+		Value: json.RawMessage(row.Value), Schema: json.RawMessage(row.AnswerSchema), Status: RequestStatus(row.Status),
+		CreatedAt: row.Created.Time(), ClosedAt: row.Closed.Time(),
+	}
+	if row.Answer != "" {
+		request.Answer = json.RawMessage(row.Answer)
+	}
+	return request
+}
+
+// Answer is a person's reply to a request.
+type Answer struct {
+	// RequestID may be empty while exactly one request waits.
+	RequestID string
+	Value     json.RawMessage
+}
+
+// Answer takes all the answers or none, and returns a run for each thread that
+// they continue. The requests belong to the thread or to tasks below it. An
+// answer that misses its request's schema is ErrInvalid, and one to a request
+// that is no longer pending is ErrConflict.
+func (e *Engine) Answer(ctx context.Context, threadID string, answers ...Answer) ([]Run, error) {
+	if len(answers) == 0 {
+		return nil, invalid("no answer was given: give at least one")
+	}
+	r := e.db.Read(ctx)
+	t, err := findThread(r, threadID)
+	if err != nil {
+		return nil, err
+	}
+	// Checked first, so that compiling schemas does not hold up the writer.
+	requests, err := convert(answers, func(a Answer) (models.Request, error) { return checkAnswer(r, t, a) })
+	if err != nil {
+		return nil, err
+	}
+	var runs []Run
+	err = e.write(ctx, func(c *change) error {
+		for _, request := range requests {
+			asker, err := c.takeAnswer(request)
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(runs, func(run Run) bool { return run.ThreadID == asker.UUID }) {
+				continue
+			}
+			run := models.Run{Agent: asker.Agent, Cause: string(CauseAnswer), Priority: priorityAnswer, BudgetID: request.BudgetID}
+			if err := c.enqueue(asker, &run); err != nil {
+				return err
+			}
+			runs = append(runs, runOf(asker.UUID, run))
+			c.toWorker(asker.ID, (*worker).signalAnswer)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return runs, nil
+}
+
+// checkAnswer returns the pending request that an answer fits, with the answer filled in.
+func checkAnswer(r models.Reader, t models.Thread, answer Answer) (models.Request, error) {
+	request, err := addressee(r, t, answer.RequestID)
+	if err != nil {
+		return request, err
+	}
+	if RequestStatus(request.Status) != RequestPending {
+		return request, stale(request.UUID, RequestStatus(request.Status))
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, answer.Value); err != nil {
+		return request, invalid("the answer is not JSON (%v): correct it; the request is still open", err)
+	}
+	compiled, err := schema.Compile(json.RawMessage(request.AnswerSchema))
+	if err != nil {
+		return request, fmt.Errorf("the schema of request %s: %w", request.UUID, err)
+	}
+	if err := compiled.Check(answer.Value); err != nil {
+		return request, invalid("the answer does not fit (%v): correct it; the request is still open", err)
+	}
+	request.Answer = compact.String()
+	return request, nil
+}
+
+// addressee returns the request, at or below t, that an answer is for.
+func addressee(r models.Reader, t models.Thread, id string) (models.Request, error) {
+	if id == "" {
+		pending, err := r.Requests(&t, string(RequestPending), 0)
+		switch {
+		case err != nil:
+			return models.Request{}, err
+		case len(pending) == 0:
+			return models.Request{}, conflict("no request waits on this thread: send a message instead")
+		case len(pending) == 1:
+			return pending[0], nil
+		}
+		ids := make([]string, len(pending))
+		for i, request := range pending {
+			ids[i] = request.UUID
+		}
+		return models.Request{}, invalid("%d requests wait, so an answer needs its request's id: %s", len(ids), strings.Join(ids, ", "))
+	}
+	request, err := findRequest(r, id)
+	for above := request.ThreadID; err == nil && above != t.ID; {
+		if above == 0 {
+			return request, notFound("request %s belongs to another thread: answer it on %s", id, request.ThreadUUID)
+		}
+		var asker models.Thread
+		asker, err = r.Thread(above)
+		above = asker.ParentID
+	}
+	return request, err
+}
+
+func stale(id string, status RequestStatus) error {
+	why := "was already answered"
+	switch status {
+	case RequestSuperseded:
+		why = "was superseded by newer work on its thread"
+	case RequestCancelled:
+		why = "was cancelled with the work that raised it"
+	case RequestPending, RequestAnswered:
+	}
+	return conflict("request %s %s, so this answer was not taken: look in the inbox for what waits now", id, why)
+}
+
+// takeAnswer saves a checked answer if its request is still pending, and returns the thread that asked.
+func (c *change) takeAnswer(request models.Request) (models.Thread, error) {
+	t, err := c.Thread(request.ThreadID)
+	if err != nil {
+		return t, err
+	}
+	if t.CancelledBy != "" {
+		return t, stale(request.UUID, RequestCancelled)
+	}
+	if err := c.closeRequest(t, request, RequestAnswered); err != nil {
+		return t, err
+	}
+	return t, c.noteDecision(t, request)
+}
+
+// closeRequest gives a request its final status, or fails if another change got there first.
+func (c *change) closeRequest(t models.Thread, request models.Request, status RequestStatus) error {
+	closed, err := c.CloseRequest(request, string(status), request.Answer)
+	if err != nil {
+		return err
+	}
+	if !closed {
+		now, err := c.Request(request.UUID)
+		if err != nil {
+			return err
+		}
+		return stale(now.UUID, RequestStatus(now.Status))
+	}
+	return c.emitRequest(t, request, status)
+}
+
+// closeRequests closes all of a thread's own pending requests.
+func (c *change) closeRequests(t models.Thread, status RequestStatus) error {
+	pending, err := c.PendingRequests(t.ID)
+	if err != nil {
+		return err
+	}
+	for _, request := range pending {
+		if err := c.closeRequest(t, request, status); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *change) emitRequest(t models.Thread, request models.Request, status RequestStatus) error {
+	c.After(c.engine.signals.notifyAll)
+	return c.emit(t, request.RunID, Event{Type: EventRequest, Subject: request.UUID, Status: string(status)})
+}
+
+// raise saves a call's request.
+func (c *change) raise(t models.Thread, run models.Run, asked graph.Request) error {
+	if asked.Replaces != "" {
+		old, err := c.Request(asked.Replaces)
+		if err == nil {
+			err = c.closeRequest(t, old, RequestSuperseded)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	request := models.Request{
+		UUID: asked.ID, ThreadID: t.ID, RootID: t.Root(), RunID: run.ID, BudgetID: run.BudgetID, CallID: asked.CallID,
+		Agents: slices.Concat(t.Delegators, asked.Graphs), Value: string(asked.Value), AnswerSchema: string(asked.Schema),
+		Status: string(RequestPending), Created: models.Now(),
+	}
+	if err := c.CreateRequest(&request); err != nil {
+		return err
+	}
+	return errors.Join(c.noteDecision(t, request), c.emitRequest(t, request, RequestPending))
+}

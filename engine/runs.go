@@ -1,0 +1,295 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"atelier/engine/agent"
+	"atelier/engine/graph"
+	"atelier/models"
+)
+
+// Input is what starts a run: a message, other writes to the state, or both.
+type Input struct {
+	Text   string
+	Update graph.Update
+	// Agent is the agent to run. The default is the thread's.
+	Agent string
+	// Strategy is what to do if the thread is busy. The default is Enqueue.
+	Strategy Strategy
+}
+
+// Strategy is what new input does to a busy thread.
+type Strategy string
+
+// The strategies.
+const (
+	// Enqueue waits behind the thread's runs.
+	Enqueue Strategy = "enqueue"
+	// Interrupt stops them, and keeps their messages and what they have done.
+	Interrupt Strategy = "interrupt"
+	// Reject refuses the input.
+	Reject Strategy = "reject"
+	// Rollback stops and deletes them, with their messages and checkpoints. It
+	// cancels the tasks that they started, and undoes no tool's effect.
+	Rollback Strategy = "rollback"
+)
+
+// A thread's queue is in this order, highest first, and then by age.
+const (
+	priorityAnswer  = 1
+	priorityResumed = 2
+)
+
+// Start makes a thread for input.Agent and its first run, and returns once they are saved.
+func (e *Engine) Start(ctx context.Context, input Input) (Run, error) {
+	return e.submit(ctx, func(c *change) (models.Thread, models.Run, error) {
+		t := models.Thread{Agent: input.Agent}
+		if err := c.createThread(&t, nil); err != nil {
+			return t, models.Run{}, err
+		}
+		run, err := c.send(t, input, models.Run{})
+		return t, run, err
+	})
+}
+
+// Send makes a run with new input, and returns once it is saved. The input
+// supersedes the thread's own pending requests. Sent to a task, it is a
+// correction, and the supervisor is notified.
+func (e *Engine) Send(ctx context.Context, threadID string, input Input) (Run, error) {
+	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) {
+		run, err := c.send(t, input, models.Run{})
+		if err != nil || t.ParentID == 0 {
+			return run, err
+		}
+		return run, c.notify(t, run, statusCorrected, agent.TaskReport{Result: input.Text})
+	})
+}
+
+// Continue makes a run without input, which goes on with the calls that a stop
+// or a failure left unfinished.
+func (e *Engine) Continue(ctx context.Context, threadID string) (Run, error) {
+	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) {
+		if err := requireRest(t); err != nil {
+			return models.Run{}, err
+		}
+		last, err := c.LastRun(t.ID)
+		if errors.Is(err, models.ErrNotFound) {
+			return last, conflict("this thread has nothing to continue: send it a message")
+		} else if err != nil {
+			return last, err
+		}
+		run := models.Run{Agent: last.Agent, Cause: string(CauseContinue)}
+		if !last.Joined { // it failed before its input was taken, as when its agent was missing
+			run.Input = last.Input
+		}
+		return run, c.revive(t, &run)
+	})
+}
+
+func requireRest(t models.Thread) error {
+	if ThreadStatus(t.Status) == ThreadBusy {
+		return conflict("this thread is busy: wait for its run to end, or stop it")
+	}
+	return nil
+}
+
+func (e *Engine) submit(ctx context.Context, fn func(*change) (models.Thread, models.Run, error)) (run Run, _ error) {
+	err := e.write(ctx, func(c *change) error {
+		t, row, err := fn(c)
+		run = runOf(t.UUID, row)
+		return err
+	})
+	if err != nil {
+		return Run{}, err
+	}
+	return run, nil
+}
+
+func (e *Engine) submitTo(ctx context.Context, threadID string, fn func(*change, models.Thread) (models.Run, error)) (Run, error) {
+	return e.submit(ctx, func(c *change) (t models.Thread, run models.Run, err error) {
+		if t, err = findThread(c.Reader, threadID); err == nil {
+			run, err = fn(c, t)
+		}
+		return t, run, err
+	})
+}
+
+// send queues input. For a supervisor's, run brings its Origin and BudgetID.
+func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run, error) {
+	a, err := c.engine.Agent(cmp.Or(input.Agent, t.Agent))
+	if err != nil {
+		return run, err
+	}
+	update := input.Update
+	if strings.TrimSpace(input.Text) != "" {
+		update = slices.Concat(update, agent.Say(input.Text))
+	}
+	if len(update) == 0 {
+		return run, invalid("the message is empty: write something to send")
+	}
+	if err := a.Graph().Check(update); err != nil {
+		return run, invalid("%v", err)
+	}
+	if err := c.makeWay(t, cmp.Or(input.Strategy, Enqueue)); err != nil {
+		return run, err
+	}
+	if run.Input, err = c.codec(t).encode(update); err != nil {
+		return run, err
+	}
+	run.Agent, run.Cause = a.Name(), string(CauseInput)
+	t.Title = cmp.Or(t.Title, titleOf(input.Text))
+	return run, c.revive(t, &run)
+}
+
+// makeWay applies a strategy to the thread's runs. Unless the input must wait
+// behind some, it supersedes the thread's requests now rather than when it starts.
+func (c *change) makeWay(t models.Thread, strategy Strategy) error {
+	if !slices.Contains([]Strategy{Enqueue, Interrupt, Reject, Rollback}, strategy) {
+		return invalid("there is no strategy %q: use enqueue, interrupt, reject or rollback", strategy)
+	}
+	runs, err := unfinished(c.Reader, t)
+	if err != nil {
+		return err
+	}
+	// The input delivers the mail itself, and must not queue behind a wake-up
+	// that has no right to a reserved slot.
+	if len(runs) > 0 && Cause(runs[0].Cause) == CauseWake && runs[0].Attempts == 0 {
+		if err := c.endRun(t, runs[0], RunSuccess, ""); err != nil {
+			return err
+		}
+		runs = runs[1:]
+	}
+	fate := RequestSuperseded
+	switch {
+	case len(runs) == 0:
+	case strategy == Enqueue:
+		return nil
+	case strategy == Reject:
+		return conflict("this thread is busy: wait for its run to end, or send with enqueue or interrupt")
+	default:
+		if err := c.stopRuns(t, runs, strategy); err != nil {
+			return err
+		}
+		if strategy == Rollback {
+			fate = RequestCancelled
+		}
+	}
+	return c.closeRequests(t, fate)
+}
+
+// unfinished returns a thread's active run, and then its queued ones.
+func unfinished(r models.Reader, t models.Thread) ([]models.Run, error) {
+	runs, err := r.QueuedRuns(t.ID, 0)
+	if err != nil || t.ActiveRunID == 0 {
+		return runs, err
+	}
+	active, err := r.Run(t.ActiveRunID)
+	return append([]models.Run{active}, runs...), err
+}
+
+// revive queues a run that someone asked for, which ends a task's being cancelled.
+func (c *change) revive(t models.Thread, run *models.Run) error {
+	t.CancelledBy = ""
+	if err := c.SaveThread(t); err != nil {
+		return err
+	}
+	return c.enqueue(t, run)
+}
+
+// enqueue adds a run to a thread's queue. One without a budget gets a new one.
+func (c *change) enqueue(t models.Thread, run *models.Run) (err error) {
+	if run.BudgetID == 0 {
+		if run.BudgetID, err = c.CreateBudget(t.Root()); err != nil {
+			return err
+		}
+	}
+	run.UUID, run.ThreadID, run.Status, run.Created = uuid.NewString(), t.ID, string(RunPending), models.Now()
+	if err := c.CreateRun(run); err != nil {
+		return err
+	}
+	if err := c.emitRun(t, *run); err != nil {
+		return err
+	}
+	return c.settle(t.ID)
+}
+
+func (c *change) emitRun(t models.Thread, run models.Run) error {
+	c.After(func() { c.engine.signals.send(topic{runID: run.UUID}) })
+	return c.emit(t, run.ID, Event{Type: EventRun, Subject: run.UUID, Status: run.Status, Error: run.Error})
+}
+
+// saveRun writes a run's new status, with its event.
+func (c *change) saveRun(t models.Thread, run models.Run) error {
+	if err := c.SaveRun(run); err != nil {
+		return err
+	}
+	return c.emitRun(t, run)
+}
+
+func (c *change) endRun(t models.Thread, run models.Run, status RunStatus, failure string) error {
+	run.Status, run.Error, run.Ended = string(status), failure, models.Now()
+	return c.saveRun(t, run)
+}
+
+// Runs returns a thread's runs, oldest first.
+func (e *Engine) Runs(ctx context.Context, threadID string) ([]Run, error) {
+	r := e.db.Read(ctx)
+	t, err := findThread(r, threadID)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := r.Runs(t.ID)
+	if err != nil {
+		return nil, err
+	}
+	return convert(rows, func(row models.Run) (Run, error) { return runOf(t.UUID, row), nil })
+}
+
+// Wait returns a run once it has ended. One that was rolled back is not found.
+func (e *Engine) Wait(ctx context.Context, runID string) (Run, error) {
+	r := e.db.Read(ctx)
+	find := func() (models.Run, error) {
+		run, err := r.RunByUUID(runID)
+		if errors.Is(err, models.ErrNotFound) {
+			return run, notFound("there is no run %q: check the id; a rollback deletes a run", runID)
+		}
+		return run, err
+	}
+	run, err := find()
+	if err != nil {
+		return Run{}, err
+	}
+	t, err := r.Thread(run.ThreadID)
+	if err != nil {
+		return Run{}, err
+	}
+	signal, stop := e.signals.watch(topic{runID: runID})
+	defer stop()
+	for {
+		if run, err = find(); err != nil || RunStatus(run.Status).Ended() {
+			return runOf(t.UUID, run), err
+		}
+		select {
+		case <-signal:
+		case <-ctx.Done():
+			return Run{}, context.Cause(ctx)
+		case <-e.ctx.Done():
+			return Run{}, errShutdown
+		}
+	}
+}
+
+func runOf(threadID string, row models.Run) Run {
+	status := RunStatus(row.Status)
+	return Run{
+		ID: row.UUID, ThreadID: threadID, Agent: row.Agent, Cause: Cause(row.Cause), Status: status,
+		Stopping: row.Stop != "" && !status.Ended(), Error: row.Error,
+		CreatedAt: row.Created.Time(), StartedAt: row.Started.Time(), EndedAt: row.Ended.Time(),
+	}
+}

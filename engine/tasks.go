@@ -1,0 +1,261 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+
+	"atelier/engine/agent"
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+	"atelier/models"
+)
+
+// statusCorrected is the status in the notification of a person's correction.
+const statusCorrected = "corrected"
+
+// Tasks returns a thread's own tasks, oldest first.
+func (e *Engine) Tasks(ctx context.Context, threadID string) ([]Task, error) {
+	r := e.db.Read(ctx)
+	t, err := findThread(r, threadID)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := r.Tasks(t.ID)
+	if err != nil {
+		return nil, err
+	}
+	return convert(rows, func(row models.Task) (Task, error) { return taskOf(row), nil })
+}
+
+// Task returns a task by its id. Send corrects it, and Stop cancels it.
+func (e *Engine) Task(ctx context.Context, id string) (Task, error) {
+	row, err := e.db.Read(ctx).Task(id)
+	if errors.Is(err, models.ErrNotFound) {
+		return Task{}, notFound("there is no task %q: use the full id from its supervisor's list", id)
+	}
+	return taskOf(row), err
+}
+
+func taskOf(row models.Task) Task {
+	task := Task{
+		ID: row.UUID, ParentID: row.ParentUUID, Agent: row.Agent, Title: row.Title, Status: TaskStatus(row.TaskStatus),
+		Runs: row.Runs, RunID: row.LastRun, Decision: Decision(row.Decision), CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
+	}
+	if task.Status == TaskFailed {
+		task.Error = row.Error
+	}
+	return task
+}
+
+// settleTask saves a task's thread with the task status that follows from it. A
+// change is logged on the supervisor's thread, and mailed if it is news.
+func (c *change) settleTask(t models.Thread) error {
+	status, err := c.taskStatus(t)
+	if err != nil {
+		return err
+	}
+	changed := status != TaskStatus(t.TaskStatus)
+	t.TaskStatus = string(status)
+	if err := c.SaveThread(t); err != nil || !changed {
+		return err
+	}
+	parent, err := c.Thread(t.ParentID)
+	if err != nil {
+		return err
+	}
+	if err := c.emit(parent, 0, Event{Type: EventTask, Subject: t.UUID, Status: t.TaskStatus, Label: t.Agent}); err != nil {
+		return err
+	}
+	if (status == TaskWaiting || status.Ended()) && t.CancelledBy != bySupervisor {
+		run, err := c.LastRun(t.ID)
+		if err != nil {
+			return err
+		}
+		report, err := c.engine.report(c.Reader, t)
+		if err != nil {
+			return err
+		}
+		if err := c.notify(t, run, t.TaskStatus, report); err != nil {
+			return err
+		}
+	}
+	if parent.ParentID == 0 {
+		return nil
+	}
+	return c.settle(parent.ID) // a task's status depends on its own tasks'
+}
+
+func (c *change) taskStatus(t models.Thread) (TaskStatus, error) {
+	switch status := ThreadStatus(t.Status); {
+	case t.ActiveRunID != 0:
+		return TaskRunning, nil
+	case status == ThreadBusy:
+		return TaskPending, nil
+	case status == ThreadWaiting:
+		return TaskWaiting, nil
+	case status == ThreadFailed:
+		return TaskFailed, nil
+	}
+	live, err := c.HasTaskIn(t.ID, string(TaskPending), string(TaskRunning), string(TaskWaiting))
+	switch {
+	case live:
+		return TaskRunning, err
+	case ThreadStatus(t.Status) == ThreadStopped:
+		return TaskCancelled, err
+	default:
+		return TaskSuccess, err
+	}
+}
+
+// report reads what a supervisor may know of a task.
+func (e *Engine) report(r models.Reader, t models.Thread) (agent.TaskReport, error) {
+	report := agent.TaskReport{Status: t.TaskStatus, ThreadID: t.UUID, Decision: t.Decision}
+	switch TaskStatus(t.TaskStatus) {
+	case TaskFailed:
+		report.Error = t.Error
+	case TaskWaiting:
+		pending, err := r.PendingRequests(t.ID)
+		for _, request := range pending {
+			report.Requests = append(report.Requests, agent.TaskRequest{ID: request.UUID, Value: json.RawMessage(request.Value)})
+		}
+		return report, err
+	case TaskSuccess:
+		at, err := e.checkpointAt(r, t, "")
+		if err != nil {
+			return report, err
+		}
+		report.Result, err = agent.FinalAnswer(at.State)
+		return report, err
+	case TaskPending, TaskRunning, TaskCancelled:
+	}
+	return report, nil
+}
+
+// notify puts news of a task's run in its supervisor's mailbox, and wakes the
+// supervisor if it is at rest. A busy one reads its mail before its next model
+// call, and a waiting one after the answer.
+func (c *change) notify(task models.Thread, run models.Run, status string, report agent.TaskReport) error {
+	parent, err := c.Thread(task.ParentID)
+	if err != nil {
+		return err
+	}
+	message, err := agent.NotificationMessage(llm.Notification{TaskID: task.UUID, Agent: task.Agent, Status: status, RunID: run.UUID}, report)
+	if err != nil {
+		return err
+	}
+	writes, err := c.codec(parent).encode(graph.Update{agent.Messages.Add(message)})
+	if err != nil {
+		return err
+	}
+	if err := c.CreateNotification(&models.Notification{ThreadID: parent.ID, TaskID: task.ID, Message: writes, Created: models.Now()}); err != nil {
+		return err
+	}
+	if s := ThreadStatus(parent.Status); s == ThreadBusy || s == ThreadWaiting || parent.CancelledBy != "" {
+		return nil
+	}
+	return c.enqueue(parent, &models.Run{Agent: parent.Agent, Cause: string(CauseWake), BudgetID: run.BudgetID})
+}
+
+// noteDecision keeps a thread's Decision in step with a request that was raised or answered.
+func (c *change) noteDecision(t models.Thread, request models.Request) error {
+	var value struct{ Type string }
+	var answer struct {
+		Type     agent.DecisionType
+		Approved bool
+	}
+	// Any JSON is allowed in both; what has another shape decides nothing.
+	_ = json.Unmarshal([]byte(request.Value), &value)
+	_ = json.Unmarshal([]byte(request.Answer), &answer)
+	review, approval := value.Type == agent.ReviewType, value.Type == agent.ApprovalType
+	decision := Answered
+	switch {
+	case value.Type == graph.UnknownOutcomeType:
+		return nil
+	case request.Answer == "":
+		decision = Undecided
+	case approval && answer.Approved, review && (answer.Type == agent.Approve || answer.Type == agent.Edit):
+		decision = Approved
+	case approval, review && answer.Type == agent.Reject:
+		decision = Rejected
+	}
+	return c.SetDecision(t.ID, string(decision))
+}
+
+// Start implements agent.Tasks.
+func (w *worker) Start(_ context.Context, callID string, chain []*agent.Agent, description string) (id string, _ error) {
+	names := make([]string, len(chain))
+	for i, a := range chain {
+		names[i] = a.Name()
+	}
+	last := len(names) - 1
+	err := w.write(func(c *change) error {
+		if run, err := c.RunByOrigin(callID); !errors.Is(err, models.ErrNotFound) {
+			task, threadErr := c.Thread(run.ThreadID)
+			id = task.UUID
+			return errors.Join(err, threadErr)
+		}
+		if err := w.permit(c); err != nil {
+			return err
+		}
+		task := models.Thread{Agent: names[last], Delegators: names[:last], ParentID: w.thread.ID, RootID: w.thread.Root(), ParentRunID: w.run.ID}
+		err := c.createThread(&task, map[string]json.RawMessage{
+			"parent_thread_id": json.RawMessage(strconv.Quote(w.thread.UUID)),
+			"subagent_name":    json.RawMessage(strconv.Quote(task.Agent)),
+		})
+		if err != nil {
+			return err
+		}
+		id = task.UUID
+		_, err = c.send(task, Input{Text: description}, models.Run{Origin: callID, BudgetID: w.run.BudgetID})
+		return err
+	})
+	return id, err
+}
+
+// Update implements agent.Tasks.
+func (w *worker) Update(_ context.Context, callID, taskID, message string, strategy agent.UpdateStrategy) error {
+	return w.write(func(c *change) error {
+		if _, err := c.RunByOrigin(callID); !errors.Is(err, models.ErrNotFound) {
+			return err
+		}
+		if err := w.permit(c); err != nil {
+			return err
+		}
+		task, err := findThread(c.Reader, taskID)
+		if err != nil {
+			return err
+		}
+		_, err = c.send(task, Input{Text: message, Strategy: Strategy(strategy)}, models.Run{Origin: callID, BudgetID: w.run.BudgetID})
+		return err
+	})
+}
+
+// Cancel implements agent.Tasks.
+func (w *worker) Cancel(ctx context.Context, taskID string) error {
+	return w.engine.stop(ctx, taskID, bySupervisor)
+}
+
+// List implements agent.Tasks.
+func (w *worker) List(context.Context) ([]agent.TaskSummary, error) {
+	rows, err := w.read().Tasks(w.thread.ID)
+	if err != nil {
+		return nil, err
+	}
+	return convert(rows, func(row models.Task) (agent.TaskSummary, error) {
+		return agent.TaskSummary{ID: row.UUID, Agent: row.Agent, Status: row.TaskStatus, Title: row.Title}, nil
+	})
+}
+
+// Report implements agent.Tasks.
+func (w *worker) Report(ctx context.Context, taskID string) (report agent.TaskReport, _ error) {
+	err := w.engine.db.Snapshot(context.WithoutCancel(ctx), func(r models.Reader) error {
+		task, err := findThread(r, taskID)
+		if err == nil {
+			report, err = w.engine.report(r, task)
+		}
+		return err
+	})
+	return report, err
+}

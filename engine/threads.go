@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"atelier/models"
+)
+
+// titleLength bounds a title, in characters.
+const titleLength = 80
+
+// NewThread describes a thread to create.
+type NewThread struct {
+	Agent    string
+	Metadata map[string]json.RawMessage
+}
+
+// CreateThread makes an empty thread. Start makes one together with its first run.
+func (e *Engine) CreateThread(ctx context.Context, spec NewThread) (Thread, error) {
+	if _, err := e.Agent(spec.Agent); err != nil {
+		return Thread{}, err
+	}
+	t := models.Thread{Agent: spec.Agent}
+	if err := e.write(ctx, func(c *change) error { return c.createThread(&t, spec.Metadata) }); err != nil {
+		return Thread{}, err
+	}
+	return threadOf(t)
+}
+
+func (c *change) createThread(t *models.Thread, metadata map[string]json.RawMessage) error {
+	if metadata == nil {
+		metadata = map[string]json.RawMessage{}
+	}
+	data, err := json.Marshal(metadata)
+	if err != nil {
+		return invalid("the metadata is not JSON: %v", err)
+	}
+	t.UUID, t.Metadata, t.Status, t.Decision = uuid.NewString(), string(data), string(ThreadIdle), string(NeverAsked)
+	t.Created, t.Updated = models.Now(), models.Now()
+	c.After(c.engine.signals.notifyAll)
+	return c.CreateThread(t)
+}
+
+// Thread returns a thread, which may be a task's.
+func (e *Engine) Thread(ctx context.Context, id string) (Thread, error) {
+	r := e.db.Read(ctx)
+	row, err := findThread(r, id)
+	if err != nil {
+		return Thread{}, err
+	}
+	thread, err := threadOf(row)
+	if err != nil || row.ParentID == 0 {
+		return thread, err
+	}
+	parent, err := r.Thread(row.ParentID)
+	thread.ParentID = parent.UUID
+	return thread, err
+}
+
+// ThreadQuery chooses threads. Its zero value chooses all.
+type ThreadQuery struct {
+	Agent string
+	// Before is the last thread of the previous page.
+	Before string
+	Limit  int
+}
+
+// Threads returns threads that are not tasks, newest first.
+func (e *Engine) Threads(ctx context.Context, query ThreadQuery) ([]Thread, error) {
+	r := e.db.Read(ctx)
+	var before models.Thread
+	if query.Before != "" {
+		var err error
+		if before, err = findThread(r, query.Before); err != nil {
+			return nil, err
+		}
+	}
+	rows, err := r.RootThreads(query.Agent, before.ID, query.Limit)
+	if err != nil {
+		return nil, err
+	}
+	return convert(rows, threadOf)
+}
+
+func threadOf(row models.Thread) (Thread, error) {
+	thread := Thread{
+		ID: row.UUID, Agent: row.Agent, Title: row.Title, Status: ThreadStatus(row.Status),
+		CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
+	}
+	if thread.Status == ThreadFailed {
+		thread.Error = row.Error
+	}
+	err := json.Unmarshal([]byte(row.Metadata), &thread.Metadata)
+	return thread, err
+}
+
+// titleOf returns the start of a text, on one line.
+func titleOf(text string) string {
+	title := []rune(strings.Join(strings.Fields(text), " "))
+	if len(title) > titleLength {
+		return strings.TrimSpace(string(title[:titleLength-1])) + "…"
+	}
+	return string(title)
+}

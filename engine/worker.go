@@ -1,0 +1,260 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"atelier/engine/agent"
+	"atelier/engine/graph"
+	"atelier/models"
+)
+
+// retryWrite is the wait before a claim or a closing commit that failed is tried again.
+const retryWrite = time.Second
+
+// worker carries out one run under its lease. It is the run's graph.Journal,
+// agent.Log and agent.Tasks.
+type worker struct {
+	engine *Engine
+	// thread and run are as they were when the run was claimed.
+	thread models.Thread
+	run    models.Run
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	tokens tokenBuffer
+
+	// Only the top graph's goroutine uses these.
+	joined bool
+	mail   []models.Notification
+
+	mu sync.Mutex
+	// answered is closed and replaced when a request of the thread is answered.
+	answered chan struct{}
+}
+
+// advance runs the thread's next run, if it has one that the granted lane allows.
+// It may be called at any time, and any number of times.
+func (e *Engine) advance(threadID int64, granted lane) {
+	var w *worker
+	claimed := e.persist(e.ctx, threadID, func(c *change) (err error) {
+		w, err = c.claim(threadID, granted)
+		return err
+	})
+	if !claimed || w == nil {
+		return
+	}
+	defer w.cancel(errLeaseLost)
+	defer w.tokens.close()
+	for again := false; ; {
+		outcome := w.supervise(again)
+		if e.ctx.Err() != nil && outcome != nil {
+			return // the run stays active on disk, and is resumed at the next start
+		}
+		ended := e.persist(context.Background(), threadID, func(c *change) (err error) {
+			again, err = c.finish(w, outcome)
+			return err
+		})
+		if !ended || !again {
+			return
+		}
+	}
+}
+
+// persist repeats a write until it is on disk, or the engine closes, so that a
+// disk that was full for a while strands no thread.
+func (e *Engine) persist(ctx context.Context, threadID int64, fn func(*change) error) bool {
+	for {
+		err := e.write(ctx, fn)
+		if err == nil || e.ctx.Err() != nil {
+			return err == nil
+		}
+		e.log.Error("cannot save a run; trying again", "thread", threadID, "error", err)
+		select {
+		case <-time.After(retryWrite):
+		case <-e.ctx.Done():
+		}
+	}
+}
+
+// claim starts the thread's next run and takes the lease, or returns nil.
+func (c *change) claim(threadID int64, granted lane) (*worker, error) {
+	t, err := c.Thread(threadID)
+	if err != nil || t.ActiveRunID != 0 {
+		return nil, err
+	}
+	queued, err := c.QueuedRuns(t.ID, 1)
+	// A run of a later lane has a turn of its own waiting.
+	if err != nil || len(queued) == 0 || laneOf(t, queued[0]) > granted {
+		return nil, err
+	}
+	run := queued[0]
+	run.Status = string(RunRunning)
+	if run.Attempts++; run.Attempts == 1 {
+		run.Started = models.Now()
+	}
+	if run.Base == nil {
+		run.Base = &t.Head
+	}
+	t.ActiveRunID, t.Lease, t.Agent = run.ID, t.Lease+1, run.Agent
+	if err := errors.Join(c.SaveThread(t), c.saveRun(t, run)); err != nil {
+		return nil, err
+	}
+
+	e := c.engine
+	w := &worker{engine: e, thread: t, run: run, joined: run.Joined, answered: make(chan struct{})}
+	w.tokens.flush = w.flushTokens
+	// In commit order, so that a stop which follows finds the worker.
+	c.After(func() {
+		w.ctx, w.cancel = context.WithCancelCause(e.ctx)
+		if run.Stop != "" {
+			w.cancel(errStopped)
+		}
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.active[t.ID] = w
+	})
+	return w, c.settle(t.ID)
+}
+
+// supervise runs the graph, and gives up on it if it outstays its context.
+func (w *worker) supervise(again bool) error {
+	done := make(chan error, 1)
+	go func() { done <- w.execute(again) }()
+	select {
+	case err := <-done:
+		return err
+	case <-w.ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(w.engine.stopGrace):
+		w.engine.log.Warn("a call ignores its context; ending the run without it", "thread", w.thread.UUID, "run", w.run.UUID)
+		return context.Cause(w.ctx)
+	}
+}
+
+// execute runs the graph. With again set, it goes round once more for mail that
+// came too late for the last model call.
+func (w *worker) execute(again bool) error {
+	hasInput := w.run.Input != "" && !w.joined && Strategy(w.run.Stop) != Rollback
+	// A stopped run that never started still saves its message, and then ends.
+	if w.ctx.Err() != nil && !hasInput {
+		return context.Cause(w.ctx)
+	}
+	a, err := w.engine.Agent(w.run.Agent)
+	if err != nil {
+		return err
+	}
+	delegators, err := convert(w.thread.Delegators, w.engine.Agent)
+	if err != nil {
+		return fmt.Errorf("this task takes its gates from its supervisors, but %w", err)
+	}
+	ctx := agent.WithRuntime(w.ctx, agent.Runtime{Log: w, Tasks: w, Delegators: delegators})
+	switch {
+	case hasInput:
+		input, err := decodeWrites(w.read(), w.thread, w.run.Input)
+		if err != nil {
+			return err
+		}
+		return a.Graph().Run(ctx, w, input)
+	case again || (Cause(w.run.Cause) == CauseWake && !w.joined):
+		return a.Graph().Run(ctx, w, nil)
+	default:
+		return a.Graph().Continue(ctx, w)
+	}
+}
+
+// finish is a run's closing commit. It ends the lease, unless the run would
+// succeed with mail undelivered: then it reports that the run must go on.
+func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
+	t, err := c.Thread(w.thread.ID)
+	if err != nil || t.Lease != w.thread.Lease {
+		return false, err
+	}
+	run, err := c.Run(w.run.ID)
+	if err != nil {
+		return false, err
+	}
+	if err := c.emit(t, run.ID, w.tokens.take()...); err != nil {
+		return false, err
+	}
+
+	status, failure := RunSuccess, ""
+	switch {
+	case run.Stop != "":
+		status, err = RunStopped, c.keepDrafts(t, run)
+	case errors.Is(outcome, graph.ErrPaused):
+		status = RunPaused
+	case outcome != nil:
+		status, failure = RunFailed, outcome.Error()
+	default:
+		var mail []models.Notification
+		if mail, err = c.Mailbox(t.ID); len(mail) > 0 {
+			return true, nil
+		}
+	}
+	if err != nil {
+		return false, err
+	}
+
+	t.ActiveRunID, t.Lease, t.Outcome, t.Error = 0, t.Lease+1, string(status), failure
+	if err := c.SaveThread(t); err != nil {
+		return false, err
+	}
+	switch {
+	case t.CancelledBy != "": // raised between the cancel and now
+		err = c.closeRequests(t, RequestCancelled)
+	case status == RunSuccess: // left by an agent that has changed; no call waits for them
+		err = c.closeRequests(t, RequestSuperseded)
+	}
+	if err != nil {
+		return false, err
+	}
+	if Strategy(run.Stop) == Rollback {
+		err = c.rollBack(t, run)
+	} else {
+		err = c.endRun(t, run, status, failure)
+	}
+	if err != nil {
+		return false, err
+	}
+	c.After(func() {
+		c.engine.mu.Lock()
+		defer c.engine.mu.Unlock()
+		delete(c.engine.active, t.ID)
+	})
+	return false, c.settle(t.ID)
+}
+
+// requeueAll takes over the leases of the process that last had the file, and
+// puts its active runs at the front of their queues.
+func (c *change) requeueAll() error {
+	threads, err := c.BusyThreads()
+	if err != nil {
+		return err
+	}
+	for _, t := range threads {
+		if t.ActiveRunID == 0 {
+			continue
+		}
+		run, err := c.Run(t.ActiveRunID)
+		if err != nil {
+			return err
+		}
+		run.Status, run.Priority = string(RunPending), priorityResumed
+		t.ActiveRunID, t.Lease = 0, t.Lease+1
+		if err := errors.Join(c.SaveThread(t), c.saveRun(t, run)); err != nil {
+			return err
+		}
+	}
+	for _, t := range threads {
+		if err := c.settle(t.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}

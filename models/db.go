@@ -1,0 +1,214 @@
+// Package models is Atelier's storage: the rows, their migrations and every query.
+// It holds no rule of behaviour; the engine does.
+package models
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/pressly/goose/v3"
+	"gorm.io/driver/sqlite"
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// ErrNotFound is returned by a query for one row that has none.
+var ErrNotFound = gorm.ErrRecordNotFound
+
+// readConnections bounds the pool of readers.
+const readConnections = 8
+
+// DB is a SQLite file that this process owns. It is safe for concurrent use.
+type DB struct {
+	lock    *flock.Flock
+	readers *gorm.DB
+	writer  *writer
+}
+
+// Open takes the file at path, making it and its folder if need be, and migrates it.
+func Open(ctx context.Context, path string) (*DB, error) {
+	db := &DB{}
+	if err := db.open(ctx, path); err != nil {
+		return nil, errors.Join(fmt.Errorf("database %s: %w", path, err), db.Close())
+	}
+	return db, nil
+}
+
+func (db *DB) open(ctx context.Context, path string) error {
+	path, err := create(path)
+	if err != nil {
+		return err
+	}
+	db.lock = flock.New(path + ".lock")
+	if locked, err := db.lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return errors.New("another Atelier process is using it: stop that one, or choose another database")
+	}
+
+	// An immediate transaction takes the write lock at once, so that it cannot fail halfway for lack of it.
+	writes, err := connect(path, "_journal_mode=WAL&_synchronous=FULL&_txlock=immediate&_foreign_keys=1", 1)
+	if err != nil {
+		return fmt.Errorf("%w: choose a file that Atelier made, or a new one", err)
+	}
+	db.writer = startWriter(writes)
+	if err := migrate(ctx, writes); err != nil {
+		return err
+	}
+	db.readers, err = connect(path, "_query_only=1", readConnections)
+	return err
+}
+
+// create makes sure that the file exists, private to its user, and returns its one true path.
+func create(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	// Exclusive, since closing a file that is open in SQLite would drop this process's locks on it.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func connect(path, options string, connections int) (*gorm.DB, error) {
+	dsn := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "_busy_timeout=5000&_stmt_cache_size=128&" + options}
+	db, err := gorm.Open(sqlite.Open(dsn.String()), &gorm.Config{Logger: logger.Discard, SkipDefaultTransaction: true})
+	if err != nil {
+		return nil, err
+	}
+	pool, err := db.DB()
+	if err != nil {
+		return nil, err
+	}
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	return db, nil
+}
+
+func migrate(ctx context.Context, db *gorm.DB) error {
+	pool, err := db.DB()
+	if err != nil {
+		return err
+	}
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, pool, files,
+		goose.WithTableName("schema_versions"), goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	current, known, err := provider.GetVersions(ctx)
+	if err != nil {
+		return err
+	}
+	if current > known {
+		return fmt.Errorf("its format is version %d, and this Atelier knows only up to %d: upgrade Atelier", current, known)
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// Close finishes the writes that have been accepted, and releases the file.
+func (db *DB) Close() (err error) {
+	if db.readers != nil {
+		err = disconnect(db.readers)
+	}
+	if db.writer != nil {
+		db.writer.stop()
+		err = errors.Join(err, disconnect(db.writer.db))
+	}
+	if db.lock != nil {
+		err = errors.Join(err, db.lock.Unlock())
+	}
+	return err
+}
+
+func disconnect(db *gorm.DB) error {
+	pool, err := db.DB()
+	if err != nil {
+		return err
+	}
+	return pool.Close()
+}
+
+// Reader runs queries.
+type Reader struct {
+	db *gorm.DB
+}
+
+// Read returns a Reader whose every query sees the latest commit.
+func (db *DB) Read(ctx context.Context) Reader { return Reader{db.readers.WithContext(ctx)} }
+
+// Snapshot gives fn a Reader whose queries all see the same commit.
+func (db *DB) Snapshot(ctx context.Context, fn func(Reader) error) error {
+	return db.readers.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return fn(Reader{tx}) })
+}
+
+// one returns the query's first row, or ErrNotFound.
+func one[Row any](query *gorm.DB) (row Row, _ error) {
+	err := query.Take(&row).Error
+	return row, err
+}
+
+func all[Row any](query *gorm.DB) (rows []Row, _ error) {
+	err := query.Find(&rows).Error
+	return rows, err
+}
+
+// limited bounds a query's rows, unless limit is 0.
+func limited(query *gorm.DB, limit int) *gorm.DB {
+	if limit > 0 {
+		return query.Limit(limit)
+	}
+	return query
+}
+
+// exists reports whether a SELECT has a row.
+func (r Reader) exists(query string, args ...any) (found bool, _ error) {
+	err := r.db.Raw("SELECT EXISTS ("+query+")", args...).Row().Scan(&found)
+	return found, err
+}
+
+// Time is a moment in Unix microseconds. 0 is none.
+type Time int64
+
+// Now returns the present moment.
+func Now() Time { return At(time.Now()) }
+
+// At converts a time.Time.
+func At(t time.Time) Time {
+	if t.IsZero() {
+		return 0
+	}
+	return Time(t.UnixMicro())
+}
+
+// Time converts to a time.Time.
+func (t Time) Time() time.Time {
+	if t == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(t))
+}

@@ -1,0 +1,153 @@
+-- +goose Up
+-- The columns are described on the row types of this package. Times are Unix
+-- microseconds, and 0 or '' stands for "none". AUTOINCREMENT keeps the key of a
+-- deleted row from being given to another.
+
+CREATE TABLE threads (
+    id              INTEGER PRIMARY KEY AUTOINCREMENT,
+    uuid            TEXT    NOT NULL UNIQUE,
+    agent           TEXT    NOT NULL,
+    title           TEXT    NOT NULL,
+    metadata        TEXT    NOT NULL,
+    status          TEXT    NOT NULL,
+    outcome         TEXT    NOT NULL,
+    error           TEXT    NOT NULL,
+    head            INTEGER NOT NULL,
+    last_checkpoint INTEGER NOT NULL,
+    last_event      INTEGER NOT NULL,
+    active_run_id   INTEGER NOT NULL,
+    lease           INTEGER NOT NULL,
+    lease_expires   INTEGER NOT NULL,
+    parent_id       INTEGER NOT NULL,
+    root_id         INTEGER NOT NULL,
+    parent_run_id   INTEGER NOT NULL,
+    delegators      TEXT,
+    task_status     TEXT    NOT NULL,
+    cancelled_by    TEXT    NOT NULL,
+    decision        TEXT    NOT NULL,
+    created         INTEGER NOT NULL,
+    updated         INTEGER NOT NULL
+);
+CREATE INDEX threads_by_parent ON threads (parent_id, id);
+CREATE INDEX threads_busy ON threads (id) WHERE status = 'busy';
+
+CREATE TABLE budgets (
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id    INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    grants       INTEGER NOT NULL,
+    model_calls  INTEGER NOT NULL,
+    tokens       INTEGER NOT NULL,
+    microdollars INTEGER NOT NULL
+);
+CREATE INDEX budgets_by_thread ON budgets (thread_id);
+
+CREATE TABLE runs (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    uuid      TEXT    NOT NULL UNIQUE,
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    budget_id INTEGER NOT NULL,
+    agent     TEXT    NOT NULL,
+    cause     TEXT    NOT NULL,
+    origin    TEXT    NOT NULL,
+    status    TEXT    NOT NULL,
+    priority  INTEGER NOT NULL,
+    input     TEXT    NOT NULL,
+    joined    BOOLEAN NOT NULL,
+    base      INTEGER,
+    stop      TEXT    NOT NULL,
+    attempts  INTEGER NOT NULL,
+    error     TEXT    NOT NULL,
+    created   INTEGER NOT NULL,
+    started   INTEGER NOT NULL,
+    ended     INTEGER NOT NULL
+);
+CREATE INDEX runs_by_thread ON runs (thread_id, id);
+CREATE INDEX runs_queued ON runs (thread_id, priority DESC, id) WHERE status = 'pending';
+CREATE UNIQUE INDEX runs_by_origin ON runs (origin) WHERE origin <> '';
+
+CREATE TABLE payloads (
+    id        INTEGER PRIMARY KEY,
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    body      TEXT    NOT NULL
+);
+CREATE INDEX payloads_by_thread ON payloads (thread_id);
+
+CREATE TABLE prompts (
+    hash TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
+
+CREATE TABLE checkpoints (
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    number    INTEGER NOT NULL,
+    uuid      TEXT    NOT NULL,
+    parent    INTEGER NOT NULL,
+    run_id    INTEGER NOT NULL,
+    namespace TEXT    NOT NULL,
+    caller    TEXT    NOT NULL,
+    agent     TEXT    NOT NULL,
+    step      INTEGER NOT NULL,
+    source    TEXT    NOT NULL,
+    effect    TEXT    NOT NULL,
+    next      TEXT    NOT NULL,
+    event     INTEGER NOT NULL,
+    created   INTEGER NOT NULL,
+    PRIMARY KEY (thread_id, number)
+) WITHOUT ROWID;
+CREATE INDEX checkpoints_by_caller ON checkpoints (thread_id, caller, number) WHERE caller <> '';
+
+CREATE TABLE calls (
+    thread_id  INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    checkpoint INTEGER NOT NULL,
+    position   INTEGER NOT NULL,
+    run_id     INTEGER NOT NULL,
+    status     TEXT    NOT NULL,
+    result     TEXT    NOT NULL,
+    kept       TEXT    NOT NULL,
+    progress   TEXT    NOT NULL,
+    acted      BOOLEAN NOT NULL,
+    error      TEXT    NOT NULL,
+    started    INTEGER NOT NULL,
+    ended      INTEGER NOT NULL,
+    PRIMARY KEY (thread_id, checkpoint, position)
+) WITHOUT ROWID;
+
+CREATE TABLE requests (
+    id            INTEGER PRIMARY KEY AUTOINCREMENT,
+    uuid          TEXT    NOT NULL UNIQUE,
+    thread_id     INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    root_id       INTEGER NOT NULL,
+    run_id        INTEGER NOT NULL,
+    budget_id     INTEGER NOT NULL,
+    call_id       TEXT    NOT NULL,
+    agents        TEXT    NOT NULL,
+    value         TEXT    NOT NULL,
+    answer_schema TEXT    NOT NULL,
+    status        TEXT    NOT NULL,
+    answer        TEXT    NOT NULL,
+    created       INTEGER NOT NULL,
+    closed        INTEGER NOT NULL
+);
+CREATE INDEX requests_by_thread ON requests (thread_id, status);
+CREATE INDEX requests_by_root ON requests (root_id, id);
+CREATE INDEX requests_by_status ON requests (status, id);
+
+CREATE TABLE notifications (
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id    INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    task_id      INTEGER NOT NULL,
+    message      TEXT    NOT NULL,
+    delivered_by INTEGER NOT NULL,
+    created      INTEGER NOT NULL
+);
+CREATE INDEX notifications_by_thread ON notifications (thread_id, delivered_by);
+
+CREATE TABLE events (
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    number    INTEGER NOT NULL,
+    run_id    INTEGER NOT NULL,
+    type      TEXT    NOT NULL,
+    data      TEXT    NOT NULL,
+    created   INTEGER NOT NULL,
+    PRIMARY KEY (thread_id, number)
+) WITHOUT ROWID;

@@ -1,0 +1,30 @@
+package models
+
+// Notification is a message about a task, in its supervisor's mailbox.
+type Notification struct {
+	ID       int64
+	ThreadID int64
+	TaskID   int64
+	Message  string // a list of writes
+	// DeliveredBy is the run whose checkpoint added it to the conversation.
+	DeliveredBy int64
+	Created     Time
+}
+
+// Mailbox returns a thread's undelivered notifications, oldest first.
+func (r Reader) Mailbox(threadID int64) ([]Notification, error) {
+	return all[Notification](r.db.Where("thread_id = ? AND delivered_by = 0", threadID).Order("id"))
+}
+
+// CreateNotification inserts n and sets its ID.
+func (tx *Tx) CreateNotification(n *Notification) error { return tx.db.Create(n).Error }
+
+// Deliver marks a notification as delivered by a run.
+func (tx *Tx) Deliver(id, runID int64) error {
+	return tx.db.Exec("UPDATE notifications SET delivered_by = ? WHERE id = ?", runID, id).Error
+}
+
+// Undeliver returns the notifications that a run delivered to the mailbox.
+func (tx *Tx) Undeliver(run Run) error {
+	return tx.db.Exec("UPDATE notifications SET delivered_by = 0 WHERE thread_id = ? AND delivered_by = ?", run.ThreadID, run.ID).Error
+}

@@ -1,0 +1,36 @@
+package models
+
+import "slices"
+
+// Payload is a JSON value, such as a message. Lists of writes point to it.
+type Payload struct {
+	ID       int64
+	ThreadID int64
+	Body     []byte
+}
+
+// maxKeys bounds the keys in one query, well under every database's limit.
+const maxKeys = 1000
+
+// Payloads returns the payloads with the given keys, in no order.
+func (r Reader) Payloads(ids []int64) (payloads []Payload, _ error) {
+	for chunk := range slices.Chunk(ids, maxKeys) {
+		rows, err := all[Payload](r.db.Where("id IN ?", chunk))
+		if err != nil {
+			return nil, err
+		}
+		payloads = append(payloads, rows...)
+	}
+	return payloads, nil
+}
+
+// AddPayload stores a JSON value and returns its key.
+func (tx *Tx) AddPayload(threadID int64, body []byte) (id int64, _ error) {
+	err := scan(tx.db.Raw("INSERT INTO payloads (thread_id, body) VALUES (?, ?) RETURNING id", threadID, string(body)).Row(), &id)
+	return id, err
+}
+
+// AddPrompt stores a model call's prompt and tool specs, unless their hash is known.
+func (tx *Tx) AddPrompt(hash string, body []byte) error {
+	return tx.db.Exec("INSERT INTO prompts (hash, body) VALUES (?, ?) ON CONFLICT DO NOTHING", hash, string(body)).Error
+}

@@ -1,0 +1,105 @@
+package models
+
+// Run is one execution on a thread. Those that are pending are the run queue.
+type Run struct {
+	ID       int64
+	UUID     string
+	ThreadID int64
+	BudgetID int64
+	Agent    string
+	Cause    string
+	// Origin is the supervisor's call that made the run, which can make no second one.
+	Origin string
+	Status string
+	// Priority orders a thread's queue, highest first, before age does.
+	Priority int
+	// Input is a list of writes, and Joined says that a checkpoint has them.
+	Input  string
+	Joined bool
+	// Base is where the thread stood before the run changed it, or nil until it does.
+	Base *int64
+	// Stop is how the run has been asked to end, if it has.
+	Stop     string
+	Attempts int
+	Error    string
+	Created  Time
+	Started  Time
+	Ended    Time
+}
+
+// Budget is shared by every run that one person's message sets off. It counts
+// what they have spent, and how many times a person has granted the allowance.
+type Budget struct {
+	ID           int64
+	ThreadID     int64
+	Grants       int
+	ModelCalls   int
+	Tokens       int64
+	Microdollars int64
+}
+
+// Run returns a run by its key.
+func (r Reader) Run(id int64) (Run, error) { return one[Run](r.db.Where("id = ?", id)) }
+
+// RunByUUID returns a run by its public id.
+func (r Reader) RunByUUID(uuid string) (Run, error) { return one[Run](r.db.Where("uuid = ?", uuid)) }
+
+// RunByOrigin returns the run that a supervisor's call made.
+func (r Reader) RunByOrigin(callID string) (Run, error) {
+	return one[Run](r.db.Where("origin = ? AND origin <> ''", callID))
+}
+
+// Runs returns a thread's runs, oldest first.
+func (r Reader) Runs(threadID int64) ([]Run, error) {
+	return all[Run](r.db.Where("thread_id = ?", threadID).Order("id"))
+}
+
+// LastRun returns a thread's newest run.
+func (r Reader) LastRun(threadID int64) (Run, error) {
+	return one[Run](r.db.Where("thread_id = ?", threadID).Order("id DESC"))
+}
+
+// QueuedRuns returns a thread's pending runs in the order in which they will start.
+func (r Reader) QueuedRuns(threadID int64, limit int) ([]Run, error) {
+	return all[Run](limited(r.db.Where("thread_id = ? AND status = 'pending'", threadID).Order("priority DESC, id"), limit))
+}
+
+// Stopping reports whether a run has been asked to end.
+func (r Reader) Stopping(runID int64) (bool, error) {
+	return r.exists("SELECT 1 FROM runs WHERE id = ? AND stop <> ''", runID)
+}
+
+// CreateBudget returns the key of a new budget, with nothing spent.
+func (tx *Tx) CreateBudget(rootID int64) (int64, error) {
+	budget := Budget{ThreadID: rootID, Grants: 1}
+	err := tx.db.Create(&budget).Error
+	return budget.ID, err
+}
+
+// CreateRun inserts run and sets its ID.
+func (tx *Tx) CreateRun(run *Run) error { return tx.db.Create(run).Error }
+
+// SaveRun writes the fields that change over a run's life, except Joined.
+func (tx *Tx) SaveRun(run Run) error {
+	return tx.db.Exec(`UPDATE runs SET status = ?, priority = ?, base = ?, stop = ?, attempts = ?, error = ?,
+		started = ?, ended = ? WHERE id = ?`,
+		run.Status, run.Priority, run.Base, run.Stop, run.Attempts, run.Error, run.Started, run.Ended, run.ID).Error
+}
+
+// SetJoined records that a checkpoint has the run's input.
+func (tx *Tx) SetJoined(runID int64) error {
+	return tx.db.Exec("UPDATE runs SET joined = TRUE WHERE id = ?", runID).Error
+}
+
+// DeleteRun removes a run with its checkpoints and their calls, except those that began an effect.
+func (tx *Tx) DeleteRun(run Run) error {
+	err := tx.db.Exec(`DELETE FROM calls WHERE thread_id = ? AND NOT acted AND checkpoint IN
+		(SELECT number FROM checkpoints WHERE thread_id = ? AND run_id = ?)`, run.ThreadID, run.ThreadID, run.ID).Error
+	if err != nil {
+		return err
+	}
+	if err := tx.db.Exec("DELETE FROM checkpoints WHERE thread_id = ? AND run_id = ?", run.ThreadID, run.ID).Error; err != nil {
+		return err
+	}
+	return tx.db.Exec("DELETE FROM runs WHERE id = ?", run.ID).Error
+}

@@ -1,0 +1,144 @@
+package models
+
+import (
+	"database/sql"
+	"errors"
+)
+
+// Thread is one conversation, and for a task also its link to its supervisor.
+type Thread struct {
+	ID   int64
+	UUID string
+	// Agent is that of the latest run to have started.
+	Agent    string
+	Title    string
+	Metadata string // a JSON object
+	Status   string
+	// Outcome and Error are the status and error of the latest run to have ended.
+	Outcome string
+	Error   string
+
+	// Head is the number of the checkpoint where the thread stands.
+	Head           int64
+	LastCheckpoint int64
+	LastEvent      int64
+
+	ActiveRunID int64
+	// Lease changes whenever a run starts or ends. A worker writes only while it has the present value.
+	Lease int64
+	// LeaseExpires is 0 for a lease that lasts as long as the file's lock.
+	LeaseExpires Time
+
+	// The rest is set for tasks alone, except Decision.
+	ParentID    int64
+	RootID      int64
+	ParentRunID int64
+	// Delegators names the agents above the task's own, outermost first.
+	Delegators  []string `gorm:"serializer:json"`
+	TaskStatus  string
+	CancelledBy string
+	Decision    string
+
+	Created Time
+	Updated Time
+}
+
+// Root returns the id of the top thread, which may be this one.
+func (t Thread) Root() int64 {
+	if t.ParentID == 0 {
+		return t.ID
+	}
+	return t.RootID
+}
+
+// Thread returns a thread by its key.
+func (r Reader) Thread(id int64) (Thread, error) { return one[Thread](r.db.Where("id = ?", id)) }
+
+// ThreadByUUID returns a thread by its public id.
+func (r Reader) ThreadByUUID(uuid string) (Thread, error) {
+	return one[Thread](r.db.Where("uuid = ?", uuid))
+}
+
+// RootThreads returns the threads that are not tasks, newest first. An agent,
+// or a key to stay below, narrows them.
+func (r Reader) RootThreads(agent string, before int64, limit int) ([]Thread, error) {
+	query := r.db.Where("parent_id = 0")
+	if agent != "" {
+		query = query.Where("agent = ?", agent)
+	}
+	if before != 0 {
+		query = query.Where("id < ?", before)
+	}
+	return all[Thread](limited(query.Order("id DESC"), limit))
+}
+
+// BusyThreads returns the threads with a run that is active or queued.
+func (r Reader) BusyThreads() ([]Thread, error) {
+	return all[Thread](r.db.Where("status = 'busy'").Order("id"))
+}
+
+// Task is a task's thread with a summary of its runs.
+type Task struct {
+	Thread     `gorm:"embedded"`
+	ParentUUID string
+	Runs       int
+	LastRun    string
+}
+
+const selectTasks = `SELECT t.*, p.uuid AS parent_uuid,
+	(SELECT count(*) FROM runs WHERE thread_id = t.id) AS runs,
+	(SELECT uuid FROM runs WHERE thread_id = t.id ORDER BY id DESC LIMIT 1) AS last_run
+	FROM threads t JOIN threads p ON p.id = t.parent_id `
+
+// Tasks returns a thread's own tasks, oldest first.
+func (r Reader) Tasks(parentID int64) ([]Task, error) {
+	return all[Task](r.db.Raw(selectTasks+"WHERE t.parent_id = ? ORDER BY t.id", parentID))
+}
+
+// Task returns a task by its public id.
+func (r Reader) Task(uuid string) (Task, error) {
+	return one[Task](r.db.Raw(selectTasks+"WHERE t.uuid = ?", uuid))
+}
+
+// HasTaskIn reports whether one of a thread's own tasks has one of the statuses.
+func (r Reader) HasTaskIn(parentID int64, statuses ...string) (bool, error) {
+	return r.exists("SELECT 1 FROM threads WHERE parent_id = ? AND task_status IN ?", parentID, statuses)
+}
+
+// CreateThread inserts t and sets its ID.
+func (tx *Tx) CreateThread(t *Thread) error { return tx.db.Create(t).Error }
+
+// SaveThread writes the fields that change over a thread's life, except the
+// counters, which AddCheckpoint and AddEvents keep.
+func (tx *Tx) SaveThread(t Thread) error {
+	return tx.db.Exec(`UPDATE threads SET agent = ?, title = ?, status = ?, outcome = ?, error = ?, active_run_id = ?,
+		lease = ?, task_status = ?, cancelled_by = ?, updated = ? WHERE id = ?`,
+		t.Agent, t.Title, t.Status, t.Outcome, t.Error, t.ActiveRunID,
+		t.Lease, t.TaskStatus, t.CancelledBy, Now(), t.ID).Error
+}
+
+// SetHead moves a thread to a checkpoint.
+func (tx *Tx) SetHead(threadID, number int64) error {
+	return tx.db.Exec("UPDATE threads SET head = ? WHERE id = ?", number, threadID).Error
+}
+
+// SetDecision records what a person last decided on a thread.
+func (tx *Tx) SetDecision(threadID int64, decision string) error {
+	return tx.db.Exec("UPDATE threads SET decision = ? WHERE id = ?", decision, threadID).Error
+}
+
+// HoldsLease reports whether lease is the thread's present one. If so, it stays
+// so until the write ends, since the row is now locked.
+func (tx *Tx) HoldsLease(threadID, lease int64) (bool, error) {
+	result := tx.db.Exec("UPDATE threads SET updated = ? WHERE id = ? AND lease = ?", Now(), threadID, lease)
+	return result.RowsAffected == 1, result.Error
+}
+
+// scan reads one row into its columns' variables, or returns ErrNotFound.
+func scan(row *sql.Row, columns ...any) error {
+	err := row.Scan(columns...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return ErrNotFound
+	}
+	return err
+}
