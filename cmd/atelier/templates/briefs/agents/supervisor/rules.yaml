@@ -157,7 +157,7 @@
         : request matches `(?i)\b(cancel|stop|abort)\b` ? "cancel"
         : request matches `(?i)\b(list|show|which|what)\b.*\btasks\b` ? "list"
         : request matches `(?i)\b(check|status|progress)\b` ? "check"
-        : request matches `(?i)\b(table|narrative|prose|sentences?|\w+ weeks|1 week)\b|\$\d` ? "update"
+        : request matches `(?i)\b(table|narrative|prose|sentences?|\w+ weeks|\d+[ -]week)\b|\$\d` ? "update"
         : ""
 
 # One task for each label. A line that names only other labels is left out.
