@@ -1,0 +1,86 @@
+// What the Studio needs beyond htmx: the connection's state, the composer's
+// keys and draft, and a conversation that keeps its place.
+(() => {
+  const root = document.documentElement;
+  const on = (name, handle) => document.addEventListener(name, handle);
+
+  // The connection. hx-sse retries a stream that drops, but not one that never opened.
+  on("htmx:sse:after:connection", () => { root.dataset.connection = "live"; });
+  on("htmx:sse:before:connection", ({ detail }) => {
+    if (detail.connection.attempt > 0) root.dataset.connection = "lost";
+  });
+  on("htmx:finally:request", ({ detail: { ctx } }) => {
+    const source = ctx.sourceElement;
+    if (!source.matches(".live") || !source.isConnected || ctx.response?.raw.ok) return;
+    root.dataset.connection = "lost";
+    setTimeout(() => htmx.trigger(source, "retry"), 1000);
+  });
+
+  // A form that reaches no server has no reply to show, so say so here.
+  on("htmx:error", ({ detail: { ctx } }) => {
+    if (ctx?.target?.matches?.(".form-error") && !ctx.response) {
+      ctx.target.textContent = "Atelier did not answer. Check that it is running, then try again.";
+    }
+  });
+
+  // By the second click of a double click, another request may be under the pointer.
+  on("click", (event) => {
+    if (event.detail > 1 && event.target.closest("button")?.form) event.preventDefault();
+  });
+
+  // The composer. Its draft outlasts a reload, or a look at another page.
+  const draftKey = () => `draft:${location.pathname}`;
+  const saveDraft = (text) => {
+    if (text) sessionStorage.setItem(draftKey(), text);
+    else sessionStorage.removeItem(draftKey());
+  };
+  on("input", ({ target }) => {
+    if (target.id === "message") saveDraft(target.value);
+  });
+  on("keydown", (event) => {
+    if (event.target.id !== "message" || event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  });
+  on("htmx:after:request", ({ detail: { ctx } }) => {
+    if (!ctx.response.raw.ok || !ctx.sourceElement.matches("#composer, .starters")) return;
+    toEnd();
+    if (ctx.sourceElement.id !== "composer") return;
+    // Keep whatever was typed while the message was on its way.
+    const box = document.getElementById("message");
+    const sent = ctx.request.body.get("message");
+    if (box.value.startsWith(sent)) box.value = box.value.slice(sent.length);
+    saveDraft(box.value);
+    box.focus();
+  });
+
+  // The conversation follows new text while the reader is at its end, and
+  // otherwise holds the entry that they are reading still.
+  const scroller = () => document.getElementById("scroller");
+  const toEnd = () => scroller()?.scrollTo(0, scroller().scrollHeight);
+  let restorePlace = () => {};
+  on("htmx:before:swap", () => {
+    const pane = scroller();
+    if (!pane) return;
+    if (pane.scrollHeight - pane.scrollTop - pane.clientHeight < 32) {
+      restorePlace = toEnd;
+      return;
+    }
+    const edge = pane.getBoundingClientRect().top;
+    const entry = [...pane.querySelectorAll("#transcript > .entry")].find((e) => e.getBoundingClientRect().bottom > edge);
+    const top = entry?.getBoundingClientRect().top;
+    restorePlace = () => {
+      if (entry?.isConnected) pane.scrollTop += entry.getBoundingClientRect().top - top;
+    };
+  });
+  on("htmx:after:swap", () => restorePlace());
+
+  on("DOMContentLoaded", () => {
+    const box = document.getElementById("message");
+    if (!box) return;
+    box.value ||= sessionStorage.getItem(draftKey()) ?? "";
+    // Not the autofocus attribute, which htmx would obey again after each swap.
+    if (matchMedia("(pointer: fine)").matches) box.focus({ preventScroll: true });
+    if (document.querySelector("#transcript > .entry")) toEnd();
+  });
+})();
