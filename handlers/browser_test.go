@@ -1,0 +1,299 @@
+package handlers_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
+)
+
+// patience bounds every wait. Only a failing test uses it up.
+const patience = 30 * time.Second
+
+var closeBrowser = func() {}
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	closeBrowser()
+	os.Exit(code)
+}
+
+// browser starts the one Chromium that all tests share. chromedp gives it a fresh profile.
+var browser = sync.OnceValues(func() (context.Context, error) {
+	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath("chromium"), chromedp.Flag("no-sandbox", os.Geteuid() == 0)}
+	for _, flag := range []string{
+		"headless", "disable-gpu", "disable-quic", "no-first-run",
+		"disable-background-networking", "disable-component-update", "disable-sync",
+	} {
+		options = append(options, chromedp.Flag(flag, true))
+	}
+	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, _ := chromedp.NewContext(allocator) //nolint:govet // Cancel closes it.
+	closeBrowser = func() {
+		if err := chromedp.Cancel(ctx); err != nil {
+			log.Print("close Chromium: ", err)
+		}
+		release()
+	}
+	return ctx, chromedp.Do(ctx)
+})
+
+// tab is a person at a browser window. Each method waits until it can do what it is asked.
+type tab struct {
+	t    *testing.T
+	ctx  context.Context //nolint:containedctx // chromedp's handle on a tab.
+	site *site
+
+	mu sync.Mutex
+	// tolerated are the console errors that the test causes on purpose.
+	tolerated []*regexp.Regexp
+}
+
+// visit opens a page in a new tab. The test fails if the tab's console gets a
+// warning or an error, which is also where a breach of the content policy goes.
+func (s *site) visit(path string) *tab {
+	t := s.t
+	t.Helper()
+	if _, err := exec.LookPath("chromium"); err != nil {
+		if os.Getenv("CI") != "" {
+			t.Fatal("the browser tests need chromium on the PATH")
+		}
+		t.Skip("the browser tests need chromium on the PATH")
+	}
+	shared, err := browser()
+	require.NoError(t, err)
+	ctx, closeTab := chromedp.NewContext(shared)
+	b := &tab{t: t, ctx: ctx, site: s}
+
+	messages := chromedp.Console(ctx)
+	var listener sync.WaitGroup
+	listener.Go(func() {
+		for message, err := range messages {
+			if err != nil {
+				return
+			}
+			b.check(message)
+		}
+	})
+	t.Cleanup(func() {
+		if t.Failed() {
+			text, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText"))
+			t.Logf("the page read:\n%s", text)
+		}
+		closeTab()
+		listener.Wait()
+	})
+	b.resize(1440, 900)
+	b.goTo(path)
+	return b
+}
+
+func (b *tab) check(message chromedp.ConsoleMessage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	serious := message.IsException() || message.Type == "error" || message.Type == "warning"
+	if serious && !slices.ContainsFunc(b.tolerated, func(r *regexp.Regexp) bool { return r.MatchString(message.Text) }) {
+		b.t.Errorf("the console got: %s (%s)", message, message.URL)
+	}
+}
+
+func (b *tab) tolerate(pattern string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.tolerated = append(b.tolerated, regexp.MustCompile(pattern))
+}
+
+// expectRefusal tolerates the line that Chromium logs for a reply with this status.
+func (b *tab) expectRefusal(status int) {
+	b.tolerate(fmt.Sprint("responded with a status of ", status))
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+func (b *tab) resize(width, height int64) { b.do(chromedp.EmulateViewport(width, height)) }
+
+func (b *tab) goTo(path string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(b.site.url(path)))
+}
+
+func (b *tab) reload() {
+	b.t.Helper()
+	b.do(chromedp.Reload())
+}
+
+// prelude defines all(selector, ...texts): the visible elements that hold each of the texts.
+const prelude = `const all = (selector, ...texts) => [...document.querySelectorAll(selector)].filter((e) =>
+	e.checkVisibility({visibilityProperty: true}) &&
+	texts.every((text) => (e.innerText ?? e.textContent).replace(/\s+/g, " ").includes(text)));`
+
+// await evaluates a JavaScript expression, with args at hand, until it is truthy. It returns the value as text.
+func (b *tab) await(expression string, args ...string) string {
+	b.t.Helper()
+	encoded, err := json.Marshal(args)
+	require.NoError(b.t, err)
+	script := fmt.Sprintf(`((args) => { %s return document.readyState === "complete" ? String((%s) || "") : "" })(%s)`, prelude, expression, encoded)
+	poll := time.NewTicker(25 * time.Millisecond)
+	defer poll.Stop()
+	for deadline := time.Now().Add(patience); ; <-poll.C {
+		// An evaluation also fails while the page is being replaced.
+		value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script))
+		if value != "" {
+			return value
+		}
+		require.True(b.t, time.Now().Before(deadline), "still waiting for %s with %q (%v)", expression, args, err)
+	}
+}
+
+// see waits for an element that holds each of the texts.
+func (b *tab) see(selector string, texts ...string) {
+	b.t.Helper()
+	b.await("all(...args).length", append([]string{selector}, texts...)...)
+}
+
+// count waits until there are n such elements.
+func (b *tab) count(n int, selector string, texts ...string) {
+	b.t.Helper()
+	b.await(fmt.Sprint("all(...args).length === ", n), append([]string{selector}, texts...)...)
+}
+
+func (b *tab) text(selector string) string {
+	b.t.Helper()
+	return b.await("all(...args).at(-1)?.innerText", selector)
+}
+
+// holds waits until a field has this value.
+func (b *tab) holds(selector, value string) {
+	b.t.Helper()
+	b.await("all(args[0]).some((e) => e.value === args[1])", selector, value)
+}
+
+// click presses the first such element, once nothing covers it and its form is
+// free. It aims and clicks in one go, since a live page can move in between.
+func (b *tab) click(selector string, texts ...string) {
+	b.t.Helper()
+	b.await(`all(...args).slice(0, 1).some((e) => {
+		e.scrollIntoView({block: "nearest"});
+		const {x, y, width, height} = e.getClientRects()[0];
+		if (!e.contains(document.elementFromPoint(x + width / 2, y + height / 2)) || e.form?.matches(".htmx-request")) return false;
+		e.click();
+		return true;
+	})`, append([]string{selector}, texts...)...)
+}
+
+// unfold opens the last such details element, unless it is open.
+func (b *tab) unfold(selector string) {
+	b.t.Helper()
+	b.await(`all(...args).slice(-1).some((e) => e.open || (e.querySelector("summary").click(), e.open))`, selector)
+}
+
+// fill replaces a field's text, and leaves the focus there.
+func (b *tab) fill(selector, text string) {
+	b.t.Helper()
+	b.await(`all(...args).slice(0, 1).some((e) => !e.form.matches(".htmx-request") && (e.focus(), e.select(), true))`, selector)
+	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	require.NoError(b.t, err)
+}
+
+func (b *tab) pressEnter() {
+	b.t.Helper()
+	// Not chromedp.KeyEvent, which types the line break even if the page prevents it.
+	for _, event := range []input.DispatchKeyEventParams{
+		{Type: kb.KeyDown, Key: "Enter", Text: "\r"},
+		{Type: kb.KeyUp, Key: "Enter"},
+	} {
+		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, event)
+		require.NoError(b.t, err)
+	}
+}
+
+// send types a message, presses Enter, and waits to see it in the conversation.
+func (b *tab) send(text string) {
+	b.t.Helper()
+	b.fill("#message", text)
+	b.pressEnter()
+	b.see("#transcript > :is(.human, .instruction)", strings.Join(strings.Fields(text), " "))
+	b.holds("#message", "")
+}
+
+func (b *tab) starter(label string) {
+	b.t.Helper()
+	b.click(".starters button", label)
+}
+
+// replied waits for a finished reply of the thread's own agent.
+func (b *tab) replied(texts ...string) {
+	b.t.Helper()
+	b.see("#transcript > .reply:not(.streaming) > .prose", texts...)
+}
+
+func (b *tab) statusIs(word string) {
+	b.t.Helper()
+	b.see("#thread-bar .status", word)
+}
+
+// node waits for a node of the graph to have a tone, which is empty at rest.
+func (b *tab) node(name, tone string) {
+	b.t.Helper()
+	b.see(fmt.Sprintf(`.node[data-node=%q][data-tone=%q]`, name, tone))
+}
+
+// The parts of the approval panel.
+const (
+	pending    = `.request[data-status="pending"]`
+	answered   = `.request[data-status="answered"]`
+	superseded = `.request[data-status="superseded"]`
+	cancelled  = `.request[data-status="cancelled"]`
+)
+
+func (b *tab) decide(label string) {
+	b.t.Helper()
+	b.click(pending+" button", label)
+}
+
+func (b *tab) pendingID() string {
+	b.t.Helper()
+	return strings.TrimPrefix(b.await("all(...args)[0]?.id", pending), "request-")
+}
+
+func (b *tab) threadID() string {
+	b.t.Helper()
+	return b.await(`location.pathname.match(/threads\/([^/]+)$/)?.[1]`)
+}
+
+// shot saves the page in both themes, if ATELIER_SCREENSHOTS names a folder.
+func (b *tab) shot(name string) {
+	b.t.Helper()
+	dir := os.Getenv("ATELIER_SCREENSHOTS")
+	if dir == "" {
+		return
+	}
+	require.NoError(b.t, os.MkdirAll(dir, 0o750))
+	for _, theme := range []string{"dark", "light"} {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}, {Name: "prefers-reduced-motion", Value: "reduce"}},
+		})
+		require.NoError(b.t, err)
+		png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		require.NoError(b.t, err)
+		require.NoError(b.t, os.WriteFile(filepath.Join(dir, name+"-"+theme+".png"), png, 0o600))
+	}
+}

@@ -1,0 +1,72 @@
+package pages
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"atelier/engine"
+	"atelier/engine/agent"
+	"atelier/engine/graph"
+	"atelier/web"
+)
+
+func (s *studio) answer(ctx context.Context, f form) (outcome, error) {
+	request, err := s.engine.Request(ctx, f.subject)
+	if err != nil {
+		return outcome{}, err
+	}
+	value, err := answerValue(web.RequestType(request), f.text("decision"), f.text("text"))
+	if err != nil {
+		return outcome{}, err
+	}
+	_, err = s.engine.Answer(ctx, request.ThreadID, engine.Answer{RequestID: request.ID, Value: value})
+	return outcome{threadID: request.RootID}, err
+}
+
+// answerValue turns a form's decision and text into the JSON that a type of
+// request takes. The engine checks that against the request itself.
+func answerValue(requestType, decision, text string) (json.RawMessage, error) {
+	choice := agent.DecisionType(decision)
+	needsText := choice == agent.Respond || decision == web.DecideResult || decision == web.DecideText
+	if needsText && strings.TrimSpace(text) == "" {
+		return nil, unprocessable("The answer is empty. Write what the agent should be told.")
+	}
+	switch {
+	case decision == web.DecideJSON:
+		return parseJSON(text)
+	case decision == web.DecideText:
+		return json.Marshal(text)
+	case requestType == agent.ApprovalType && (choice == agent.Approve || choice == agent.Reject):
+		return json.Marshal(agent.Approval{Approved: choice == agent.Approve, Reason: strings.TrimSpace(text)})
+	case requestType == agent.ReviewType && choice == agent.Edit:
+		args, err := parseJSON(text)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(agent.Decision{Type: choice, Edited: &agent.EditedAction{Args: args}})
+	case requestType == agent.ReviewType:
+		return json.Marshal(agent.Decision{Type: choice, Message: strings.TrimSpace(text)})
+	case requestType == graph.UnknownOutcomeType && decision == web.DecideRetry:
+		return json.RawMessage(`{"retry":true}`), nil
+	case requestType == graph.UnknownOutcomeType && decision == web.DecideResult:
+		return json.Marshal(map[string]string{"result": text})
+	}
+	return nil, unprocessable(fmt.Sprintf("This request does not take the decision %q. Use one of the buttons on its card.", decision))
+}
+
+func parseJSON(text string) (json.RawMessage, error) {
+	var value json.RawMessage
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		return nil, unprocessable(fmt.Sprintf("That is not valid JSON: %v. Check its quotes, commas and braces.", err))
+	}
+	return value, nil
+}
+
+func unprocessable(reason string) error {
+	return echo.NewHTTPError(http.StatusUnprocessableEntity, reason)
+}

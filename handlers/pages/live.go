@@ -1,0 +1,174 @@
+package pages
+
+import (
+	"context"
+	"crypto/sha256"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"atelier/engine"
+	"atelier/handlers/internal/stream"
+	"atelier/web"
+)
+
+// A page's stream carries regions as they stand, not changes to apply. So
+// however long a browser was away, one frame brings it up to date.
+
+// frameGap is the least time between frames. What happens within it shares one.
+const frameGap = 50 * time.Millisecond
+
+// screen remembers a digest of each region that a browser has.
+type screen map[string][sha256.Size]byte
+
+// update renders the regions, and returns those that differ as one frame's data.
+func (s screen) update(ctx context.Context, regions ...web.Region) (string, error) {
+	var data strings.Builder
+	for _, region := range regions {
+		var html strings.Builder
+		if err := region.Content.Render(ctx, &html); err != nil {
+			return "", err
+		}
+		if digest := sha256.Sum256([]byte(html.String())); digest != s[region.ID] {
+			s[region.ID] = digest
+			data.WriteString(region.Morph(html.String()))
+		}
+	}
+	return data.String(), nil
+}
+
+// await waits out the gap between frames, and then for either signal. It reports whether status fired.
+func await(ctx context.Context, status, log <-chan struct{}) (statusChanged bool, err error) {
+	select {
+	case <-time.After(frameGap):
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+	select {
+	case <-status:
+		return true, nil
+	case <-log:
+		return false, nil
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+}
+
+// pump sends the source until the browser leaves. After a failure the browser reconnects.
+func (s *studio) pump(c echo.Context, after int64, source stream.Source) {
+	if err := (stream.Pump{}).Serve(c.Response().Writer, c.Request(), after, source); err != nil {
+		s.logger.Error("a Studio stream failed", "path", c.Request().URL.Path, "error", err)
+	}
+}
+
+// follow streams a page that spans threads. It has no log, so it is read again on every signal.
+func (s *studio) follow(load loader) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		changed, stop := s.engine.WatchAll()
+		defer stop()
+		page, err := load(c.Request().Context(), c)
+		if err != nil {
+			return err
+		}
+		shown := screen{}
+		s.pump(c, 0, func(ctx context.Context, _ int64) (_ []stream.Frame, err error) {
+			if len(shown) > 0 {
+				if _, err = await(ctx, changed, nil); err != nil {
+					return nil, err
+				}
+				if page, err = load(ctx, c); err != nil {
+					return nil, err
+				}
+			}
+			data, err := shown.update(ctx, page.Regions()...)
+			return []stream.Frame{{Data: data}}, err
+		})
+		return nil
+	}
+}
+
+// followThread streams a thread's page. A frame's id is the last event that it reflects.
+func (s *studio) followThread(c echo.Context) error {
+	after, err := stream.Cursor(c.Request())
+	if err != nil {
+		return err
+	}
+	status, stopStatus := s.engine.WatchAll()
+	defer stopStatus()
+	log, stopLog := s.engine.Watch(c.Param("id"))
+	defer stopLog()
+	page, err := s.openThread(c)
+	if err != nil {
+		return err
+	}
+	feed := &threadFeed{studio: s, page: page, status: status, log: log, shown: screen{}}
+	s.pump(c, after, feed.next)
+	return nil
+}
+
+// threadFeed follows one thread for one connection.
+type threadFeed struct {
+	*studio
+	page        *web.Thread
+	status, log <-chan struct{}
+	shown       screen
+}
+
+func (f *threadFeed) next(ctx context.Context, after int64) ([]stream.Frame, error) {
+	if len(f.shown) == 0 {
+		return f.frame(ctx, after != f.page.Conversation.Cursor)
+	}
+	statusChanged, err := await(ctx, f.status, f.log)
+	if err != nil {
+		return nil, err
+	}
+	const batch = 64
+	events, err := f.engine.Events(ctx, f.page.Thread.ID, after, batch)
+	if err != nil || len(events) == 0 && !statusChanged {
+		return nil, err
+	}
+	onlyTokens := !slices.ContainsFunc(events, func(e engine.Event) bool { return e.Type != engine.EventTokens })
+	if onlyTokens && !statusChanged && len(events) < batch {
+		if frames, err := f.tokens(ctx, events[len(events)-1].ID); err != nil || frames != nil {
+			return frames, err
+		}
+	}
+	if len(events) > 0 {
+		if err := f.readLog(ctx, f.page); err != nil {
+			return nil, err
+		}
+	}
+	if err := f.readStatus(ctx, f.page); err != nil {
+		return nil, err
+	}
+	return f.frame(ctx, len(events) > 0)
+}
+
+// frame has the regions that differ. Those that follow the log are rendered only if it has grown.
+func (f *threadFeed) frame(ctx context.Context, logGrew bool) ([]stream.Frame, error) {
+	regions := f.page.Regions()
+	if logGrew {
+		regions = append(regions, f.page.LogRegions()...)
+	}
+	data, err := f.shown.update(ctx, regions...)
+	return []stream.Frame{{ID: f.page.Conversation.Cursor, Data: data}}, err
+}
+
+// tokens sends the last entry alone, since all streaming text is in it or in
+// its subagents. It returns no frame if the browser lacks that entry.
+func (f *threadFeed) tokens(ctx context.Context, cursor int64) ([]stream.Frame, error) {
+	now, err := f.engine.Conversation(ctx, f.page.Thread.ID, engine.ConversationQuery{Limit: f.page.View.Entries})
+	known, last := f.page.Conversation.Entries, len(now.Entries)-1
+	if err != nil || last < 0 || len(known) != len(now.Entries) || known[last].Message.ID != now.Entries[last].Message.ID {
+		return nil, err
+	}
+	// The cursor stays at the tokens, so that any other event since still brings a whole frame.
+	f.page.Conversation.Cursor = cursor
+	for _, stale := range f.page.LogRegions() {
+		delete(f.shown, stale.ID)
+	}
+	data, err := screen{}.update(ctx, f.page.EntryRegion(now.Entries[last]))
+	return []stream.Frame{{ID: cursor, Data: data}}, err
+}

@@ -1,0 +1,123 @@
+// Package pages serves the Studio: its pages, the stream that keeps each one
+// current, and its forms.
+package pages
+
+import (
+	"bytes"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/a-h/templ"
+	"github.com/labstack/echo/v4"
+
+	"atelier/engine"
+	"atelier/handlers/internal/stream"
+	"atelier/static"
+	"atelier/web"
+)
+
+type studio struct {
+	engine *engine.Engine
+	logger *slog.Logger
+}
+
+// Mount adds the Studio to a router, and sends / there.
+func Mount(router *echo.Echo, eng *engine.Engine, logger *slog.Logger) {
+	s := &studio{engine: eng, logger: logger}
+	for _, path := range []string{"/", "/studio", "/studio/", "/studio/ui"} {
+		router.GET(path, func(c echo.Context) error { return c.Redirect(http.StatusFound, web.HomePath) })
+	}
+	router.GET(static.Prefix+"*", echo.WrapHandler(static.Handler()))
+
+	get := func(path string, handle echo.HandlerFunc) { router.GET(path, handle, s.explain) }
+	for path, load := range map[string]loader{
+		"":             s.home,
+		"inbox":        s.inbox,
+		"threads":      s.threadList,
+		"agents/:name": s.newThread,
+	} {
+		get(web.HomePath+path, show(load))
+		get(web.LivePath+path, s.follow(load))
+	}
+	get(web.HomePath+"threads/:id", s.showThread)
+	get(web.LivePath+"threads/:id", s.followThread)
+	get(web.HomePath+"threads/:id/state.json", s.showState)
+	get(web.HomePath+"*", func(echo.Context) error {
+		return echo.NewHTTPError(http.StatusNotFound, "The Studio has no page at this address.")
+	})
+
+	for path, act := range map[string]action{
+		"agents/:name/threads": s.start,
+		"threads/:id/messages": s.send,
+		"threads/:id/stop":     s.stop,
+		"threads/:id/continue": s.carryOn,
+		"threads/:id/fork":     s.fork,
+		"requests/:id/answer":  s.answer,
+	} {
+		router.POST(web.HomePath+path, submit(act), s.explain)
+	}
+}
+
+// render buffers the component, so that a failure can still get a reply of its own.
+func render(c echo.Context, status int, component templ.Component) error {
+	var html bytes.Buffer
+	if err := component.Render(c.Request().Context(), &html); err != nil {
+		return err
+	}
+	c.Response().Header().Set("Cache-Control", "no-store")
+	return c.HTMLBlob(status, html.Bytes())
+}
+
+func fromHTMX(c echo.Context) bool { return c.Request().Header.Get("HX-Request") != "" }
+
+// explain turns a handler's error into words: beside the form that caused it, or as a page.
+func (s *studio) explain(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		err := next(c)
+		if err == nil {
+			return nil
+		}
+		status, reason := classify(err)
+		if status == http.StatusInternalServerError && c.Request().Context().Err() == nil {
+			s.logger.Error("a Studio request failed", "path", c.Request().URL.Path, "error", err)
+		}
+		if fromHTMX(c) && c.Request().Method == http.MethodPost {
+			return render(c, status, web.Reason(reason))
+		}
+		if c.Request().Header.Get("HX-Boosted") != "" {
+			// A page of its own cannot be morphed into the one that is open.
+			c.Response().Header().Set("HX-Redirect", c.Request().URL.RequestURI())
+		}
+		return render(c, status, web.Problem(http.StatusText(status), reason))
+	}
+}
+
+func classify(err error) (status int, reason string) {
+	if refusal, ok := errors.AsType[*echo.HTTPError](err); ok {
+		reason, _ = refusal.Message.(string)
+		return refusal.Code, reason
+	}
+	switch {
+	case errors.Is(err, engine.ErrNotFound):
+		status = http.StatusNotFound
+	case errors.Is(err, engine.ErrInvalid):
+		status = http.StatusUnprocessableEntity
+	case errors.Is(err, engine.ErrConflict):
+		status = http.StatusConflict
+	case errors.Is(err, stream.ErrCursor):
+		status = http.StatusBadRequest
+	default:
+		return http.StatusInternalServerError, "Something went wrong in Atelier. Its log has the cause."
+	}
+	return status, sentence(err.Error())
+}
+
+// sentence gives an error's text a capital and a full stop.
+func sentence(text string) string {
+	if text != "" && text[0] >= 'a' && text[0] <= 'z' {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return strings.TrimSuffix(text, ".") + "."
+}

@@ -1,0 +1,92 @@
+// Package handlers assembles Atelier's HTTP server from its surfaces.
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"atelier/engine"
+	"atelier/handlers/pages"
+)
+
+// Config holds a server's settings.
+type Config struct {
+	// Logger gets the failures that are the server's own. The default is slog.Default.
+	Logger *slog.Logger
+}
+
+// Server serves one engine over HTTP.
+type Server struct {
+	router *echo.Echo
+	logger *slog.Logger
+}
+
+// New makes a server. The engine stays the caller's to close, after Serve returns.
+func New(eng *engine.Engine, cfg Config) *Server {
+	logger := cmp.Or(cfg.Logger, slog.Default())
+	router := echo.New()
+	router.Use(guard)
+	pages.Mount(router, eng, logger)
+	return &Server{router: router, logger: logger}
+}
+
+// shutdownGrace is how long requests under way get to finish. A stop, the
+// slowest of them, takes five seconds at most.
+const shutdownGrace = 6 * time.Second
+
+// Serve answers on the listener until ctx ends, and closes it. Streams end at
+// once, and other requests get a few seconds to finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler:           s.router,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
+		// Shutdown would wait for an open stream, so requests end with ctx.
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	closeUnusedOnShutdown(server)
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return errors.Join(fmt.Errorf("serve on %s: %w", listener.Addr(), err), server.Close())
+	case <-ctx.Done():
+	}
+
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	err := server.Shutdown(grace)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = server.Close()
+	}
+	<-failed
+	return err
+}
+
+// closeUnusedOnShutdown closes the connections that browsers open ahead of
+// need, for which Shutdown would otherwise wait five seconds.
+func closeUnusedOnShutdown(server *http.Server) {
+	var unused sync.Map
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, nil)
+		} else {
+			unused.Delete(conn)
+		}
+	}
+	server.RegisterOnShutdown(func() {
+		for conn := range unused.Range {
+			_ = conn.(net.Conn).Close() // It may have closed by itself.
+		}
+	})
+}

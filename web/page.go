@@ -1,0 +1,133 @@
+// Package web renders the Studio's pages from the engine's types. It queries nothing.
+package web
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+
+	"github.com/a-h/templ"
+
+	"atelier/engine"
+	"atelier/engine/agent"
+)
+
+// Page is one view of the Studio.
+type Page interface {
+	// Document is the whole page.
+	Document() templ.Component
+	// Regions are the parts that a stream keeps current.
+	Regions() []Region
+}
+
+// Region is a part of a page that can be replaced by itself.
+type Region struct {
+	// ID is the id of the one element that Content renders.
+	ID      string
+	Content templ.Component
+}
+
+// Morph wraps a region's HTML so that htmx merges it into the page, which
+// leaves typing, focus, open folds and scroll positions as they are.
+func (r Region) Morph(html string) string {
+	return fmt.Sprintf(`<hx-partial hx-target="#%s" hx-swap="outerMorph">%s</hx-partial>`, r.ID, html)
+}
+
+// Nav is what the sidebar shows.
+type Nav struct {
+	Agents []*agent.Agent
+	// Threads are the newest root threads, and MoreThreads says that there are others.
+	Threads     []engine.Thread
+	MoreThreads bool
+	// Pending counts the requests that wait, and Requests holds the newest of them.
+	Pending  int
+	Requests []engine.Request
+	// SlotsUsed of Slots workers have a run.
+	SlotsUsed, Slots int
+}
+
+// region is the sidebar, with the link to the path current marked.
+func (n Nav) region(current string) Region {
+	return Region{"sidebar", sidebar(n, current)}
+}
+
+// split separates the agents that a person would talk to from those that another agent delegates to.
+func (n Nav) split() (leads, subagents []*agent.Agent) {
+	delegated := map[string]bool{}
+	for _, a := range n.Agents {
+		for _, sub := range a.Config().Subagents {
+			delegated[sub.Agent.Name()] = true
+		}
+	}
+	for _, a := range n.Agents {
+		if delegated[a.Name()] {
+			subagents = append(subagents, a)
+		} else {
+			leads = append(leads, a)
+		}
+	}
+	return leads, subagents
+}
+
+// status is a thread's status in a list, where a task's request must not hide behind an idle supervisor.
+func (n Nav) status(t engine.Thread) status {
+	if t.Status == engine.ThreadIdle && slices.ContainsFunc(n.Requests, func(r engine.Request) bool { return r.RootID == t.ID }) {
+		return status{waiting, "task waiting"}
+	}
+	return threadStatus(t.Status)
+}
+
+// Home offers the agents.
+type Home struct {
+	Nav Nav
+}
+
+// Document implements Page.
+func (p Home) Document() templ.Component {
+	return document("Agents", livePath(HomePath, nil), p.Nav.region(HomePath), home(p))
+}
+
+// Regions implements Page.
+func (p Home) Regions() []Region { return []Region{p.Nav.region(HomePath)} }
+
+// Inbox lists the requests of all threads.
+type Inbox struct {
+	Nav Nav
+	// Requests has those that wait, and then the latest that have closed.
+	Requests []engine.Request
+}
+
+// Document implements Page.
+func (p Inbox) Document() templ.Component {
+	return document("Inbox", livePath(InboxPath, nil), p.Nav.region(InboxPath), inbox(p))
+}
+
+// Regions implements Page.
+func (p Inbox) Regions() []Region {
+	return []Region{p.Nav.region(InboxPath), {"inbox", inbox(p)}}
+}
+
+// ThreadList is one page of all root threads.
+type ThreadList struct {
+	Nav Nav
+	// Before is the thread after which the page starts. It is empty on the first.
+	Before  string
+	Threads []engine.Thread
+	More    bool
+}
+
+// Document implements Page.
+func (p ThreadList) Document() templ.Component {
+	return document("Threads", livePath(ThreadsPath, url.Values{"before": {p.Before}}), p.Nav.region(ThreadsPath), threadList(p))
+}
+
+// Regions implements Page.
+func (p ThreadList) Regions() []Region {
+	return []Region{p.Nav.region(ThreadsPath), {"threads", threadList(p)}}
+}
+
+// Problem is the page for a request that could not be served.
+func Problem(title, reason string) templ.Component { return problem(title, reason) }
+
+// Reason is the reply to a form that was refused. The page shows it beside the form.
+func Reason(text string) templ.Component { return reason(text) }

@@ -1,0 +1,138 @@
+package web
+
+import (
+	"encoding/json"
+	"slices"
+
+	"atelier/engine"
+	"atelier/engine/agent"
+	"atelier/engine/graph"
+)
+
+// The values of an answer form's decision field, beside those of agent.DecisionType.
+// What the person typed is in its text field.
+const (
+	DecideRetry  = "retry"  // run a tool that was cut off again
+	DecideResult = "result" // take the text as that tool's result
+	DecideText   = "text"   // answer with the text as a JSON string
+	DecideJSON   = "json"   // answer with the text, which is JSON
+)
+
+// RequestType is the type of a built-in request, and empty for any other.
+func RequestType(r engine.Request) string { return newRequest(r).kind }
+
+// request is a request with its value decoded.
+type request struct {
+	engine.Request
+	kind string
+	// action is what an approval request proposes.
+	action string
+	// tool and args are the call that a review or an unknown outcome is about.
+	tool    string
+	args    json.RawMessage
+	allowed []agent.DecisionType
+}
+
+// decoded reports whether JSON has the shape of T.
+func decoded[T any](raw json.RawMessage) (T, bool) {
+	var value T
+	err := json.Unmarshal(raw, &value)
+	return value, err == nil
+}
+
+func newRequest(r engine.Request) request {
+	if v, ok := decoded[agent.ApprovalRequest](r.Value); ok && v.Type == agent.ApprovalType {
+		return request{Request: r, kind: v.Type, action: v.Action}
+	}
+	if v, ok := decoded[agent.Review](r.Value); ok && v.Type == agent.ReviewType && len(v.Allowed) > 0 {
+		return request{Request: r, kind: v.Type, tool: v.Name, args: v.Args, allowed: v.Allowed}
+	}
+	if v, ok := decoded[graph.UnknownOutcome](r.Value); ok && v.Type == graph.UnknownOutcomeType {
+		return request{Request: r, kind: v.Type, tool: v.Tool, args: v.Args}
+	}
+	return request{Request: r}
+}
+
+func (r request) pending() bool { return r.Status == engine.RequestPending }
+
+func (r request) allows(decision agent.DecisionType) bool {
+	return slices.Contains(r.allowed, decision)
+}
+
+func (r request) errorID() string { return "error-" + r.ID }
+
+func (r request) asker() string {
+	if len(r.Agents) == 0 {
+		return "An agent"
+	}
+	return r.Agents[len(r.Agents)-1]
+}
+
+// gist is the request on one line.
+func (r request) gist() string {
+	switch {
+	case r.tool != "":
+		return r.tool + " " + glance(r.args)
+	case r.action != "":
+		return clip(r.action, 140)
+	}
+	return glance(r.Value)
+}
+
+// verdict is what became of a closed request, and a line that says more.
+func (r request) verdict() (status, string) {
+	switch r.Status {
+	case engine.RequestSuperseded:
+		return statusOf(r.Status), "The thread moved on before this was answered."
+	case engine.RequestCancelled:
+		return statusOf(r.Status), "Its task or run was cancelled before this was answered."
+	default:
+		return r.decision()
+	}
+}
+
+func (r request) decision() (status, string) {
+	approved, rejected := status{good, "approved"}, status{bad, "rejected"}
+	if answer, ok := decoded[agent.Approval](r.Answer); ok && r.kind == agent.ApprovalType {
+		if answer.Approved {
+			return approved, answer.Reason
+		}
+		return rejected, answer.Reason
+	}
+	if answer, ok := decoded[agent.Decision](r.Answer); ok && r.kind == agent.ReviewType {
+		switch {
+		case answer.Type == agent.Approve:
+			return approved, answer.Message
+		case answer.Type == agent.Reject:
+			return rejected, answer.Message
+		case answer.Edited != nil:
+			return status{good, "edited"}, "Approved with " + glance(answer.Edited.Args)
+		}
+		return status{good, "responded"}, answer.Message
+	}
+	return status{good, "answered"}, readable(r.Answer)
+}
+
+// demandsShape reports whether the answer's schema rules anything out.
+func (r request) demandsShape() bool {
+	members, _ := fields(r.Schema)
+	return len(members) > 0
+}
+
+func pendingCount(requests []engine.Request) int {
+	n := 0
+	for _, r := range requests {
+		if r.Status == engine.RequestPending {
+			n++
+		}
+	}
+	return n
+}
+
+// askingTool is the tool whose call waits, if the request tells.
+func (r request) askingTool() string {
+	if r.kind == agent.ApprovalType {
+		return "request_approval"
+	}
+	return r.tool
+}

@@ -1,0 +1,212 @@
+package web
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/a-h/templ"
+
+	"atelier/engine"
+	"atelier/engine/agent"
+	"atelier/engine/llm"
+)
+
+// Thread is a thread's page. With a zero Thread, it is the page that starts one.
+type Thread struct {
+	Nav    Nav
+	View   View
+	Thread engine.Thread
+	// Agent is nil, and so is Diagram, if the project no longer has the thread's agent.
+	Agent        *agent.Agent
+	Diagram      *Diagram
+	Conversation engine.Conversation
+	// Requests has those that wait, and then the latest that have closed.
+	Requests []engine.Request
+	Tasks    []engine.Task
+	// Task is set if the thread is itself a task, and Parent is then its supervisor's thread.
+	Task   *engine.Task
+	Parent engine.Thread
+	// History is for HistoryTab, and Snapshot for StateTab.
+	History  History
+	Snapshot engine.Snapshot
+}
+
+// Document implements Page.
+func (p Thread) Document() templ.Component {
+	query := p.View.query()
+	query.Set("after", strconv.FormatInt(p.Conversation.Cursor, 10))
+	return document(p.title(), livePath(p.path(), query), p.nav(), thread(p))
+}
+
+// Regions implements Page. It leaves out those of LogRegions.
+func (p Thread) Regions() []Region {
+	if p.unsaved() {
+		return []Region{p.nav()}
+	}
+	regions := []Region{
+		p.nav(),
+		{"thread-bar", threadBar(p)},
+		{"outcome", outcome(p)},
+		{"composer-note", composerNote(p)},
+		{"composer-buttons", composerButtons(p)},
+		{"approvals", approvals(p)},
+		{"tasks", tasks(p)},
+	}
+	if p.View.Tab == GraphTab {
+		regions = append(regions, Region{"view", inspectorView(p)})
+	}
+	return regions
+}
+
+// LogRegions are the regions that change only when the thread's own log grows.
+func (p Thread) LogRegions() []Region {
+	regions := []Region{{"transcript", transcript(p)}}
+	if p.View.Tab != GraphTab {
+		regions = append(regions, Region{"view", inspectorView(p)})
+	}
+	return regions
+}
+
+// EntryRegion is one entry of the thread's transcript, which can be replaced alone while its text streams.
+func (p Thread) EntryRegion(e engine.Entry) Region {
+	return Region{entryID("", e), entry(p.speaker(), e)}
+}
+
+func (p Thread) unsaved() bool { return p.Thread.ID == "" }
+
+func (p Thread) busy() bool { return p.Thread.Status == engine.ThreadBusy }
+
+func (p Thread) path() string {
+	if p.unsaved() {
+		return agentPath(p.Agent.Name())
+	}
+	return ThreadPath(p.Thread.ID)
+}
+
+func (p Thread) link(v View) string { return withQuery(p.path(), v.query()) }
+
+func (p Thread) sendPath() string {
+	if p.unsaved() {
+		return p.path() + "/threads"
+	}
+	return p.path() + "/messages"
+}
+
+func (p Thread) nav() Region {
+	if p.Task != nil {
+		return p.Nav.region(ThreadPath(p.Parent.ID))
+	}
+	return p.Nav.region(p.path())
+}
+
+func (p Thread) title() string {
+	if p.unsaved() {
+		return "New thread"
+	}
+	return threadTitle(p.Thread)
+}
+
+func (p Thread) agentName() string {
+	if p.Agent != nil {
+		return p.Agent.Name()
+	}
+	return p.Thread.Agent
+}
+
+func (p Thread) status() status {
+	if p.Task != nil {
+		return taskStatus(p.Task.Status)
+	}
+	return threadStatus(p.Thread.Status)
+}
+
+// featured is how many starters a new thread spells out. The rest are buttons with a label.
+const featured = 3
+
+func (p Thread) starters() []agent.Starter {
+	if p.Agent == nil || p.Task != nil {
+		return nil
+	}
+	return p.Agent.Config().Starters
+}
+
+// ownRequests counts the requests that a new message would supersede. A task's are not among them.
+func (p Thread) ownRequests() int {
+	n := 0
+	for _, r := range p.Requests {
+		if r.Status == engine.RequestPending && r.ThreadID == p.Thread.ID {
+			n++
+		}
+	}
+	return n
+}
+
+// speaker is whose conversation an entry belongs to.
+type speaker struct {
+	name string
+	// scope keeps the element ids of a subagent's entries apart. It is empty for the thread's own agent.
+	scope string
+	// delegated says that the messages to this agent may be another agent's, not a person's.
+	delegated bool
+	// earlier is the address of the view with more entries.
+	earlier string
+}
+
+func (p Thread) speaker() speaker {
+	return speaker{name: p.agentName(), delegated: p.Task != nil, earlier: p.link(p.View.withEarlierEntries())}
+}
+
+// subagent is the speaker of the conversation under a tool call.
+func (s speaker) subagent(name, scope string) speaker {
+	return speaker{name: name, scope: scope, delegated: true, earlier: s.earlier}
+}
+
+func (s speaker) kind() (string, glyph) {
+	if s.delegated {
+		return "subagent", iconSubagent
+	}
+	return "agent", iconAgent
+}
+
+func modelName(a *agent.Agent) string {
+	if model := a.Config().Model; model != nil {
+		return model.Name()
+	}
+	return ""
+}
+
+func entryID(scope string, e engine.Entry) string { return elementID("entry", scope+e.Message.ID) }
+
+// toolID differs once the call has a subagent, so that its row is made anew, unfolded.
+func toolID(entryID string, use engine.ToolUse) string {
+	if use.Subagent != nil {
+		return elementID("delegation", entryID+use.ID)
+	}
+	return elementID("tool", entryID+use.ID)
+}
+
+var taskTools = []string{"start_async_task", "check_async_task", "update_async_task", "cancel_async_task", "list_async_tasks"}
+
+func toolKind(use engine.ToolUse) (string, glyph) {
+	switch {
+	case use.Subagent != nil:
+		return "subagent", iconSubagent
+	case slices.Contains(taskTools, use.Name):
+		return "subagent", iconTask
+	}
+	return "tool", iconTool
+}
+
+func unfinished(use engine.ToolUse) bool { return use.Result == nil }
+
+// thinking reports whether a model has been called and has said nothing yet.
+func thinking(c engine.Conversation) bool {
+	if n := len(c.Entries); n > 0 && c.Entries[n-1].Streaming {
+		return false
+	}
+	return slices.ContainsFunc(c.Calls, func(call engine.Call) bool {
+		return call.Node == agent.ModelNode && call.Status == engine.CallRunning
+	})
+}
+
+func isNotification(m llm.Message) bool { return m.Extra.Notification != nil }

@@ -1,0 +1,91 @@
+package web
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"atelier/engine"
+	"atelier/engine/agent"
+	"atelier/engine/llm/scripted"
+	"atelier/engine/tool"
+)
+
+func TestMarkdownKeepsHTMLAsTextAndLoadsNothing(t *testing.T) {
+	for source, want := range map[string]string{
+		"<script>\nrun()\n</script>":   "<p>&lt;script&gt;<br>\nrun()<br>\n&lt;/script&gt;</p>",
+		"a List<T> of <b>x</b>":        "a List&lt;T&gt; of &lt;b&gt;x&lt;/b&gt;",
+		"[x](javascript:run())":        `<a href=""`,
+		"<javascript:run()>":           `<a href=""`,
+		"![a *chart*](/c.png?q=1)":     `<a href="/c.png?q=1" target="_blank" rel="noopener noreferrer">a <em>chart</em></a>`,
+		"![](/c.png)":                  ">image</a>",
+		"| a |\n| --: |\n| 1 |":        `<td align="right">1</td>`,
+		"see https://docs.example.com": `<a href="https://docs.example.com" target="_blank"`,
+	} {
+		var html strings.Builder
+		require.NoError(t, markdown(source).Render(t.Context(), &html))
+		assert.Contains(t, html.String(), want, source)
+	}
+}
+
+func TestJSONIsShownAsItWasWritten(t *testing.T) {
+	value := json.RawMessage(`{"z":12345678901234567890,"a":"x \u003c y\n\\u003c","n":null}`)
+	assert.Equal(t, `z: 12345678901234567890, a: x < y \u003c, n: null`, glance(value))
+	assert.JSONEq(t, string(value), indented(value))
+	assert.Contains(t, indented(value), `"x < y`)
+	assert.Equal(t, "日本…", clip(strings.Repeat("日本語", 100), 3))
+}
+
+func TestHistoryFollowsTheHeadAcrossPages(t *testing.T) {
+	// a - b - c is the first branch, with a subagent's step under b. The head, e, forked from a.
+	checkpoints := []engine.Checkpoint{
+		{ID: "e", ParentID: "d", Head: true}, {ID: "d", ParentID: "a"},
+		{ID: "c", ParentID: "b"}, {ID: "sub", Namespace: "call"}, {ID: "b", ParentID: "a"}, {ID: "a"},
+	}
+	first, line := History{Checkpoints: checkpoints[:2]}.rows("")
+	second, _ := History{Checkpoints: checkpoints[2:]}.rows(line)
+	var aside []string
+	for _, row := range append(first, second...) {
+		if row.aside {
+			aside = append(aside, row.ID)
+		}
+	}
+	assert.Equal(t, []string{"c", "sub", "b"}, aside)
+}
+
+func TestADiagramShowsTheWholeTeamWithoutOverlap(t *testing.T) {
+	var tools []tool.Tool
+	for i := range 6 {
+		t := agent.RequestApproval()
+		t.Name = fmt.Sprint("tool_", strings.Repeat("x", 10*i))
+		tools = append(tools, t)
+	}
+	worker, err := agent.New(agent.Config{Name: "worker", Description: "Works.", Tools: tools})
+	require.NoError(t, err)
+	lead, err := agent.New(agent.Config{
+		Name: "lead", Model: scripted.Func(nil), Gates: map[string]agent.Gate{"tool_": {}},
+		Subagents: []agent.Subagent{{Agent: worker}, {Agent: worker, AsTool: true}, {Agent: worker, Async: true}},
+	})
+	require.NoError(t, err)
+	d, err := NewDiagram(lead)
+	require.NoError(t, err)
+
+	var gated []string
+	for i, n := range d.nodes {
+		if n.gated {
+			gated = append(gated, n.id)
+		}
+		assert.True(t, n.x-n.width/2 >= 0 && n.x+n.width/2 <= d.width && n.y+n.height/2 <= d.height, "%s is inside", n.id)
+		for _, m := range d.nodes[:i] {
+			apart := math.Abs(n.x-m.x) > (n.width+m.width)/2 || math.Abs(n.y-m.y) > (n.height+m.height)/2
+			assert.True(t, apart, "%s and %s overlap", n.id, m.id)
+		}
+	}
+	assert.Len(t, d.nodes, 4+2*7, "the loop, and the worker with its tools inline and in the background")
+	assert.Equal(t, []string{"tools/worker/tool_", "tools/&worker/tool_"}, gated, "a supervisor's gate reaches down")
+}
