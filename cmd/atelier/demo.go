@@ -1,0 +1,58 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"atelier/cmd/atelier/templates"
+	"atelier/engine/agent"
+	"atelier/engine/project"
+)
+
+func demoCommand() *cobra.Command {
+	var s settings
+	defaultDB := filepath.Join(stateDir, "demo.db")
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Serve the built-in projects, which need no key",
+		Args:  folders(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := s.resolve(cmd.Flags(), project.Env{}); err != nil {
+				return err
+			}
+			s.db = cmp.Or(s.db, defaultDB)
+			agents, err := demoAgents(s.db+"-projects", project.Options{Model: s.model})
+			if err != nil {
+				return err
+			}
+			return serve(cmd, s, agents)
+		},
+	}
+	s.register(cmd.Flags(), defaultDB)
+	return cmd
+}
+
+// demoAgents loads every template from a copy under root, since a command tool
+// needs a real folder to run in.
+func demoAgents(root string, opts project.Options) ([]*agent.Agent, error) {
+	var all []*agent.Agent
+	for _, name := range templates.Names() {
+		dir := filepath.Join(root, name)
+		files, err := templateFiles(name)
+		if err != nil {
+			return nil, err
+		}
+		if err := files.refresh(dir); err != nil {
+			return nil, fmt.Errorf("write the demo's projects: %w; start in a folder that you can write to, or name one with --db", err)
+		}
+		agents, err := project.Load(dir, opts)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, agents...)
+	}
+	return all, nil
+}

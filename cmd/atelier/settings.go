@@ -1,0 +1,76 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"atelier/engine"
+	"atelier/engine/project"
+)
+
+const (
+	defaultAddr = "127.0.0.1:2024"
+	// stateDir holds what Atelier writes for itself.
+	stateDir = ".atelier"
+)
+
+// settings are the flags that demo and serve share.
+type settings struct {
+	addr    string
+	db      string
+	workers int
+	model   string
+}
+
+func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
+	flags.StringVar(&s.addr, "addr", defaultAddr, "loopback `address` to listen on; port 0 picks a free one")
+	flags.StringVar(&s.db, "db", "", "SQLite `file` (default "+defaultDB+")")
+	flags.IntVar(&s.workers, "workers", engine.DefaultWorkers, "`number` of runs that may be active at once")
+	flags.StringVar(&s.model, "model", "", "replace every agent's model with `provider:name`")
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage += " [$" + variable(flag.Name) + "]" })
+}
+
+func variable(flag string) string { return "ATELIER_" + strings.ToUpper(flag) }
+
+// resolve takes what the command line left out from the environment, and checks the result.
+func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
+	for _, name := range []string{"addr", "db", "workers", "model"} {
+		if value := env.Get(variable(name)); value != "" && !flags.Changed(name) {
+			if err := flags.Set(name, value); err != nil {
+				return fmt.Errorf("%s is %q: give a whole number, or unset it", variable(name), value)
+			}
+		}
+	}
+	switch {
+	case env.Get("ATELIER_TOKEN") != "":
+		return errors.New("ATELIER_TOKEN is set, but this version has no sign-in, so the token would protect nothing: unset it")
+	case s.workers < 2:
+		return fmt.Errorf("--workers is %d: give at least 2, since one slot is kept for talking to a supervisor", s.workers)
+	case strings.Contains(s.db, "://"):
+		// The rest of the URL may hold a password.
+		scheme, _, _ := strings.Cut(s.db, "://")
+		return fmt.Errorf("--db is a %s:// URL, which this version does not support: give the path of a SQLite file", scheme)
+	}
+	return checkAddr(s.addr)
+}
+
+func checkAddr(addr string) error {
+	host, port, err := net.SplitHostPort(addr)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return fmt.Errorf("--addr %s: write a host and a port up to 65535, as in %s", addr, defaultAddr)
+	}
+	if ip, err := netip.ParseAddr(host); host != "localhost" && (err != nil || !ip.IsLoopback()) {
+		return fmt.Errorf("--addr %s is not a loopback address, and this version has no sign-in, so anyone who reached it could run your tools: "+
+			"use 127.0.0.1:%s, and an SSH tunnel from another machine", addr, port)
+	}
+	return nil
+}
