@@ -95,6 +95,7 @@ func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.
 	for _, size := range [][2]int64{{1024, 768}, {390, 844}, {1440, 900}} {
 		b.resize(size[0], size[1])
 		b.await(`all("html, #thread, #scroller, #side").every((e) => e.scrollWidth <= e.clientWidth)`)
+		b.await(atEnd)
 		if size[0] < 1440 {
 			b.shot(fmt.Sprint("briefs-4-waiting-", size[0]))
 		}
@@ -232,7 +233,6 @@ func TestFourSlotsServeTheSupervisorAndThreeTasks(t *testing.T) {
 	b.starter("Ask 17 plus 25")
 	b.replied("42")
 	b.see(".node", "researcher", "3 running")
-	b.see("#slots", "3 of 4")
 	b.shot("briefs-four-workers")
 
 	release()

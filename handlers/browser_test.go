@@ -145,6 +145,9 @@ const prelude = `const all = (selector, ...texts) => [...document.querySelectorA
 	e.checkVisibility({visibilityProperty: true}) &&
 	texts.every((text) => (e.innerText ?? e.textContent).replace(/\s+/g, " ").includes(text)));`
 
+// atEnd holds while the conversation is scrolled to its end.
+const atEnd = `all("#scroller").some((e) => e.scrollTop > 0 && e.scrollHeight - e.scrollTop - e.clientHeight < 2)`
+
 // await evaluates a JavaScript expression, with args at hand, until it is truthy. It returns the value as text.
 func (b *tab) await(expression string, args ...string) string {
 	b.t.Helper()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/graph"
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
 	"atelier/engine/tool"
@@ -55,6 +57,33 @@ func TestStopKeepsTheTextThatWasShown(t *testing.T) {
 	model <- ""
 	b.replied("The end.")
 	b.statusIs("idle")
+}
+
+func TestAnInlineSubagentStreamsUnderItsCall(t *testing.T) {
+	model := make(dictated, 8)
+	writer := newAgent(t, agent.Config{Name: "writer", Description: "Writes.", Model: model})
+	editor := scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
+		if lastMessage(req).Role == llm.Tool {
+			return scripted.Say("It is written."), nil
+		}
+		return llm.Message{ToolCalls: []llm.ToolCall{scripted.Call("task", `{"subagent_type":"writer","description":"A haiku"}`)}}, nil
+	})
+	s := siteOf(t, newAgent(t, agent.Config{Name: "editor", Model: editor, Subagents: []agent.Subagent{{Agent: writer}}}))
+	b := s.visit("/studio/ui/agents/editor")
+	b.send("Write")
+	b.node("writer", "running")
+	for _, word := range []string{"An ", "old ", "pond"} {
+		model <- word
+		b.see(".nested .streaming", strings.TrimSpace(word))
+	}
+	b.see(".nested .instruction", "A haiku")
+
+	b.click(".call > summary")
+	model <- ""
+	b.replied("It is written.")
+	b.count(0, ".nested") // It stays as the person left it.
+	b.unfold(".call")
+	b.see(".nested .reply", "writer", "An old pond")
 }
 
 func TestAMessageToABusyThreadQueuesOrInterrupts(t *testing.T) {
@@ -187,7 +216,6 @@ func TestALongThreadIsPagedAndKeepsTheReadersPlace(t *testing.T) {
 	}
 	id := s.converse("parrot", messages...)
 	b := s.visit(web.ThreadPath(id))
-	const atEnd = `all("#scroller").some((e) => e.scrollTop > 0 && e.scrollHeight - e.scrollTop - e.clientHeight < 2)`
 	b.count(100, ".entry")
 	b.await(atEnd)
 	s.say(id, "news")
@@ -240,6 +268,34 @@ func TestALostConnectionShowsAndHeals(t *testing.T) {
 	b.replied("one two three")
 	b.count(1, ".reply")
 	b.holds("#message", "Anyone there?")
+}
+
+func TestAGraphOfOnesOwnIsDrawnAndLit(t *testing.T) {
+	pass := func(context.Context, *graph.Call) (graph.Update, error) { return nil, nil }
+	ask := func(ctx context.Context, _ *graph.Call) (graph.Update, error) {
+		_, err := graph.Pause[bool](ctx, "Publish it?")
+		return nil, err
+	}
+	branch := func(from string, to ...string) graph.Branch {
+		return graph.Branch{From: from, To: to, Choose: func(graph.State) ([]graph.Target, error) { return graph.To(to[0]), nil }}
+	}
+	g, err := graph.New(graph.Config{
+		Name: "press", Keys: []graph.Key{agent.Messages},
+		Nodes:    []graph.Node{{Name: "draft", Run: pass}, {Name: "check", Run: pass}, {Name: "review", Run: ask}},
+		Edges:    []graph.Edge{{From: graph.Start, To: "draft"}},
+		Branches: []graph.Branch{branch("draft", "check", graph.End), branch("check", "review", "check"), branch("review", graph.End, "draft")},
+	})
+	require.NoError(t, err)
+	b := siteOf(t, agent.FromGraph(g, "Publishes.")).visit("/studio/ui/agents/press")
+	b.send("An article")
+	b.node("review", "waiting")
+	b.count(7, ".edge")
+	b.click("summary", "What the answer must fit")
+	b.see(pending, "Publish it?", "boolean")
+	b.shot("own-graph")
+	b.fill(pending+" textarea", "true")
+	b.decide("Answer with JSON")
+	b.statusIs("idle")
 }
 
 func TestAThreadCanBeReadWithoutItsAgent(t *testing.T) {

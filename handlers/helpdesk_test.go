@@ -230,6 +230,9 @@ func TestRunningFromACheckpointKeepsTheFirstBranch(t *testing.T) {
 
 	b.click(".checkpoint a", "before billing_expert")
 	b.count(2, ".item")
+	b.await(`history.back() ?? true`)
+	b.click(".checkpoint a", "before billing_expert")
+	b.count(2, ".item")
 	b.reload()
 	b.see(".state > header", "before billing_expert")
 	b.holds("#message", "a draft")

@@ -42,8 +42,6 @@ type Nav struct {
 	// Pending counts the requests that wait, and Requests holds the newest of them.
 	Pending  int
 	Requests []engine.Request
-	// SlotsUsed of Slots workers have a run.
-	SlotsUsed, Slots int
 }
 
 // region is the sidebar, with the link to the path current marked.

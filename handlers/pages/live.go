@@ -47,6 +47,11 @@ func await(ctx context.Context, status, log <-chan struct{}) (statusChanged bool
 		return false, ctx.Err()
 	}
 	select {
+	case <-status: // It goes first, so that a run of tokens cannot keep it waiting.
+		return true, nil
+	default:
+	}
+	select {
 	case <-status:
 		return true, nil
 	case <-log:

@@ -74,7 +74,6 @@ func (s *studio) newThread(ctx context.Context, c echo.Context) (web.Page, error
 
 func (s *studio) nav(ctx context.Context) (nav web.Nav, err error) {
 	nav.Agents = s.engine.Agents()
-	nav.SlotsUsed, nav.Slots = s.engine.Slots()
 	if nav.Threads, nav.MoreThreads, err = s.threads(ctx, "", sidebarThreads); err != nil {
 		return nav, err
 	}

@@ -58,11 +58,13 @@
   // otherwise holds the entry that they are reading still.
   const scroller = () => document.getElementById("scroller");
   const toEnd = () => scroller()?.scrollTo(0, scroller().scrollHeight);
+  const atEnd = (pane) => pane.scrollHeight - pane.scrollTop - pane.clientHeight < 32;
   let restorePlace = () => {};
   on("htmx:before:swap", () => {
     const pane = scroller();
-    if (!pane) return;
-    if (pane.scrollHeight - pane.scrollTop - pane.clientHeight < 32) {
+    restorePlace = () => {};
+    if (!pane?.querySelector("#transcript")) return;
+    if (atEnd(pane)) {
       restorePlace = toEnd;
       return;
     }
@@ -73,7 +75,10 @@
       if (entry?.isConnected) pane.scrollTop += entry.getBoundingClientRect().top - top;
     };
   });
-  on("htmx:after:swap", () => restorePlace());
+  on("htmx:after:swap", ({ detail: { ctx } }) => {
+    restorePlace();
+    if (ctx.target?.matches?.(".form-error:not(:empty)")) ctx.target.scrollIntoView({ block: "nearest" });
+  });
 
   on("DOMContentLoaded", () => {
     const box = document.getElementById("message");
@@ -81,6 +86,11 @@
     box.value ||= sessionStorage.getItem(draftKey()) ?? "";
     // Not the autofocus attribute, which htmx would obey again after each swap.
     if (matchMedia("(pointer: fine)").matches) box.focus({ preventScroll: true });
-    if (document.querySelector("#transcript > .entry")) toEnd();
+    if (!document.getElementById("transcript")) return;
+    // The pane also shrinks, with the window or as the composer grows.
+    let following = true;
+    scroller().addEventListener("scroll", () => { following = atEnd(scroller()); });
+    new ResizeObserver(() => following && toEnd()).observe(scroller());
+    toEnd();
   });
 })();
