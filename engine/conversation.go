@@ -156,7 +156,16 @@ func queuedMessages(r models.Reader, t models.Thread) ([]llm.Message, error) {
 	if err != nil {
 		return nil, err
 	}
+	mail, err := r.Mailbox(t.ID)
+	if err != nil {
+		return nil, err
+	}
 	var lists []string
+	for _, held := range mail {
+		if held.TaskID == 0 {
+			lists = append(lists, held.Message)
+		}
+	}
 	for _, run := range runs {
 		if !run.Joined && Strategy(run.Stop) != Rollback {
 			lists = append(lists, run.Input)

@@ -85,7 +85,7 @@ func (e *Engine) Continue(ctx context.Context, threadID string) (Run, error) {
 			return last, err
 		}
 		run := models.Run{Agent: last.Agent, Cause: string(CauseContinue)}
-		if !last.Joined { // it failed before its input was taken, as when its agent was missing
+		if !last.Joined { // its graph refused the input, and may have been mended since
 			run.Input = last.Input
 		}
 		return run, c.revive(t, &run)

@@ -147,11 +147,11 @@ func (w *worker) execute(again bool) error {
 	}
 	a, err := w.engine.Agent(w.run.Agent)
 	if err != nil {
-		return err
+		return missingAgentError{err}
 	}
 	delegators, err := convert(w.thread.Delegators, w.engine.Agent)
 	if err != nil {
-		return fmt.Errorf("this task takes its gates from its supervisors, but %w", err)
+		return missingAgentError{fmt.Errorf("this task takes its gates from its supervisors, but %w", err)}
 	}
 	ctx := agent.WithRuntime(w.ctx, agent.Runtime{Log: w, Tasks: w, Delegators: delegators})
 	switch {
@@ -166,6 +166,19 @@ func (w *worker) execute(again bool) error {
 	default:
 		return a.Graph().Continue(ctx, w)
 	}
+}
+
+// missingAgentError is the outcome of a run that could not reach its graph.
+type missingAgentError struct{ error }
+
+// holdInput moves the input that such a run could not take to the mailbox, from
+// where it joins the thread's next run.
+func (c *change) holdInput(run models.Run) error {
+	if run.Joined || run.Input == "" || Strategy(run.Stop) == Rollback {
+		return nil
+	}
+	return errors.Join(c.SetJoined(run.ID), c.SetDecision(run.ThreadID, string(NeverAsked)),
+		c.CreateNotification(&models.Notification{ThreadID: run.ThreadID, Message: run.Input, Created: models.Now()}))
 }
 
 // finish is a run's closing commit. It ends the lease, unless the run would
@@ -204,6 +217,11 @@ func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 	t.ActiveRunID, t.Lease, t.Outcome, t.Error = 0, t.Lease+1, string(status), failure
 	if err := c.SaveThread(t); err != nil {
 		return false, err
+	}
+	if _, missing := errors.AsType[missingAgentError](outcome); missing {
+		if err := c.holdInput(run); err != nil {
+			return false, err
+		}
 	}
 	switch {
 	case t.CancelledBy != "": // raised between the cancel and now

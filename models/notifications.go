@@ -1,6 +1,7 @@
 package models
 
-// Notification is a message about a task, in its supervisor's mailbox.
+// Notification is a message about a task, in its supervisor's mailbox. One with
+// no TaskID is input that waits for its agent to come back.
 type Notification struct {
 	ID       int64
 	ThreadID int64
