@@ -222,7 +222,12 @@ type turn struct {
 	llm.Request
 	ctx   context.Context
 	emit  func(llm.Chunk)
-	reply chan func() (llm.Message, error)
+	reply chan played
+}
+
+type played struct {
+	message llm.Message
+	err     error
 }
 
 func newPuppet(t testing.TB) *puppet { return &puppet{t: t, turns: make(chan *turn, 100)} }
@@ -230,14 +235,15 @@ func newPuppet(t testing.TB) *puppet { return &puppet{t: t, turns: make(chan *tu
 func (*puppet) Name() string { return "test:puppet" }
 
 func (p *puppet) Generate(ctx context.Context, req llm.Request, emit func(llm.Chunk)) (llm.Message, error) {
-	turn := &turn{req, ctx, emit, make(chan func() (llm.Message, error), 1)}
+	turn := &turn{req, ctx, emit, make(chan played, 1)}
 	p.turns <- turn
 	if p.deaf {
-		return (<-turn.reply)()
+		reply := <-turn.reply
+		return reply.message, reply.err
 	}
 	select {
 	case reply := <-turn.reply:
-		return reply()
+		return reply.message, reply.err
 	case <-ctx.Done():
 		return llm.Message{}, ctx.Err()
 	}
@@ -252,15 +258,15 @@ func (t *turn) lines() []string   { return linesOf(t.Messages) }
 func (t *turn) last() llm.Message { return t.Messages[len(t.Messages)-1] }
 
 func (t *turn) say(text string) {
-	t.reply <- func() (llm.Message, error) { return scripted.Say(text), nil }
+	t.reply <- played{message: scripted.Say(text)}
 }
 
 func (t *turn) call(calls ...llm.ToolCall) {
-	t.reply <- func() (llm.Message, error) { return llm.Message{ToolCalls: calls}, nil }
+	t.reply <- played{message: llm.Message{ToolCalls: calls}}
 }
 
 func (t *turn) fail(err error) {
-	t.reply <- func() (llm.Message, error) { return llm.Message{}, err }
+	t.reply <- played{err: err}
 }
 
 type noArgs struct{}

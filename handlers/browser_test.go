@@ -43,7 +43,7 @@ var browser = sync.OnceValues(func() (context.Context, error) {
 		options = append(options, chromedp.Flag(flag, true))
 	}
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, _ := chromedp.NewContext(allocator) //nolint:govet // Cancel closes it.
+	ctx, _ := chromedp.NewContext(allocator)
 	closeBrowser = func() {
 		if err := chromedp.Cancel(ctx); err != nil {
 			log.Print("close Chromium: ", err)

@@ -72,7 +72,7 @@ type feed struct {
 }
 
 func (s *site) follow(threadID string, headers ...string) feed {
-	resp := s.open(web.LivePath+"threads/"+threadID, nil, headers...) //nolint:bodyclose // The cleanup closes it.
+	resp := s.open(web.LivePath+"threads/"+threadID, nil, headers...)
 	s.t.Cleanup(func() { _ = resp.Body.Close() })
 	return feed{s.t, bufio.NewReader(resp.Body), resp.Body}
 }

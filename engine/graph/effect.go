@@ -9,8 +9,8 @@ import (
 	"atelier/engine/internal/schema"
 )
 
-// ErrCutOff, wrapped in the error of an effect, says that it may have happened
-// although it gave no result.
+// ErrCutOff is wrapped in the error of an effect that may have happened although
+// it gave no result.
 var ErrCutOff = errors.New("the outcome is unknown")
 
 // UnknownOutcomeType is the Type of an UnknownOutcome.

@@ -35,7 +35,7 @@ type Call struct {
 	Args json.RawMessage
 }
 
-// ErrCutOff, wrapped in a tool's error, says that the tool may have taken
+// ErrCutOff is wrapped in the error of a tool that may have taken
 // effect although it gave no result, as after a time-out. Unless the tool is
 // idempotent, a person then decides whether it runs again.
 var ErrCutOff = graph.ErrCutOff

@@ -1,0 +1,19 @@
+.PHONY: run build test lint generate
+
+# Flags for the demo, as in: make run ARGS="--addr 127.0.0.1:3000"
+run: build
+	.bin/atelier demo $(ARGS)
+
+build:
+	@test -e .bin/atelier || echo "The first build takes a few minutes."
+	go build -o .bin/atelier ./cmd/atelier
+
+test:
+	go test -race -timeout 20m ./...
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+generate:
+	go tool templ generate
