@@ -127,9 +127,9 @@ func TestMiddlewareRunsInItsOrder(t *testing.T) {
 				req.System += name
 				return next(ctx, req)
 			},
-			WrapTool: func(ctx context.Context, c llm.ToolCall, next agent.ToolFunc) (string, error) {
-				text, err := next(ctx, c)
-				return name + "(" + text + ")", err
+			WrapTool: func(ctx context.Context, c llm.ToolCall, next agent.ToolFunc) (tool.Result, error) {
+				result, err := next(ctx, c)
+				return tool.Result{Text: name + "(" + result.Text + ")"}, err
 			},
 		}
 	}
@@ -155,13 +155,13 @@ func TestMiddlewareThatPausesAfterAToolDoesNotRepeatIt(t *testing.T) {
 	work := newProbe("work")
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: calling(call("work")), Tools: []tool.Tool{work.Tool}, Middleware: []agent.Middleware{{
 		Name: "check",
-		WrapTool: func(ctx context.Context, c llm.ToolCall, next agent.ToolFunc) (string, error) {
-			text, err := next(ctx, c)
+		WrapTool: func(ctx context.Context, c llm.ToolCall, next agent.ToolFunc) (tool.Result, error) {
+			result, err := next(ctx, c)
 			if err != nil {
-				return "", err
+				return result, err
 			}
-			remark, err := graph.Pause[string](ctx, text)
-			return text + remark, err
+			remark, err := graph.Pause[string](ctx, result.Text)
+			return tool.Result{Text: result.Text + remark}, err
 		},
 	}}}))
 	thread := r.start("go")

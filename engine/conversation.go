@@ -55,7 +55,7 @@ type narrator struct {
 	reader  models.Reader
 	thread  models.Thread
 	limit   int
-	drafts  map[string]llm.Message
+	drafts  map[string]*draft
 	pending []models.Request
 }
 
@@ -69,7 +69,8 @@ func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 	}
 	open := map[string]Call{} // by tool call
 	for i, target := range at.Next {
-		call := Call{ID: graph.CallID(at.ID, i), Node: target.Node, Label: target.Label, Status: n.status(&at.Records[i], live)}
+		call := Call{ID: graph.CallID(at.ID, i), Node: target.Node, Label: target.Label}
+		call.Status = n.status(call.ID, &at.Records[i], live)
 		conversation.Calls = append(conversation.Calls, call)
 		if id := agent.ToolCallID(target); id != "" {
 			open[id] = call
@@ -99,19 +100,23 @@ func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 	}
 	slices.Reverse(conversation.Entries)
 	for _, call := range conversation.Calls {
-		if draft, found := n.drafts[call.ID]; found {
-			draft.Name = at.Graph
-			conversation.Entries = append(conversation.Entries, Entry{Message: draft, Streaming: true})
+		if d := n.drafts[call.ID]; d != nil && d.id != "" {
+			reply := d.message()
+			reply.Name = at.Graph
+			conversation.Entries = append(conversation.Entries, Entry{Message: reply, Streaming: true})
 		}
 	}
 	return conversation, nil
 }
 
-func (n narrator) status(record *graph.Record, live bool) CallStatus {
+func (n narrator) status(callID string, record *graph.Record, live bool) CallStatus {
+	holdsUp := func(r models.Request) bool {
+		return slices.Contains(record.Progress.Waits, r.UUID) || (r.Live && r.CallID == callID)
+	}
 	switch {
 	case record.Status == graph.Done || record.Status == graph.Failed:
 		return CallStatus(record.Status)
-	case slices.ContainsFunc(n.pending, func(r models.Request) bool { return slices.Contains(record.Progress.Waits, r.UUID) }):
+	case slices.ContainsFunc(n.pending, holdsUp):
 		return CallWaiting
 	case live && n.thread.ActiveRunID != 0:
 		return CallRunning
@@ -131,6 +136,9 @@ func (n narrator) toolUse(c llm.ToolCall, later []llm.Message, open Call, live b
 		}
 	} else if open.ID != "" && live {
 		use.Status, caller = open.Status, open.ID
+		if d := n.drafts[open.ID]; d != nil {
+			use.Progress = d.progress
+		}
 	}
 	if caller == "" {
 		return use, nil

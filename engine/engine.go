@@ -11,10 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -52,7 +50,8 @@ type Config struct {
 // Engine owns a database and the runs in it. It is safe for concurrent use.
 type Engine struct {
 	db        *models.DB
-	agents    map[string]*agent.Agent
+	agents    atomic.Pointer[roster]
+	alerts    atomic.Pointer[[]Alert]
 	log       *slog.Logger
 	stopGrace time.Duration
 
@@ -82,15 +81,12 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		return nil, invalid("no database is named: give the path of a file")
 	}
 	e := &Engine{
-		agents:    map[string]*agent.Agent{},
 		log:       cmp.Or(config.Logger, slog.Default()),
 		stopGrace: cmp.Or(config.StopGrace, DefaultStopGrace),
 		active:    map[int64]*worker{},
 	}
-	for _, a := range config.Agents {
-		if err := e.register(a); err != nil {
-			return nil, err
-		}
+	if err := e.SetAgents(config.Agents); err != nil {
+		return nil, err
 	}
 	// lru.New fails only for a size below 1.
 	e.states, _ = lru.New[string, graph.State](cachedStates)
@@ -113,38 +109,9 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	return e, nil
 }
 
-func (e *Engine) register(a *agent.Agent) error {
-	switch known := e.agents[a.Name()]; {
-	case known == a:
-		return nil
-	case known != nil:
-		return invalid("two different agents are named %s: rename one", a.Name())
-	}
-	e.agents[a.Name()] = a
-	for _, sub := range a.Config().Subagents {
-		if err := e.register(sub.Agent); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Close interrupts the active runs and releases the database. They go on when
 // it is next opened, as after a crash.
 func (e *Engine) Close() error { return e.close() }
-
-// Agents returns every agent, subagents too, by name.
-func (e *Engine) Agents() []*agent.Agent {
-	return slices.SortedFunc(maps.Values(e.agents), func(a, b *agent.Agent) int { return strings.Compare(a.Name(), b.Name()) })
-}
-
-// Agent returns the agent with the name.
-func (e *Engine) Agent(name string) (*agent.Agent, error) {
-	if a := e.agents[name]; a != nil {
-		return a, nil
-	}
-	return nil, notFound("there is no agent named %q: add it, or use one of: %s", name, strings.Join(slices.Sorted(maps.Keys(e.agents)), ", "))
-}
 
 // Slots returns how many worker slots are in use, and how many there are.
 func (e *Engine) Slots() (used, total int) { return e.dispatcher.usage() }

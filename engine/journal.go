@@ -100,6 +100,9 @@ func (w *worker) Commit(_ context.Context, commit graph.Commit) error {
 				return err
 			}
 		}
+		if commit.Withdrawn != "" {
+			return c.closeIfPending(w.thread, commit.Withdrawn, RequestCancelled)
+		}
 		return nil
 	})
 }

@@ -232,6 +232,30 @@ func (c *change) closeRequests(t models.Thread, status RequestStatus) error {
 	return nil
 }
 
+// closeLiveRequests closes the pending requests for which a call of the thread is blocking.
+func (c *change) closeLiveRequests(t models.Thread, status RequestStatus) error {
+	pending, err := c.PendingRequests(t.ID)
+	if err != nil {
+		return err
+	}
+	for _, request := range slices.DeleteFunc(pending, func(r models.Request) bool { return !r.Live }) {
+		if err := c.closeRequest(t, request, status); err != nil {
+			return err
+		}
+		c.toWorker(t.ID, (*worker).signalAnswer)
+	}
+	return nil
+}
+
+// closeIfPending closes a request, unless something else already has.
+func (c *change) closeIfPending(t models.Thread, id string, status RequestStatus) error {
+	request, err := c.Request(id)
+	if err != nil || RequestStatus(request.Status) != RequestPending {
+		return err
+	}
+	return c.closeRequest(t, request, status)
+}
+
 func (c *change) emitRequest(t models.Thread, request models.Request, status RequestStatus) error {
 	c.After(c.engine.signals.notifyAll)
 	return c.emit(t, request.RunID, Event{Type: EventRequest, Subject: request.UUID, Status: string(status)})
@@ -240,18 +264,14 @@ func (c *change) emitRequest(t models.Thread, request models.Request, status Req
 // raise saves a call's request.
 func (c *change) raise(t models.Thread, run models.Run, asked graph.Request) error {
 	if asked.Replaces != "" {
-		old, err := c.Request(asked.Replaces)
-		if err == nil {
-			err = c.closeRequest(t, old, RequestSuperseded)
-		}
-		if err != nil {
+		if err := c.closeIfPending(t, asked.Replaces, RequestSuperseded); err != nil {
 			return err
 		}
 	}
 	request := models.Request{
 		UUID: asked.ID, ThreadID: t.ID, RootID: t.Root(), RunID: run.ID, BudgetID: run.BudgetID, CallID: asked.CallID,
 		Agents: slices.Concat(t.Delegators, asked.Graphs), Value: string(asked.Value), AnswerSchema: string(asked.Schema),
-		Status: string(RequestPending), Created: models.Now(),
+		Live: asked.Live, Status: string(RequestPending), Created: models.Now(),
 	}
 	if err := c.CreateRequest(&request); err != nil {
 		return err

@@ -23,9 +23,9 @@ func mailer(sent *[]string) tool.Tool {
 	return tool.Tool{
 		ToolSpec: llm.ToolSpec{Name: "mail", Parameters: json.RawMessage(
 			`{"type":"object","required":["to"],"properties":{"to":{"$ref":"#/$defs/address"}},"$defs":{"address":{"type":"string"}}}`)},
-		Run: func(_ context.Context, call tool.Call) (string, error) {
+		Run: func(_ context.Context, call tool.Call) (tool.Result, error) {
 			*sent = append(*sent, string(call.Args))
-			return "sent", nil
+			return tool.Result{Text: "sent"}, nil
 		},
 	}
 }

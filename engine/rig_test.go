@@ -282,14 +282,14 @@ type probe struct {
 func heldProbe(name string) *probe {
 	p := &probe{entered: make(chan string, 100), release: make(chan struct{})}
 	p.ToolSpec = llm.ToolSpec{Name: name, Parameters: json.RawMessage(`{"type":"object"}`)}
-	p.Run = func(ctx context.Context, call tool.Call) (string, error) {
+	p.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) {
 		p.runs.Add(1)
 		p.entered <- call.ID
 		select {
 		case <-p.release:
-			return name + " done", nil
+			return tool.Result{Text: name + " done"}, nil
 		case <-ctx.Done():
-			return "", ctx.Err()
+			return tool.Result{}, ctx.Err()
 		}
 	}
 	return p

@@ -143,7 +143,7 @@ func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run,
 		return run, err
 	}
 	run.Agent, run.Cause = a.Name(), string(CauseInput)
-	t.Title = cmp.Or(t.Title, titleOf(input.Text))
+	t.Title = cmp.Or(t.Title, oneLine(input.Text, titleLength))
 	return run, c.revive(t, &run)
 }
 
@@ -168,8 +168,8 @@ func (c *change) makeWay(t models.Thread, strategy Strategy) error {
 	fate := RequestSuperseded
 	switch {
 	case len(runs) == 0:
-	case strategy == Enqueue:
-		return nil
+	case strategy == Enqueue: // it would otherwise wait for an answer that may never come
+		return c.closeLiveRequests(t, RequestSuperseded)
 	case strategy == Reject:
 		return conflict("this thread is busy: wait for its run to end, or send with enqueue or interrupt")
 	default:

@@ -171,7 +171,7 @@ func (c *change) noteDecision(t models.Thread, request models.Request) error {
 	review, approval := value.Type == agent.ReviewType, value.Type == agent.ApprovalType
 	decision := Answered
 	switch {
-	case value.Type == graph.UnknownOutcomeType:
+	case value.Type == graph.UnknownOutcomeType || value.Type == agent.ElicitationType:
 		return nil
 	case request.Answer == "":
 		decision = Undecided

@@ -393,7 +393,7 @@ func TestRollbackCancelsItsTasksAndReturnsItsMail(t *testing.T) {
 
 func TestATaskCallThatStartsAgainHasNoSecondEffect(t *testing.T) {
 	worker, lead := newPuppet(t), newPuppet(t)
-	twice := agent.Middleware{Name: "twice", WrapTool: func(ctx context.Context, c llm.ToolCall, next agent.ToolFunc) (string, error) {
+	twice := agent.Middleware{Name: "twice", WrapTool: func(ctx context.Context, c llm.ToolCall, next agent.ToolFunc) (tool.Result, error) {
 		must(next(ctx, c))
 		return next(ctx, c)
 	}}

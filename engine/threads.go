@@ -98,11 +98,11 @@ func threadOf(row models.Thread) (Thread, error) {
 	return thread, err
 }
 
-// titleOf returns the start of a text, on one line.
-func titleOf(text string) string {
-	title := []rune(strings.Join(strings.Fields(text), " "))
-	if len(title) > titleLength {
-		return strings.TrimSpace(string(title[:titleLength-1])) + "…"
+// oneLine returns the start of a text, in at most limit characters on one line.
+func oneLine(text string, limit int) string {
+	line := []rune(strings.Join(strings.Fields(text), " "))
+	if len(line) > limit {
+		return strings.TrimSpace(string(line[:limit-1])) + "…"
 	}
-	return string(title)
+	return string(line)
 }

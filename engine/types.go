@@ -158,7 +158,7 @@ type Conversation struct {
 // Entry is a person's message, a notification, or a reply with its tool calls.
 type Entry struct {
 	Message llm.Message
-	// Streaming marks a reply that is still arriving.
+	// Streaming marks a reply that is still arriving, or being asked for again.
 	Streaming bool
 	Tools     []ToolUse
 }
@@ -167,6 +167,8 @@ type Entry struct {
 type ToolUse struct {
 	llm.ToolCall
 	Status CallStatus
+	// Progress is what a running tool last said of itself.
+	Progress string
 	// Result is nil until Status is CallDone or CallFailed.
 	Result *llm.Message
 	// Subagent is the conversation of the inline subagent that the call ran.
@@ -214,6 +216,8 @@ type Event struct {
 	MessageID string      `json:"message,omitempty"`
 	Model     string      `json:"model,omitempty"`
 	Chunks    []llm.Chunk `json:"chunks,omitempty"`
+	Retry     *llm.Retry  `json:"retry,omitempty"`
+	Progress  string      `json:"progress,omitempty"`
 }
 
 // EventType says what an event's Subject is, and what happened to it.
@@ -226,6 +230,7 @@ const (
 	EventCall       EventType = "call"       // a call has a new CallStatus
 	EventTokens     EventType = "tokens"     // a call's reply grew
 	EventRetry      EventType = "retry"      // a call's reply failed, and is asked for again
+	EventProgress   EventType = "progress"   // a call says how far it has come
 	EventRequest    EventType = "request"    // a request has a new RequestStatus
 	EventTask       EventType = "task"       // a task of this thread has a new TaskStatus
 )

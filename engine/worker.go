@@ -19,9 +19,10 @@ const retryWrite = time.Second
 // agent.Log and agent.Tasks.
 type worker struct {
 	engine *Engine
-	// thread and run are as they were when the run was claimed.
+	// thread, run and agents are as they were when the run was claimed.
 	thread models.Thread
 	run    models.Run
+	agents roster
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	tokens tokenBuffer
@@ -104,7 +105,7 @@ func (c *change) claim(threadID int64, granted lane) (*worker, error) {
 	}
 
 	e := c.engine
-	w := &worker{engine: e, thread: t, run: run, joined: run.Joined, answered: make(chan struct{})}
+	w := &worker{engine: e, thread: t, run: run, agents: *e.agents.Load(), joined: run.Joined, answered: make(chan struct{})}
 	w.tokens.flush = w.flushTokens
 	// In commit order, so that a stop which follows finds the worker.
 	c.After(func() {
@@ -145,11 +146,11 @@ func (w *worker) execute(again bool) error {
 	if w.ctx.Err() != nil && !hasInput {
 		return context.Cause(w.ctx)
 	}
-	a, err := w.engine.Agent(w.run.Agent)
+	a, err := w.agents.find(w.run.Agent)
 	if err != nil {
 		return missingAgentError{err}
 	}
-	delegators, err := convert(w.thread.Delegators, w.engine.Agent)
+	delegators, err := convert(w.thread.Delegators, w.agents.find)
 	if err != nil {
 		return missingAgentError{fmt.Errorf("this task takes its gates from its supervisors, but %w", err)}
 	}
@@ -223,6 +224,9 @@ func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 			return false, err
 		}
 	}
+	if err := c.closeLiveRequests(t, RequestCancelled); err != nil {
+		return false, err
+	}
 	switch {
 	case t.CancelledBy != "": // raised between the cancel and now
 		err = c.closeRequests(t, RequestCancelled)
@@ -265,7 +269,7 @@ func (c *change) requeueAll() error {
 		}
 		run.Status, run.Priority = string(RunPending), priorityResumed
 		t.ActiveRunID, t.Lease = 0, t.Lease+1
-		if err := errors.Join(c.SaveThread(t), c.saveRun(t, run)); err != nil {
+		if err := errors.Join(c.SaveThread(t), c.saveRun(t, run), c.closeLiveRequests(t, RequestCancelled)); err != nil {
 			return err
 		}
 	}

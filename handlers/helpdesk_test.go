@@ -98,7 +98,7 @@ func TestResearchIsKeptWhileTheRefundWaits(t *testing.T) {
 	agents = rebuild(t, agents, "research_expert", func(cfg *agent.Config) {
 		lookup := cfg.Tools[0]
 		counted := lookup
-		counted.Run = func(ctx context.Context, call tool.Call) (string, error) {
+		counted.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) {
 			lookups.Add(1)
 			return lookup.Run(ctx, call)
 		}

@@ -19,10 +19,12 @@ type Request struct {
 	Agents       []string `gorm:"serializer:json"`
 	Value        string
 	AnswerSchema string
-	Status       string
-	Answer       string
-	Created      Time
-	Closed       Time
+	// Live says that the call is still running, so the request cannot outlast its run.
+	Live    bool
+	Status  string
+	Answer  string
+	Created Time
+	Closed  Time
 
 	// The public ids of ThreadID and RootID, filled in by queries.
 	ThreadUUID string `gorm:"->"`

@@ -34,12 +34,6 @@ type Starter struct {
 	Message string
 }
 
-// Gate is the rule that a tool call needs a person's review first.
-type Gate struct {
-	// Decisions lists what the person may decide. Empty allows all four.
-	Decisions []DecisionType
-}
-
 // Subagent is an agent that another one delegates to. By default it runs
 // inline, through the tool named task.
 type Subagent struct {

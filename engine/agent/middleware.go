@@ -7,6 +7,7 @@ import (
 
 	"atelier/engine/graph"
 	"atelier/engine/llm"
+	"atelier/engine/tool"
 )
 
 // Middleware adds behaviour to an agent's loop. Every field but Name is optional.
@@ -25,7 +26,7 @@ type Middleware struct {
 	WrapModel func(ctx context.Context, req llm.Request, next ModelFunc) (llm.Message, error)
 	// WrapTool may change or replace a tool call, after any review. Once next
 	// has succeeded, calling it again gives the same result and runs nothing.
-	WrapTool func(ctx context.Context, call llm.ToolCall, next ToolFunc) (string, error)
+	WrapTool func(ctx context.Context, call llm.ToolCall, next ToolFunc) (tool.Result, error)
 }
 
 // Hook reads the state and may change it.
@@ -35,7 +36,7 @@ type Hook func(ctx context.Context, state graph.State) (graph.Update, error)
 type ModelFunc func(ctx context.Context, req llm.Request) (llm.Message, error)
 
 // ToolFunc makes a tool call.
-type ToolFunc func(ctx context.Context, call llm.ToolCall) (string, error)
+type ToolFunc func(ctx context.Context, call llm.ToolCall) (tool.Result, error)
 
 // buildLoop lays out: before agent, (before model, model, after model, tools)*, after agent.
 func (a *Agent) buildLoop() (err error) {

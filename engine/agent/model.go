@@ -5,19 +5,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 
 	"atelier/engine/graph"
 	"atelier/engine/llm"
 )
-
-// retryDelays are the waits before each further attempt at a model call.
-var retryDelays = []time.Duration{250 * time.Millisecond, time.Second, 3 * time.Second}
 
 func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, error) {
 	runtime, err := runtimeOf(ctx)
@@ -48,8 +43,7 @@ func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, 
 	return graph.Update{Messages.Add(reply)}, nil
 }
 
-// generate calls the model, again after a transient failure. Each attempt has
-// its own message id, so that a failed one's text can be withdrawn.
+// generate calls the agent's model, or else its nearest delegator's.
 func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call, req llm.Request) (llm.Message, error) {
 	var model llm.Model
 	for _, link := range runtime.chain(a) {
@@ -68,28 +62,7 @@ func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call,
 		return llm.Message{}, err
 	}
 	call.Note("prompt", prompt.Hash)
-
-	for attempt := 0; ; attempt++ {
-		id := uuid.NewString()
-		reply, err := model.Generate(ctx, req, func(chunk llm.Chunk) {
-			if chunk != (llm.Chunk{}) && ctx.Err() == nil {
-				runtime.Log.Chunk(call, id, model.Name(), chunk)
-			}
-		})
-		if err == nil {
-			reply.ID, reply.Model = id, model.Name()
-			return reply, nil
-		}
-		if _, transient := errors.AsType[*llm.TransientError](err); !transient || attempt == len(retryDelays) || ctx.Err() != nil {
-			return llm.Message{}, err
-		}
-		runtime.Log.Retry(call, id, err)
-		select {
-		case <-time.After(retryDelays[attempt]):
-		case <-ctx.Done():
-			return llm.Message{}, context.Cause(ctx)
-		}
-	}
+	return (&attempts{log: runtime.Log, call: call, request: req}).run(ctx, model)
 }
 
 // tidyCalls gives each call an id of its own and arguments that are an object.

@@ -2,8 +2,8 @@ package agent
 
 import "encoding/json"
 
-// The "type" of the requests that an agent raises. A third, for a tool that was
-// cut off, is graph.UnknownOutcomeType.
+// The "type" of the requests that an agent raises. See also ElicitationType,
+// and graph.UnknownOutcomeType for a tool that was cut off.
 const (
 	ReviewType   = "tool_approval"
 	ApprovalType = "approval_request"
@@ -17,6 +17,8 @@ type Review struct {
 	Args        json.RawMessage `json:"args"`
 	Description string          `json:"description"`
 	Allowed     []DecisionType  `json:"allowed_decisions"`
+	// Doubt is the error of the gate's condition, if that is why the call was held.
+	Doubt string `json:"doubt,omitempty"`
 }
 
 // DecisionType is what a person does with a gated call.

@@ -22,14 +22,7 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 	if err != nil {
 		return Decision{}, err
 	}
-	// The outermost gate rules, so that a subagent cannot loosen its supervisor's.
-	var gate Gate
-	gated := false
-	for _, link := range runtime.chain(a) {
-		if gate, gated = link.config.Gates[c.Name]; gated {
-			break
-		}
-	}
+	gate, gated, doubt := gateFor(ctx, runtime.chain(a), c)
 	// A review that was raised counts even if its gate has since been removed.
 	if !gated && !call.Asked(reviewKey) {
 		return Decision{Type: Approve}, nil
@@ -42,12 +35,11 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 	if err != nil {
 		return Decision{}, err
 	}
-	answer, err := call.Ask(ctx, graph.Question{
-		Key:     reviewKey,
-		Version: t.version,
-		Value:   Review{Type: ReviewType, ToolCallID: c.ID, Name: c.Name, Args: c.Args, Description: t.Description, Allowed: allowed},
-		Schema:  answerSchema,
-	})
+	review := Review{Type: ReviewType, ToolCallID: c.ID, Name: c.Name, Args: c.Args, Description: t.Description, Allowed: allowed}
+	if doubt != nil {
+		review.Doubt = doubt.Error()
+	}
+	answer, err := call.Ask(ctx, graph.Question{Key: reviewKey, Version: t.version, Value: review, Schema: answerSchema})
 	if err != nil {
 		return Decision{}, err
 	}
@@ -58,13 +50,7 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 
 // decisionSchema lets the engine refuse a bad decision without the agent.
 func decisionSchema(spec llm.ToolSpec, allowed []DecisionType) (json.RawMessage, error) {
-	var parameters map[string]json.RawMessage
-	if err := json.Unmarshal(spec.Parameters, &parameters); err != nil {
-		return nil, err
-	}
-	// An id of its own keeps the embedded schema's references pointing into it.
-	parameters["$id"] = json.RawMessage(`"atelier:///parameters.json"`)
-	args, err := json.Marshal(parameters)
+	args, err := embeddable(spec.Parameters)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +65,17 @@ func decisionSchema(spec llm.ToolSpec, allowed []DecisionType) (json.RawMessage,
 		`{"if":{"required":["type"],"properties":{"type":{"const":"edit"}}},"then":{"required":["edited_action"]}},`+
 		`{"if":{"required":["type"],"properties":{"type":{"const":"respond"}}},"then":{"required":["message"],"properties":{"message":{"minLength":1}}}}]}`,
 		types, spec.Name, args), nil
+}
+
+// embeddable gives a schema an id, which keeps its references pointing into it
+// when it stands inside another.
+func embeddable(schema json.RawMessage) (json.RawMessage, error) {
+	members := map[string]json.RawMessage{}
+	if err := json.Unmarshal(schema, &members); err != nil || members == nil {
+		return nil, errors.New("the schema must be a JSON object")
+	}
+	members["$id"] = json.RawMessage(`"atelier:///embedded.json"`)
+	return json.Marshal(members)
 }
 
 func rejection(reason string) error {

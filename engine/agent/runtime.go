@@ -26,7 +26,7 @@ type Log interface {
 	// Chunk adds to the named model's reply. It does not wait for the disk.
 	Chunk(call *graph.Call, messageID, model string, chunk llm.Chunk)
 	// Retry withdraws a reply that failed.
-	Retry(call *graph.Call, messageID string, cause error)
+	Retry(call *graph.Call, messageID string, retry llm.Retry)
 }
 
 // Prompt is the system prompt and tool specs of a model call.

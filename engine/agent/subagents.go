@@ -59,14 +59,15 @@ func jobTool(name, description string, subagents []Subagent, run func(ctx contex
 			`{"type":"object","required":["description","subagent_type"],"properties":{`+
 				`"description":{"type":"string","minLength":1,"description":"The whole job: every fact and rule, and the form of the answer. The subagent sees nothing else of this conversation."},`+
 				`"subagent_type":{"type":"string","enum":%s,"description":"The subagent's name."}}}`, choices)},
-		Run: func(ctx context.Context, call tool.Call) (string, error) {
+		Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
 			// A map, since a struct would also take "Subagent_Type", which the schema has not checked.
 			var args map[string]json.RawMessage
 			var job, chosen string
 			if json.Unmarshal(call.Args, &args) != nil || json.Unmarshal(args["description"], &job) != nil || json.Unmarshal(args["subagent_type"], &chosen) != nil {
-				return "", fmt.Errorf("invalid arguments for %s", name)
+				return tool.Result{}, fmt.Errorf("invalid arguments for %s", name)
 			}
-			return run(ctx, call.ID, subagents[slices.Index(names, chosen)], job)
+			text, err := run(ctx, call.ID, subagents[slices.Index(names, chosen)], job)
+			return tool.Result{Text: text}, err
 		},
 	}
 }
@@ -104,11 +105,24 @@ func FinalAnswer(s graph.State) (string, error) {
 		if m.Role == llm.Human && m.Extra.Notification == nil {
 			break
 		}
-		if m.Role == llm.AI && !m.Stopped && strings.TrimSpace(m.Text) != "" {
-			return m.Text, nil
+		if text := spoken(m); m.Role == llm.AI && strings.TrimSpace(text) != "" {
+			return text, nil
 		}
 	}
 	return "The subagent finished without a report.", nil
+}
+
+// spoken is a reply's text for a supervisor, who must not take part of an answer for the whole.
+func spoken(m llm.Message) string {
+	switch {
+	case m.Stopped:
+		return ""
+	case m.Ending == llm.CutOff:
+		return strings.TrimSpace(m.Text + "\n\n[This reply was cut off at the token limit.]")
+	case m.Ending == llm.Refused:
+		return strings.TrimSpace(m.Text + "\n\n[The model refused to go on.]")
+	}
+	return m.Text
 }
 
 // digest writes out a subagent's messages, one paragraph each.
@@ -122,8 +136,8 @@ func digest(name string, s graph.State) (string, error) {
 		case llm.Tool:
 			parts = append(parts, fmt.Sprintf("[%s result] %s", m.Name, m.Text))
 		case llm.AI:
-			if m.Text != "" && !m.Stopped {
-				parts = append(parts, fmt.Sprintf("[%s] %s", name, m.Text))
+			if text := spoken(m); text != "" {
+				parts = append(parts, fmt.Sprintf("[%s] %s", name, text))
 			}
 			for _, c := range m.ToolCalls {
 				parts = append(parts, fmt.Sprintf("[%s calls %s] %s", name, c.Name, c.Args))

@@ -146,17 +146,17 @@ func (a *Agent) updateTool() tool.Tool {
 	}
 }
 
-func (a *Agent) updateTask(ctx context.Context, call tool.Call) (string, error) {
+func (a *Agent) updateTask(ctx context.Context, call tool.Call) (tool.Result, error) {
 	var args struct {
 		taskArgs
 		Message string `json:"message"`
 	}
 	if err := json.Unmarshal(call.Args, &args); err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	tasks, task, err := findTask(ctx, args.TaskID)
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	strategy := UpdateInterrupt
 	if slices.ContainsFunc(a.config.Subagents, func(s Subagent) bool {
@@ -165,7 +165,7 @@ func (a *Agent) updateTask(ctx context.Context, call tool.Call) (string, error) 
 		strategy = UpdateEnqueue
 	}
 	if err := tasks.Update(ctx, call.ID, task.ID, args.Message, strategy); err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	outcome := "It starts a new run with your message."
 	switch busy := task.Status == "running" || task.Status == "pending"; {
@@ -176,7 +176,7 @@ func (a *Agent) updateTask(ctx context.Context, call tool.Call) (string, error) 
 	case busy:
 		outcome = "Its current run stops, and a new one starts with your message."
 	}
-	return fmt.Sprintf("Updated task %s. %s", task.ID, outcome), nil
+	return tool.Result{Text: fmt.Sprintf("Updated task %s. %s", task.ID, outcome)}, nil
 }
 
 func cancelTask(ctx context.Context, args taskArgs) (string, error) {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -79,17 +80,31 @@ func ToolCallID(target graph.Target) (id string) {
 	return id
 }
 
-func toolCallOf(call *graph.Call) (llm.ToolCall, error) {
+// proposal is a tool call as the model made it.
+type proposal struct {
+	llm.ToolCall
+	// unfinished says why the call may not be what the model meant.
+	unfinished error
+}
+
+func proposalOf(call *graph.Call) (proposal, error) {
 	reply, _, err := lastReply(call.State)
 	if err != nil {
-		return llm.ToolCall{}, err
+		return proposal{}, err
 	}
 	id := ToolCallID(call.Target)
 	at := slices.IndexFunc(reply.ToolCalls, func(c llm.ToolCall) bool { return c.ID == id })
 	if at < 0 {
-		return llm.ToolCall{}, fmt.Errorf("the last reply has no tool call %q", id)
+		return proposal{}, fmt.Errorf("the last reply has no tool call %q", id)
 	}
-	return reply.ToolCalls[at], nil
+	p := proposal{ToolCall: reply.ToolCalls[at]}
+	switch {
+	case reply.Ending == llm.Refused:
+		p.unfinished = errors.New("this call did not run, because the reply that made it was refused")
+	case reply.Ending == llm.CutOff && at == len(reply.ToolCalls)-1:
+		p.unfinished = errors.New("this call did not run, because the reply reached its token limit, perhaps within the arguments. Make a shorter call")
+	}
+	return p, nil
 }
 
 // lookup returns the tool of a call that can run, or an error for the model to act on.
@@ -108,24 +123,28 @@ func (a *Agent) lookup(c llm.ToolCall) (*boundTool, error) {
 }
 
 func (a *Agent) gateTool(ctx context.Context, call *graph.Call) error {
-	c, err := toolCallOf(call)
+	p, err := proposalOf(call)
 	if err != nil {
 		return err
 	}
-	if t, _ := a.lookup(c); t != nil { // one that cannot run needs no review
-		_, err = a.review(ctx, call, t, c)
+	if t, _ := a.lookup(p.ToolCall); t != nil && p.unfinished == nil { // one that cannot run needs no review
+		_, err = a.review(ctx, call, t, p.ToolCall)
 	}
 	return err
 }
 
 // callTool gives every failure of the tool to the model as an error result.
 func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, error) {
-	c, err := toolCallOf(call)
+	p, err := proposalOf(call)
 	if err != nil {
 		return nil, err
 	}
+	c := p.ToolCall
 	t, err := a.lookup(c)
-	if err != nil {
+	if err = cmp.Or(p.unfinished, err); err != nil {
+		if call.Acted() { // and the tool has changed or gone since
+			err = fmt.Errorf("%w. It cannot go on: %w", errCutShort, err)
+		}
 		return graph.Update{Messages.Add(failure(c, err))}, nil
 	}
 	decision, err := a.review(ctx, call, t, c)
@@ -145,14 +164,15 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	}
 
 	began := time.Now()
-	text, err := a.runTool(ctx, call, c)
+	output, err := a.runTool(ctx, call, c)
 	if halt := call.Halted(); halt != nil {
 		return nil, halt
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	result := success(c, text)
+	result := success(c, output.Text)
+	result.Images = output.Images
 	if err != nil {
 		result = failure(c, err)
 	}
@@ -165,28 +185,28 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 }
 
 // runTool runs a call through the middleware.
-func (a *Agent) runTool(ctx context.Context, call *graph.Call, asked llm.ToolCall) (_ string, err error) {
+func (a *Agent) runTool(ctx context.Context, call *graph.Call, asked llm.ToolCall) (_ tool.Result, err error) {
 	defer contain(&err)
-	next := ToolFunc(func(ctx context.Context, c llm.ToolCall) (string, error) {
+	next := ToolFunc(func(ctx context.Context, c llm.ToolCall) (tool.Result, error) {
 		if c.Name != asked.Name {
-			return "", fmt.Errorf("middleware may not turn a call of %s into one of %s, which could pass a gate", asked.Name, c.Name)
+			return tool.Result{}, fmt.Errorf("middleware may not turn a call of %s into one of %s, which could pass a gate", asked.Name, c.Name)
 		}
 		t, err := a.lookup(c)
 		if err != nil {
-			return "", err
+			return tool.Result{}, err
 		}
-		run := func() (_ string, err error) {
+		run := func() (_ tool.Result, err error) {
 			defer contain(&err)
 			return t.Run(ctx, tool.Call{ID: call.ID, Args: c.Args})
 		}
 		if t.Idempotent {
 			return run()
 		}
-		return graph.Attempt(ctx, c.Name, c.Args, run)
+		return graph.Attempt(ctx, c.Name, c.Args, json.RawMessage(`{"type":"string"}`), run)
 	})
 	for _, m := range slices.Backward(a.config.Middleware) {
 		if inner := next; m.WrapTool != nil {
-			next = func(ctx context.Context, c llm.ToolCall) (string, error) { return m.WrapTool(ctx, c, inner) }
+			next = func(ctx context.Context, c llm.ToolCall) (tool.Result, error) { return m.WrapTool(ctx, c, inner) }
 		}
 	}
 	return next(ctx, asked)
@@ -206,10 +226,11 @@ var (
 )
 
 func (a *Agent) closeTool(call *graph.Call) (graph.Update, error) {
-	c, err := toolCallOf(call)
+	p, err := proposalOf(call)
 	if err != nil {
 		return nil, err
 	}
+	c := p.ToolCall
 	t := a.tools[c.Name]
 	cause := errCutShort
 	switch {

@@ -39,7 +39,11 @@ type effect struct {
 // An error is not saved. If fn was cut off, a person is asked whether to run it
 // again, and Once returns ErrPaused meanwhile.
 func Once[T any](ctx context.Context, name string, fn func() (T, error)) (T, error) {
-	result, err := Attempt(ctx, name, json.RawMessage(`{}`), fn)
+	resultSchema, err := schema.For[T]()
+	if err != nil {
+		return *new(T), fmt.Errorf("the result of %s: %w", name, err)
+	}
+	result, err := Attempt(ctx, name, json.RawMessage(`{}`), resultSchema, fn)
 	if err != nil {
 		return result, err
 	}
@@ -50,9 +54,9 @@ func Once[T any](ctx context.Context, name string, fn func() (T, error)) (T, err
 }
 
 // Attempt is Once for an effect that is the last thing a call does. It saves a
-// commit by keeping the result with the call's own. A person sees args if the
-// outcome is unknown.
-func Attempt[T any](ctx context.Context, name string, args json.RawMessage, fn func() (T, error)) (T, error) {
+// commit by keeping the result with the call's own. If the outcome is unknown, a
+// person sees args, and may give a result that fits resultSchema.
+func Attempt[T any](ctx context.Context, name string, args, resultSchema json.RawMessage, fn func() (T, error)) (T, error) {
 	var result T
 	c, err := current(ctx)
 	if err != nil {
@@ -64,7 +68,7 @@ func Attempt[T any](ctx context.Context, name string, args json.RawMessage, fn f
 		e := c.record().Progress.Effects[name]
 		c.mu.Unlock()
 		if e.InDoubt {
-			if e.Result, err = resolve[T](ctx, c, e.Attempts, question); err != nil {
+			if e.Result, err = c.resolve(ctx, e.Attempts, question, resultSchema); err != nil {
 				return result, err
 			}
 		}
@@ -98,11 +102,7 @@ func Attempt[T any](ctx context.Context, name string, args json.RawMessage, fn f
 
 // resolve asks what became of an attempt. It returns the result that the person
 // gave, or nil for a retry.
-func resolve[T any](ctx context.Context, c *Call, attempt int, question UnknownOutcome) (json.RawMessage, error) {
-	resultSchema, err := schema.For[T]()
-	if err != nil {
-		return nil, fmt.Errorf("the result of %s: %w", question.Tool, err)
-	}
+func (c *Call) resolve(ctx context.Context, attempt int, question UnknownOutcome, resultSchema json.RawMessage) (json.RawMessage, error) {
 	data, err := c.Ask(ctx, Question{
 		Key:   fmt.Sprintf("outcome:%d:%s", attempt, question.Tool),
 		Value: question,

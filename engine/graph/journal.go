@@ -23,6 +23,8 @@ type Journal interface {
 	// Mail returns the notifications that wait for the thread. They count as
 	// delivered with the next checkpoint of the empty namespace.
 	Mail(ctx context.Context) (Update, error)
+	// ShowProgress logs how far a call has come. It does not wait for the disk.
+	ShowProgress(call *Call, text string)
 }
 
 // Source is what made a checkpoint.
@@ -110,6 +112,8 @@ type Commit struct {
 	// Acting is set when a call is about to cause an effect, which a stop forbids.
 	Acting   bool
 	Requests []Request
+	// Withdrawn is a Live request that its call no longer waits for.
+	Withdrawn string
 	// Next is a new checkpoint, whose calls start at once if StartNext is set.
 	Next      *Checkpoint
 	StartNext bool
@@ -125,6 +129,8 @@ type Request struct {
 	Schema json.RawMessage
 	// Replaces is a request that this one supersedes.
 	Replaces string
+	// Live marks a request whose call is still running, and that ends with it.
+	Live bool
 }
 
 // Reply is what became of a request. Answer is nil if it was closed unanswered.

@@ -84,19 +84,25 @@ func (c *Call) Ask(ctx context.Context, q Question) (json.RawMessage, error) {
 		earlier.Request = ""
 	}
 
-	value, err := json.Marshal(q.Value)
+	request, err := c.request(q.Value, q.Schema)
 	if err != nil {
-		return nil, fmt.Errorf("the value of a pause: %w", err)
+		return nil, err
 	}
-	var id [16]byte
-	_, _ = rand.Read(id[:]) // never fails
-	request := Request{
-		ID: hex.EncodeToString(id[:]), CallID: c.ID, Graphs: c.run.path,
-		Value: value, Schema: q.Schema, Replaces: earlier.Request,
-	}
+	request.Replaces = earlier.Request
 	c.raised = append(c.raised, request)
 	put(&progress.Asked, q.Key, asked{request.ID, q.Version})
 	return nil, c.wait(request.ID)
+}
+
+// request returns an unsaved request with a new id.
+func (c *Call) request(value any, answerSchema json.RawMessage) (Request, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return Request{}, fmt.Errorf("the value of a pause: %w", err)
+	}
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // never fails
+	return Request{ID: hex.EncodeToString(id[:]), CallID: c.ID, Graphs: c.run.path, Value: data, Schema: answerSchema}, nil
 }
 
 // Asked reports whether the call has ever put the question with this key.

@@ -24,10 +24,20 @@ type Message struct {
 	// Name is the agent that wrote an AI message, or the tool that gave a result.
 	Name string `json:"name,omitempty"`
 
+	// Images follow the Text of a Human or Tool message.
+	Images []Image `json:"images,omitempty"`
+
+	// Reasoning is what the model showed of its thinking, for a person to read.
+	Reasoning string     `json:"reasoning,omitempty"`
 	ToolCalls []ToolCall `json:"tool_calls,omitempty"`
+	// Ending is set on a reply that the model did not finish as it meant to.
+	Ending Ending `json:"ending,omitempty"`
+	Native Native `json:"native,omitzero"`
 	// Model is the Name of the model that wrote an AI message.
 	Model string `json:"model,omitempty"`
 	Usage Usage  `json:"usage,omitzero"`
+	// Cost is in US dollars, at the price when the reply was written. It is nil if unknown.
+	Cost *float64 `json:"cost,omitempty"`
 	// Stopped marks the text that had arrived when its run was stopped.
 	Stopped bool `json:"stopped,omitempty"`
 
@@ -37,6 +47,40 @@ type Message struct {
 	Failed bool `json:"failed,omitempty"`
 
 	Extra Extra `json:"additional_kwargs,omitzero"`
+}
+
+// Image is a picture in a message.
+type Image struct {
+	// MediaType is image/png, image/jpeg, image/gif or image/webp.
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"data"`
+}
+
+// Ending is why a reply is not a whole answer.
+type Ending string
+
+// The endings of such a reply.
+const (
+	CutOff  Ending = "length"  // it reached the limit on tokens
+	Refused Ending = "refusal" // the model or its provider's filter declined
+)
+
+// Native is what a provider wants back with its reply, such as signatures and
+// reasoning items. It only adds to the message: Text and ToolCalls are the
+// truth, and may have been changed since.
+type Native struct {
+	// Origin names who wrote Data. No one else is sent it.
+	Origin string          `json:"origin"`
+	Data   json.RawMessage `json:"data"`
+}
+
+// Retry is an attempt at a reply that failed, and what followed it.
+type Retry struct {
+	Error string `json:"error"`
+	// Next is the model that was tried after Wait. Fallback says that the failed one was given up on.
+	Next     string        `json:"next"`
+	Wait     time.Duration `json:"wait,omitempty"`
+	Fallback bool          `json:"fallback,omitempty"`
 }
 
 // Extra is what Atelier records about a message. No provider receives it.
@@ -49,6 +93,8 @@ type Extra struct {
 	Delegation string `json:"delegation,omitempty"`
 	// Took is how long a tool's last attempt ran.
 	Took time.Duration `json:"took,omitempty"`
+	// Retries lists the attempts that failed before this reply.
+	Retries []Retry `json:"retries,omitempty"`
 }
 
 // Notification identifies a task's change of status.
@@ -73,6 +119,11 @@ type ToolCall struct {
 
 // Usage counts the tokens of one model call.
 type Usage struct {
-	Input  int `json:"input_tokens"`
-	Output int `json:"output_tokens"`
+	// Input counts the whole prompt, CacheRead and CacheWrite included.
+	Input int `json:"input_tokens"`
+	// Output counts the whole reply, Reasoning included.
+	Output     int `json:"output_tokens"`
+	CacheRead  int `json:"cache_read_tokens,omitempty"`
+	CacheWrite int `json:"cache_write_tokens,omitempty"`
+	Reasoning  int `json:"reasoning_tokens,omitempty"`
 }

@@ -5,6 +5,8 @@ package llm
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"time"
 )
 
 // Model writes the next message of a conversation. It must be safe for
@@ -12,8 +14,9 @@ import (
 type Model interface {
 	// Name is "provider:model".
 	Name() string
-	// Generate passes the reply's text to emit as it arrives, one call at a
-	// time, and returns the whole reply: its Text, ToolCalls and Usage. It
+	// Generate passes the reply's text and reasoning to emit as they arrive, one
+	// call at a time, and an empty Chunk for any other sign of life. It returns
+	// the whole reply: Text, Reasoning, ToolCalls, Ending, Native and Usage. It
 	// returns soon after ctx ends, changes nothing in req, and does not retry:
 	// it wraps a failure that may pass in a TransientError.
 	Generate(ctx context.Context, req Request, emit func(Chunk)) (Message, error)
@@ -37,13 +40,19 @@ type ToolSpec struct {
 
 // Chunk is the next piece of a reply.
 type Chunk struct {
-	Text string `json:"text"`
+	Text      string `json:"text,omitempty"`
+	Reasoning string `json:"reasoning,omitempty"`
 }
+
+// ErrOverflow is wrapped in the error of a request that the model's context window cannot hold.
+var ErrOverflow = errors.New("the conversation is longer than the model's context window")
 
 // TransientError is a failure that the same request may not meet again, such
 // as a lost connection or an overloaded server.
 type TransientError struct {
 	Err error
+	// RetryAfter is how long the server asked to be left alone, if it did.
+	RetryAfter time.Duration
 }
 
 func (e *TransientError) Error() string { return e.Err.Error() }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/joho/godotenv"
@@ -53,6 +54,25 @@ func (e Env) Lookup(name string) (string, bool) {
 func (e Env) Get(name string) string {
 	value, _ := e.Lookup(name)
 	return value
+}
+
+var reference = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
+
+// expand replaces each ${NAME} and ${NAME:-default} in text. It also returns the
+// values that it took from the environment, which may be secrets.
+func (e Env) expand(text string) (expanded string, values []string, err error) {
+	expanded = reference.ReplaceAllStringFunc(text, func(match string) string {
+		parts := reference.FindStringSubmatch(match)
+		if value := e.Get(parts[1]); value != "" {
+			values = append(values, value)
+			return value
+		}
+		if parts[2] == "" && err == nil {
+			err = fmt.Errorf("%s is not set; set it in the environment or in .env", parts[1])
+		}
+		return strings.TrimPrefix(parts[2], ":-")
+	})
+	return expanded, values, err
 }
 
 func parseEnv(text string) (map[string]string, bool) {

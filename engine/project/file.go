@@ -19,6 +19,9 @@ const unsupported = "not supported by this version of Atelier"
 type file struct {
 	path   string
 	faults []fault
+	// lacks are what the machine is missing, such as a key. The project still
+	// loads, and whatever needs the missing thing fails with the same words.
+	lacks []fault
 	// unreadable is why the file gave no text. It names the file itself.
 	unreadable error
 }

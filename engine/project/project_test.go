@@ -135,7 +135,7 @@ func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 			assert.Regexp(t, `"to":{"type":"string"},"body":{"type":"string"},"copies":{"type":"integer","maximum":3}`, string(send.Parameters))
 			result, err := send.Run(t.Context(), tool.Call{Args: json.RawMessage(`{"to":"Zoë"}`)})
 			require.NoError(t, err)
-			assert.Equal(t, "1.50 Zoë file real unset hidden", result)
+			assert.Equal(t, "1.50 Zoë file real unset hidden", result.Text)
 		})
 	}
 }

@@ -38,6 +38,10 @@ const (
 
 func (v *value) failf(format string, args ...any) { v.file.failf(v.line, format, args...) }
 
+func (v *value) lackf(format string, args ...any) {
+	v.file.lacks = append(v.file.lacks, fault{v.line, fmt.Sprintf(format, args...)})
+}
+
 func (v *value) is(k kind) bool { return v != nil && v.kind == k }
 
 // mismatch records that v should have been something else.

@@ -24,7 +24,22 @@ type Tool struct {
 	// Run gets arguments that fit Parameters, and may be called concurrently.
 	// An error or a panic becomes an error result for the model. To wait for a
 	// person, call graph.Pause with ctx and return its error.
-	Run func(ctx context.Context, call Call) (string, error)
+	Run func(ctx context.Context, call Call) (Result, error)
+}
+
+// Result is what the model gets from a tool.
+type Result struct {
+	Text   string      `json:"text"`
+	Images []llm.Image `json:"images,omitempty"`
+}
+
+// UnmarshalJSON also takes a string, which is how a person gives a result.
+func (r *Result) UnmarshalJSON(data []byte) error {
+	if len(data) > 0 && data[0] == '"' {
+		return json.Unmarshal(data, &r.Text)
+	}
+	type fields Result
+	return json.Unmarshal(data, (*fields)(r))
 }
 
 // Call is one use of a tool.
@@ -50,12 +65,13 @@ func New[Args any](name, description string, run func(ctx context.Context, args 
 	}
 	return Tool{
 		ToolSpec: llm.ToolSpec{Name: name, Description: description, Parameters: parameters},
-		Run: func(ctx context.Context, call Call) (string, error) {
+		Run: func(ctx context.Context, call Call) (Result, error) {
 			var args Args
 			if err := json.Unmarshal(call.Args, &args); err != nil {
-				return "", fmt.Errorf("invalid arguments: %w", err)
+				return Result{}, fmt.Errorf("invalid arguments: %w", err)
 			}
-			return run(ctx, args)
+			text, err := run(ctx, args)
+			return Result{Text: text}, err
 		},
 	}
 }

@@ -77,10 +77,10 @@ func (c Command) version() string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (c Command) call(ctx context.Context, call tool.Call) (string, error) {
+func (c Command) call(ctx context.Context, call tool.Call) (tool.Result, error) {
 	env, err := c.environment(call)
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	timeout := cmp.Or(c.Timeout, DefaultTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
@@ -97,18 +97,18 @@ func (c Command) call(ctx context.Context, call tool.Call) (string, error) {
 	started := cmd.ProcessState != nil
 	switch {
 	case started && cmd.ProcessState.Success():
-		return stdout.String(), nil
+		return tool.Result{Text: stdout.String()}, nil
 	case !started && ctx.Err() != nil:
-		return "", ctx.Err()
+		return tool.Result{}, ctx.Err()
 	case !started:
-		return "", c.startError(err)
+		return tool.Result{}, c.startError(err)
 	case ctx.Err() != nil:
-		return "", fmt.Errorf("%s was stopped (%w), so %w", c.Name, ctx.Err(), tool.ErrCutOff)
+		return tool.Result{}, fmt.Errorf("%s was stopped (%w), so %w", c.Name, ctx.Err(), tool.ErrCutOff)
 	case limited.Err() != nil:
-		return "", fmt.Errorf("%s did not finish within its timeout of %s, so %w", c.Name, timeout, tool.ErrCutOff)
+		return tool.Result{}, fmt.Errorf("%s did not finish within its timeout of %s, so %w", c.Name, timeout, tool.ErrCutOff)
 	}
 	said := cmp.Or(stderr.String(), stdout.String(), "it printed nothing")
-	return "", fmt.Errorf("%s failed (%s): %s", c.Name, cmd.ProcessState, said)
+	return tool.Result{}, fmt.Errorf("%s failed (%s): %s", c.Name, cmd.ProcessState, said)
 }
 
 func (c Command) startError(err error) error {

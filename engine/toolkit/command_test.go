@@ -33,7 +33,8 @@ func call(ctx context.Context, c toolkit.Command, args string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return made.Run(ctx, tool.Call{ID: "call-1", Args: json.RawMessage(args)})
+	result, err := made.Run(ctx, tool.Call{ID: "call-1", Args: json.RawMessage(args)})
+	return result.Text, err
 }
 
 func TestResults(t *testing.T) {

@@ -123,6 +123,7 @@ CREATE TABLE requests (
     agents        TEXT    NOT NULL,
     value         TEXT    NOT NULL,
     answer_schema TEXT    NOT NULL,
+    live          BOOLEAN NOT NULL,
     status        TEXT    NOT NULL,
     answer        TEXT    NOT NULL,
     created       INTEGER NOT NULL,

@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"atelier/engine/llm"
+)
+
+// Gate is the rule that a tool call needs a person's review first.
+type Gate struct {
+	// Decisions lists what the person may decide. Empty allows all four.
+	Decisions []DecisionType
+	// When, if set, limits the gate to some calls. It may be called several times
+	// for one call. An error or a panic gates the call, and the person sees it.
+	When func(ctx context.Context, args json.RawMessage) (bool, error)
+}
+
+// gateFor returns the outermost gate that holds a call back, so that neither a
+// subagent nor its supervisor can loosen the other's. Doubt is why the gate's
+// condition could not be decided.
+func gateFor(ctx context.Context, chain []*Agent, c llm.ToolCall) (_ Gate, gated bool, doubt error) {
+	for _, link := range chain {
+		if gate, found := link.config.Gates[c.Name]; found {
+			if holds, err := gate.holds(ctx, c.Args); holds || err != nil {
+				return gate, true, err
+			}
+		}
+	}
+	return Gate{}, false, nil
+}
+
+func (g Gate) holds(ctx context.Context, args json.RawMessage) (_ bool, err error) {
+	if g.When == nil {
+		return true, nil
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v", p)
+		}
+	}()
+	if err := checkNames(json.NewDecoder(bytes.NewReader(args))); err != nil {
+		return false, err
+	}
+	return g.When(ctx, args)
+}
+
+// checkNames reads one value, and fails if an object in it repeats a name, in
+// any case. The condition might read one of the two, and the tool the other.
+func checkNames(decoder *json.Decoder) error {
+	open, err := decoder.Token()
+	if err != nil || (open != json.Delim('{') && open != json.Delim('[')) {
+		return err
+	}
+	seen := map[string]bool{}
+	for decoder.More() {
+		if open == json.Delim('{') {
+			name, err := decoder.Token()
+			if err != nil {
+				return err
+			}
+			folded := strings.ToLower(strings.ToUpper(fmt.Sprint(name)))
+			if seen[folded] {
+				return fmt.Errorf("the arguments give %q twice", name)
+			}
+			seen[folded] = true
+		}
+		if err := checkNames(decoder); err != nil {
+			return err
+		}
+	}
+	_, err = decoder.Token()
+	return err
+}
