@@ -264,7 +264,11 @@ func (c *change) emitRequest(t models.Thread, request models.Request, status Req
 // raise saves a call's request.
 func (c *change) raise(t models.Thread, run models.Run, asked graph.Request) error {
 	if asked.Replaces != "" {
-		if err := c.closeIfPending(t, asked.Replaces, RequestSuperseded); err != nil {
+		old, err := c.Request(asked.Replaces) // it may have been answered
+		if err == nil {
+			err = c.closeRequest(t, old, RequestSuperseded)
+		}
+		if err != nil {
 			return err
 		}
 	}
