@@ -120,3 +120,9 @@ func elementID(prefix, key string) string {
 	sum := sha256.Sum256([]byte(key))
 	return fmt.Sprintf("%s-%x", prefix, sum[:8])
 }
+
+// lastWords is the end of a text that is still growing, on one line.
+func lastWords(text string) string {
+	words := strings.Fields(text[max(0, len(text)-200):])
+	return strings.ToValidUTF8(strings.Join(words[max(0, len(words)-10):], " "), "")
+}

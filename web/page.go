@@ -33,8 +33,9 @@ func (r Region) Morph(html string) string {
 	return fmt.Sprintf(`<hx-partial hx-target="#%s" hx-swap="outerMorph">%s</hx-partial>`, r.ID, html)
 }
 
-// Nav is what the sidebar shows.
+// Nav is what every page shows.
 type Nav struct {
+	Alerts []engine.Alert
 	Agents []*agent.Agent
 	// Threads are the newest root threads, and MoreThreads says that there are others.
 	Threads     []engine.Thread
@@ -44,9 +45,9 @@ type Nav struct {
 	Requests []engine.Request
 }
 
-// region is the sidebar, with the link to the path current marked.
-func (n Nav) region(current string) Region {
-	return Region{"sidebar", sidebar(n, current)}
+// regions are the sidebar, with the link to the path current marked, and then the alerts.
+func (n Nav) regions(current string) []Region {
+	return []Region{{"sidebar", sidebar(n, current)}, {"alerts", alerts(n.Alerts)}}
 }
 
 // split separates the agents that a person would talk to from those that another agent delegates to.
@@ -82,11 +83,11 @@ type Home struct {
 
 // Document implements Page.
 func (p Home) Document() templ.Component {
-	return document("Agents", livePath(HomePath, nil), p.Nav.region(HomePath), home(p))
+	return document("Agents", livePath(HomePath, nil), p.Nav.regions(HomePath), home(p))
 }
 
 // Regions implements Page.
-func (p Home) Regions() []Region { return []Region{p.Nav.region(HomePath)} }
+func (p Home) Regions() []Region { return append(p.Nav.regions(HomePath), Region{"home", home(p)}) }
 
 // Inbox lists the requests of all threads.
 type Inbox struct {
@@ -97,12 +98,12 @@ type Inbox struct {
 
 // Document implements Page.
 func (p Inbox) Document() templ.Component {
-	return document("Inbox", livePath(InboxPath, nil), p.Nav.region(InboxPath), inbox(p))
+	return document("Inbox", livePath(InboxPath, nil), p.Nav.regions(InboxPath), inbox(p))
 }
 
 // Regions implements Page.
 func (p Inbox) Regions() []Region {
-	return []Region{p.Nav.region(InboxPath), {"inbox", inbox(p)}}
+	return append(p.Nav.regions(InboxPath), Region{"inbox", inbox(p)})
 }
 
 // ThreadList is one page of all root threads.
@@ -116,12 +117,12 @@ type ThreadList struct {
 
 // Document implements Page.
 func (p ThreadList) Document() templ.Component {
-	return document("Threads", livePath(ThreadsPath, url.Values{"before": {p.Before}}), p.Nav.region(ThreadsPath), threadList(p))
+	return document("Threads", livePath(ThreadsPath, url.Values{"before": {p.Before}}), p.Nav.regions(ThreadsPath), threadList(p))
 }
 
 // Regions implements Page.
 func (p ThreadList) Regions() []Region {
-	return []Region{p.Nav.region(ThreadsPath), {"threads", threadList(p)}}
+	return append(p.Nav.regions(ThreadsPath), Region{"threads", threadList(p)})
 }
 
 // Problem is the page for a request that could not be served.

@@ -25,12 +25,16 @@ func RequestType(r engine.Request) string { return newRequest(r).kind }
 type request struct {
 	engine.Request
 	kind string
-	// action is what an approval request proposes.
+	// action is what an approval request proposes, or what a form is for.
 	action string
 	// tool and args are the call that a review or an unknown outcome is about.
 	tool    string
 	args    json.RawMessage
 	allowed []agent.DecisionType
+	// cause is the error that led to a review or an unknown outcome, if one did.
+	cause string
+	// form is the schema of an elicitation's fields.
+	form json.RawMessage
 }
 
 // decoded reports whether JSON has the shape of T.
@@ -45,10 +49,13 @@ func newRequest(r engine.Request) request {
 		return request{Request: r, kind: v.Type, action: v.Action}
 	}
 	if v, ok := decoded[agent.Review](r.Value); ok && v.Type == agent.ReviewType && len(v.Allowed) > 0 {
-		return request{Request: r, kind: v.Type, tool: v.Name, args: v.Args, allowed: v.Allowed}
+		return request{Request: r, kind: v.Type, tool: v.Name, args: v.Args, allowed: v.Allowed, cause: v.Doubt}
 	}
 	if v, ok := decoded[graph.UnknownOutcome](r.Value); ok && v.Type == graph.UnknownOutcomeType {
-		return request{Request: r, kind: v.Type, tool: v.Tool, args: v.Args}
+		return request{Request: r, kind: v.Type, tool: v.Tool, args: v.Args, cause: v.Reason}
+	}
+	if v, ok := decoded[agent.Elicitation](r.Value); ok && v.Type == agent.ElicitationType {
+		return request{Request: r, kind: v.Type, tool: v.Tool, action: v.Message, form: v.Fields}
 	}
 	return request{Request: r}
 }
@@ -71,10 +78,10 @@ func (r request) asker() string {
 // gist is the request on one line.
 func (r request) gist() string {
 	switch {
-	case r.tool != "":
-		return r.tool + " " + glance(r.args)
 	case r.action != "":
 		return clip(r.action, 140)
+	case r.tool != "":
+		return r.tool + " " + glance(r.args)
 	}
 	return glance(r.Value)
 }
@@ -85,7 +92,7 @@ func (r request) verdict() (status, string) {
 	case engine.RequestSuperseded:
 		return statusOf(r.Status), "The thread moved on before this was answered."
 	case engine.RequestCancelled:
-		return statusOf(r.Status), "Its task or run was cancelled before this was answered."
+		return statusOf(r.Status), "The work that asked had ended before this was answered."
 	default:
 		return r.decision()
 	}
@@ -109,6 +116,12 @@ func (r request) decision() (status, string) {
 			return status{good, "edited"}, "Approved with " + glance(answer.Edited.Args)
 		}
 		return status{good, "responded"}, answer.Message
+	}
+	if answer, ok := decoded[agent.Elicited](r.Answer); ok && r.kind == agent.ElicitationType {
+		if answer.Action != agent.Accept {
+			return status{bad, "declined"}, ""
+		}
+		return status{good, "answered"}, readable(answer.Content)
 	}
 	return status{good, "answered"}, readable(r.Answer)
 }

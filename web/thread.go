@@ -41,10 +41,9 @@ func (p Thread) Document() templ.Component {
 // Regions implements Page. It leaves out those of LogRegions.
 func (p Thread) Regions() []Region {
 	if p.unsaved() {
-		return []Region{p.nav()}
+		return append(p.nav(), Region{"welcome", welcome(p)}, Region{"view", inspectorView(p)})
 	}
 	regions := []Region{
-		p.nav(),
 		{"thread-bar", threadBar(p)},
 		{"outcome", outcome(p)},
 		{"composer-note", composerNote(p)},
@@ -55,7 +54,7 @@ func (p Thread) Regions() []Region {
 	if p.View.Tab == GraphTab {
 		regions = append(regions, Region{"view", inspectorView(p)})
 	}
-	return regions
+	return append(regions, p.nav()...)
 }
 
 // LogRegions are the regions that change only when the thread's own log grows.
@@ -67,9 +66,10 @@ func (p Thread) LogRegions() []Region {
 	return regions
 }
 
-// EntryRegion is one entry of the thread's transcript, which can be replaced alone while its text streams.
-func (p Thread) EntryRegion(e engine.Entry) Region {
-	return Region{entryID("", e), entry(p.speaker(), e)}
+// LastEntryRegion is the end of a conversation, which can be replaced alone while its text streams.
+func (p Thread) LastEntryRegion(c engine.Conversation) Region {
+	last := len(c.Entries) - 1
+	return Region{entryID("", c.Entries[last]), entry(p.speaker().at(c, last), c.Entries[last])}
 }
 
 func (p Thread) unsaved() bool { return p.Thread.ID == "" }
@@ -92,11 +92,11 @@ func (p Thread) sendPath() string {
 	return p.path() + "/messages"
 }
 
-func (p Thread) nav() Region {
+func (p Thread) nav() []Region {
 	if p.Task != nil {
-		return p.Nav.region(ThreadPath(p.Parent.ID))
+		return p.Nav.regions(ThreadPath(p.Parent.ID))
 	}
-	return p.Nav.region(p.path())
+	return p.Nav.regions(p.path())
 }
 
 func (p Thread) title() string {
@@ -150,15 +150,25 @@ type speaker struct {
 	delegated bool
 	// earlier is the address of the view with more entries.
 	earlier string
+	// images starts the address of an image in the thread.
+	images string
+	// switched says that another model wrote the reply before this entry.
+	switched bool
 }
 
 func (p Thread) speaker() speaker {
-	return speaker{name: p.agentName(), delegated: p.Task != nil, earlier: p.link(p.View.withEarlierEntries())}
+	return speaker{name: p.agentName(), delegated: p.Task != nil, earlier: p.link(p.View.withEarlierEntries()), images: p.path() + "/images/"}
 }
 
 // subagent is the speaker of the conversation under a tool call.
 func (s speaker) subagent(name, scope string) speaker {
-	return speaker{name: name, scope: scope, delegated: true, earlier: s.earlier}
+	return speaker{name: name, scope: scope, delegated: true, earlier: s.earlier, images: s.images}
+}
+
+// at is the speaker of one of a conversation's entries.
+func (s speaker) at(c engine.Conversation, index int) speaker {
+	s.switched = index > 0 && c.Entries[index-1].Message.Model != c.Entries[index].Message.Model
+	return s
 }
 
 func (s speaker) kind() (string, glyph) {

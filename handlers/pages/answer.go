@@ -20,7 +20,7 @@ func (s *studio) answer(ctx context.Context, f form) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	value, err := answerValue(web.RequestType(request), f.text("decision"), f.text("text"))
+	value, err := answerValue(request, f)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -28,9 +28,10 @@ func (s *studio) answer(ctx context.Context, f form) (outcome, error) {
 	return outcome{threadID: request.RootID}, err
 }
 
-// answerValue turns a form's decision and text into the JSON that a type of
-// request takes. The engine checks that against the request itself.
-func answerValue(requestType, decision, text string) (json.RawMessage, error) {
+// answerValue turns a posted form into the JSON that a type of request takes.
+// The engine checks that against the request itself.
+func answerValue(request engine.Request, f form) (json.RawMessage, error) {
+	requestType, decision, text := web.RequestType(request), f.text("decision"), f.text("text")
 	choice := agent.DecisionType(decision)
 	needsText := choice == agent.Respond || decision == web.DecideResult || decision == web.DecideText
 	if needsText && strings.TrimSpace(text) == "" {
@@ -51,6 +52,14 @@ func answerValue(requestType, decision, text string) (json.RawMessage, error) {
 		return json.Marshal(agent.Decision{Type: choice, Edited: &agent.EditedAction{Args: args}})
 	case requestType == agent.ReviewType:
 		return json.Marshal(agent.Decision{Type: choice, Message: strings.TrimSpace(text)})
+	case requestType == agent.ElicitationType && agent.FormAction(decision) == agent.Accept:
+		content, err := web.FormContent(request, f.values)
+		if err != nil {
+			return nil, unprocessable(sentence(err.Error()))
+		}
+		return json.Marshal(agent.Elicited{Action: agent.Accept, Content: content})
+	case requestType == agent.ElicitationType:
+		return json.Marshal(agent.Elicited{Action: agent.FormAction(decision)})
 	case requestType == graph.UnknownOutcomeType && decision == web.DecideRetry:
 		return json.RawMessage(`{"retry":true}`), nil
 	case requestType == graph.UnknownOutcomeType && decision == web.DecideResult:

@@ -3,6 +3,7 @@ package pages
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -83,9 +84,13 @@ func (s *studio) follow(load loader) echo.HandlerFunc {
 				if _, err = await(ctx, changed, nil); err != nil {
 					return nil, err
 				}
-				if page, err = load(ctx, c); err != nil {
+				now, err := load(ctx, c)
+				if errors.Is(err, engine.ErrNotFound) {
+					return nil, nil // Its agent has left the project, and may come back.
+				} else if err != nil {
 					return nil, err
 				}
+				page = now
 			}
 			data, err := shown.update(ctx, page.Regions()...)
 			return []stream.Frame{{Data: data}}, err
@@ -134,7 +139,7 @@ func (f *threadFeed) next(ctx context.Context, after int64) ([]stream.Frame, err
 	if err != nil || len(events) == 0 && !statusChanged {
 		return nil, err
 	}
-	onlyTokens := !slices.ContainsFunc(events, func(e engine.Event) bool { return e.Type != engine.EventTokens })
+	onlyTokens := !slices.ContainsFunc(events, func(e engine.Event) bool { return e.Type != engine.EventTokens && e.Type != engine.EventProgress })
 	if onlyTokens && !statusChanged && len(events) < batch {
 		if frames, err := f.tokens(ctx, events[len(events)-1].ID); err != nil || frames != nil {
 			return frames, err
@@ -174,6 +179,6 @@ func (f *threadFeed) tokens(ctx context.Context, cursor int64) ([]stream.Frame, 
 	for _, stale := range f.page.LogRegions() {
 		delete(f.shown, stale.ID)
 	}
-	data, err := screen{}.update(ctx, f.page.EntryRegion(now.Entries[last]))
+	data, err := screen{}.update(ctx, f.page.LastEntryRegion(now))
 	return []stream.Frame{{ID: cursor, Data: data}}, err
 }

@@ -73,7 +73,7 @@ func (s *studio) newThread(ctx context.Context, c echo.Context) (web.Page, error
 }
 
 func (s *studio) nav(ctx context.Context) (nav web.Nav, err error) {
-	nav.Agents = s.engine.Agents()
+	nav.Agents, nav.Alerts = s.engine.Agents(), s.engine.Alerts()
 	if nav.Threads, nav.MoreThreads, err = s.threads(ctx, "", sidebarThreads); err != nil {
 		return nav, err
 	}
