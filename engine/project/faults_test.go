@@ -39,7 +39,6 @@ func TestWrongFrontMatter(t *testing.T) {
 		remote = `model: {id: "compatible:m", base_url: "http://127.0.0.1:8080/v1", `
 		later  = " is not supported by this version"
 	)
-	t.Setenv("COMPATIBLE_BASE_URL", "")
 	for _, tc := range []struct{ front, want string }{
 		{model + "interupt_on: {}", `3: unknown key "interupt_on"; did you mean "interrupt_on"?`},
 		{model + "zzz: 1", `3: unknown key "zzz"; choose from description, model,`},
@@ -58,17 +57,25 @@ func TestWrongFrontMatter(t *testing.T) {
 
 		{"model:", "2: model must be provider:name, or a map with id, but is empty"},
 		{"model: qwen3", `2: write the model "qwen3" as provider:name`},
-		{"model: anthropic:claude", `2: the provider "anthropic"` + later},
 		{"model: compatable:m", `2: unknown provider "compatable"; did you mean "compatible"?`},
-		{"model: compatible:m", "2: a compatible model needs its server's address; set COMPATIBLE_BASE_URL"},
 		{"model: scripted:gone.yaml", "2: read the rules file: open agents/boss/gone.yaml"},
 		{"model: scripted:../../../x.yaml", "2: the rules file ../../../x.yaml is outside the project"},
-		{"model: {id: scripted:rules.yaml, temperature: 0}", "2: a scripted model has no settings"},
+		{"model: {id: scripted:rules.yaml, temperature: 0}", "2: a scripted model has no temperature"},
 		{"model: {id: compatible:m, base_url: localhost}", "2: base_url: the base URL must start with http://"},
-		{remote + "fallbacks: []}", `2: the key "fallbacks"` + later},
+		{"model: {id: groq:m, base_url: localhost, api_key_env: PROJECT_TEST_UNSET}", "2: base_url: the base URL must start with http://"},
+		{remote + "fallbacks: groq:m}", "2: fallbacks must be a list"},
+		{remote + "\n  fallbacks: [grok:m]}", `3: unknown provider "grok"; did you mean "groq"?`},
+		{remote + "max_retries: -1}", "2: max_retries must be a whole number, 0 or more"},
+		{remote + "max_retries: }", "2: max_retries must be a whole number, 0 or more"},
+		{remote + "context_window: 32k}", "2: context_window must be a whole number above 0"},
+		{remote + "idle_timeout: 30}", "2: idle_timeout must be a length of time with its unit"},
+		{remote + "reasoning: hihg}", `2: unknown reasoning effort "hihg"; did you mean "high"?`},
+		{remote + "reasoning: true}", "2: reasoning must be one of [none minimal"},
+		{remote + "resend_reasoning: never}", "2: resend_reasoning must be true or false"},
+		{remote + "price: {input: 3}}", "2: price lacks output"},
+		{remote + "price: {input: $3, output: 1}}", "2: input must be a number, 0 or more"},
 		{remote + "max_tokens: 1.5}", `2: max_tokens must be a whole number above 0, but is "1.5"`},
 		{remote + "temperature: warm}", "2: temperature must be a number"},
-		{remote + "api_key_env: PROJECT_TEST_UNSET}", "2: api_key_env names PROJECT_TEST_UNSET, which is not set"},
 		{remote + "api_key_env: sk-123}", "2: api_key_env must be the name of an environment variable, as in MY_KEY; put"},
 
 		{model + "tools: request_approval", "3: tools must be a list"},

@@ -2,46 +2,38 @@ package project
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
+	"slices"
+	"time"
 
 	"atelier/engine/llm"
-	"atelier/engine/llm/compatible"
 	"atelier/engine/llm/scripted"
 )
 
-// The server of a compatible model that names none, and that server's key.
-const (
-	baseURLVariable = "COMPATIBLE_BASE_URL"
-	apiKeyVariable  = "COMPATIBLE_API_KEY"
-)
-
-const scriptedProvider = "scripted"
-
 var (
-	providers = vocabulary{
-		noun:     "provider",
-		known:    []string{"compatible", scriptedProvider},
-		reserved: []string{"anthropic", "openai", "google_genai", "groq", "openrouter", "ollama"},
+	// serverKeys are those that mean nothing to a scripted model.
+	serverKeys = []string{"base_url", "api_key_env", "max_tokens", "temperature", "reasoning", "resend_reasoning"}
+	modelKeys  = vocabulary{
+		noun:  "key",
+		known: slices.Concat([]string{"id"}, serverKeys, []string{"context_window", "price", "max_retries", "idle_timeout", "fallbacks"}),
 	}
-	modelKeys = vocabulary{
-		noun:     "key",
-		known:    []string{"id", "base_url", "api_key_env", "max_tokens", "temperature"},
-		reserved: []string{"context_window", "max_retries", "fallbacks"},
-	}
+	priceKeys = vocabulary{noun: "key", known: []string{"input", "output", "cache_read", "cache_write"}}
 )
 
-// modelSettings is the map form of a model, apart from its id.
-type modelSettings struct {
-	baseURL     string
+// modelSpec is a model as a file or --model describes it. What is left out is zero.
+type modelSpec struct {
+	at          *value
+	id          string
 	keyVariable string
-	maxTokens   int
-	temperature *float64
+	config      modelConfig
+	price       *llm.Price
+	maxRetries  *int
+	idleTimeout time.Duration
+	fallbacks   []modelSpec
 }
 
 // readModel returns nil for an agent that uses its supervisor's model. A model
@@ -51,85 +43,144 @@ func (p *project) readModel(v *value, agentName string) llm.Model {
 		return p.override
 	}
 	faults := len(v.file.faults)
-	id, settings := readModelSettings(v)
+	spec := readModelSpec(v)
+	if missing, ok := p.override.(unavailable); ok {
+		v.lackf("%v", missing.lack)
+	}
 	if len(v.file.faults) > faults || p.override != nil {
 		return p.override
 	}
-	model, err := p.newModel(id, settings, func(name string) (llm.Model, error) {
+	return p.makeModel(spec, func(name string) (llm.Model, error) {
 		rules := path.Join(AgentsDir, agentName, name)
 		if path.IsAbs(name) || !fs.ValidPath(rules) {
 			return nil, fmt.Errorf("the rules file %s is outside the project; give a path relative to the agent's folder", name)
 		}
 		return scripted.Load(os.DirFS(p.dir), rules)
 	})
-	if err != nil {
-		v.failf("%v", err)
-	}
-	return model
 }
 
-func readModelSettings(v *value) (id string, s modelSettings) {
-	if v.is(kindText) {
-		return v.text(), s
-	}
-	if !v.expect(kindMap, "provider:name, or a map with id") || !v.checkKeys(modelKeys) {
-		return "", s
-	}
-	s.baseURL = v.get("base_url").text()
-	s.keyVariable = readVariableName(v.get("api_key_env"))
-	if n := v.get("max_tokens"); n != nil && (json.Unmarshal(n.json, &s.maxTokens) != nil || s.maxTokens <= 0) {
-		n.mismatch("a whole number above 0")
-	}
-	if n := v.get("temperature"); n != nil && (json.Unmarshal(n.json, &s.temperature) != nil || *s.temperature < 0) {
-		n.mismatch("a number, 0 or more")
-	}
-	return v.require("id", "compatible:qwen3").text(), s
-}
-
+// overrideModel returns the model of --model.
 func (p *project) overrideModel(id string) (llm.Model, error) {
-	return p.newModel(id, modelSettings{}, func(name string) (llm.Model, error) {
+	model, lack, err := p.newModel(modelSpec{id: id}, func(name string) (llm.Model, error) {
 		return scripted.Load(os.DirFS(filepath.Dir(name)), filepath.Base(name))
 	})
+	if lack != nil {
+		return unavailable{id, lack}, nil
+	}
+	return model, err
 }
 
-func (p *project) newModel(id string, s modelSettings, loadRules func(name string) (llm.Model, error)) (llm.Model, error) {
-	provider, name, _ := strings.Cut(id, ":")
-	name = strings.TrimSpace(name)
-	if name == "" {
-		return nil, fmt.Errorf("write the model %q as provider:name, as in compatible:qwen3 or scripted:rules.yaml", id)
-	}
-	if err := providers.check(provider); err != nil {
-		return nil, err
-	}
-	if provider != scriptedProvider {
-		return p.compatibleModel(name, s)
-	}
-	if s != (modelSettings{}) {
-		return nil, errors.New("a scripted model has no settings; keep only its id")
-	}
-	return loadRules(name)
-}
-
-func (p *project) compatibleModel(name string, s modelSettings) (llm.Model, error) {
-	cfg := compatible.Config{Model: name, BaseURL: s.baseURL, KeySource: s.keyVariable, MaxTokens: s.maxTokens, Temperature: s.temperature}
-	if s.keyVariable != "" && p.env.Get(s.keyVariable) == "" {
-		return nil, fmt.Errorf("api_key_env names %s, which is not set; set it in the environment or in .env", s.keyVariable)
-	}
-	source := "base_url"
-	if cfg.BaseURL == "" {
-		source, cfg.BaseURL = baseURLVariable, p.env.Get(baseURLVariable)
-		// The default key goes only to the default server.
-		if cfg.KeySource == "" {
-			cfg.KeySource = apiKeyVariable
-		}
-	}
-	if cfg.BaseURL == "" {
-		return nil, fmt.Errorf("a compatible model needs its server's address; set %s, as in %[1]s=http://127.0.0.1:8080/v1 (an agent's file may give base_url instead)", baseURLVariable)
-	}
-	cfg.APIKey = p.env.Get(cfg.KeySource)
-	model, err := compatible.New(cfg)
+// makeModel returns nil after a fault.
+func (p *project) makeModel(spec modelSpec, loadRules rulesLoader) llm.Model {
+	model, lack, err := p.newModel(spec, loadRules)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", source, err)
+		spec.at.failf("%v", err)
+		return nil
 	}
-	return model, nil
+	if lack != nil {
+		spec.at.lackf("%v", lack)
+	}
+	settings := llm.SettingsOf(model)
+	if spec.config.ContextWindow > 0 {
+		settings.ContextWindow = spec.config.ContextWindow
+	}
+	if spec.price != nil {
+		settings.Price = spec.price
+	}
+	if spec.maxRetries != nil {
+		settings.MaxRetries = *spec.maxRetries
+	}
+	if spec.idleTimeout > 0 {
+		settings.IdleTimeout = spec.idleTimeout
+	}
+	for _, fallback := range spec.fallbacks {
+		settings.Fallbacks = append(settings.Fallbacks, p.makeModel(fallback, loadRules))
+	}
+	return llm.With(model, settings)
+}
+
+func readModelSpec(v *value) modelSpec {
+	spec := modelSpec{at: v}
+	if v.is(kindText) {
+		spec.id = v.text()
+		return spec
+	}
+	// Within braces, the YAML parser takes [provider:name] for a list of one map.
+	if v.is(kindMap) && len(v.items) == 1 && v.items[0].scalar != "" && !slices.Contains(modelKeys.known, v.items[0].name) {
+		spec.id = v.items[0].name + ":" + v.items[0].scalar
+		return spec
+	}
+	if !v.expect(kindMap, "provider:name, or a map with id") || !v.checkKeys(modelKeys) {
+		return spec
+	}
+	spec.id = v.require("id", "anthropic:claude-sonnet-5").text()
+	spec.keyVariable = readVariableName(v.get("api_key_env"))
+	spec.config = modelConfig{
+		BaseURL:       v.get("base_url").text(),
+		MaxTokens:     readCount(v.get("max_tokens")),
+		ContextWindow: readCount(v.get("context_window")),
+		Temperature:   readAmount(v.get("temperature")),
+		Reasoning:     readEffort(v.get("reasoning")),
+	}
+	if resend := v.get("resend_reasoning"); resend != nil {
+		spec.config.OmitReasoning = !resend.boolean()
+	}
+	if n := v.get("max_retries"); n != nil && (json.Unmarshal(n.json, &spec.maxRetries) != nil || *spec.maxRetries < 0) {
+		n.mismatch("a whole number, 0 or more")
+	}
+	spec.price = readPrice(v.get("price"))
+	spec.idleTimeout = readDuration(v.get("idle_timeout"))
+	for _, entry := range v.get("fallbacks").list("[openai:gpt-5.5]") {
+		spec.fallbacks = append(spec.fallbacks, readModelSpec(entry))
+	}
+	return spec
+}
+
+func readCount(v *value) int {
+	var n int32
+	if v != nil && (json.Unmarshal(v.json, &n) != nil || n <= 0) {
+		v.mismatch("a whole number above 0")
+	}
+	return int(n)
+}
+
+func readAmount(v *value) *float64 {
+	if v == nil {
+		return nil
+	}
+	var n float64
+	if json.Unmarshal(v.json, &n) != nil || n < 0 {
+		v.mismatch("a number, 0 or more")
+	}
+	return &n
+}
+
+func readEffort(v *value) llm.Effort {
+	efforts := vocabulary{noun: "reasoning effort"}
+	for _, effort := range llm.Efforts() {
+		efforts.known = append(efforts.known, string(effort))
+	}
+	if v != nil && !v.is(kindText) {
+		v.mismatch(fmt.Sprintf("one of %v", efforts.known))
+		return ""
+	}
+	return llm.Effort(v.oneOf(efforts))
+}
+
+// readPrice charges cached tokens as fresh ones unless it is told otherwise.
+func readPrice(v *value) *llm.Price {
+	if !v.expect(kindMap, "dollars per million tokens, as in {input: 3, output: 15}") || !v.checkKeys(priceKeys) {
+		return nil
+	}
+	or := func(amount *value, otherwise float64) float64 {
+		if n := readAmount(amount); n != nil {
+			return *n
+		}
+		return otherwise
+	}
+	input := or(v.require("input", "3"), 0)
+	return &llm.Price{
+		Input: input, Output: or(v.require("output", "15"), 0),
+		CacheRead: or(v.get("cache_read"), input), CacheWrite: or(v.get("cache_write"), input),
+	}
 }

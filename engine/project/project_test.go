@@ -145,9 +145,9 @@ func TestModelOverrideReplacesEveryModel(t *testing.T) {
 		bossFile:   front("model: anthropic:claude\nsubagents: [worker]"),
 		workerFile: front("description: Works."),
 	}
-	t.Setenv("COMPATIBLE_BASE_URL", "")
+	t.Setenv("COMPATIBLE_BASE_URL", "localhost")
 	_, err := project.Load(write(t, given), project.Options{Model: "compatible:qwen3:8b"})
-	require.ErrorContains(t, err, "--model compatible:qwen3:8b: a compatible model needs its server's address; set COMPATIBLE_BASE_URL")
+	require.ErrorContains(t, err, "--model compatible:qwen3:8b: COMPATIBLE_BASE_URL: the base URL must start with http://")
 
 	t.Setenv("COMPATIBLE_BASE_URL", "http://127.0.0.1:8080/v1")
 	for _, a := range load(t, given, project.Options{Model: "compatible:qwen3:8b"}) {

@@ -1,96 +1,70 @@
 // Package compatible talks to any server that speaks OpenAI's Chat Completions,
-// such as llama.cpp, vLLM or LM Studio.
+// such as llama.cpp, vLLM or LM Studio, and to Groq and OpenRouter.
 package compatible
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
 
 	"atelier/engine/llm"
+	"atelier/engine/llm/internal/openaisdk"
+	"atelier/engine/llm/internal/provider"
 )
 
-// Config describes a model on a server.
-type Config struct {
-	// Model is the name that the server knows the model by.
-	Model string
-	// BaseURL is what precedes /chat/completions. It usually ends in /v1.
-	BaseURL string
-	// APIKey may be empty. No key is ever taken from the environment.
-	APIKey string
-	// KeySource names where the key comes from, for the message when it is refused.
-	KeySource string
-	// MaxTokens bounds a reply. Zero leaves that to the server.
-	MaxTokens int
-	// Temperature is the server's default when nil.
-	Temperature *float64
-}
+// Config is the same for every provider. BaseURL is what precedes
+// /chat/completions, and usually ends in /v1.
+type Config = provider.Config
+
+const path = "/chat/completions"
+
+var (
+	anyServer  = provider.Vendor{Name: "compatible", Path: path, SelfHosted: true}
+	groq       = provider.Vendor{Name: "groq", Path: path, Catalogue: "groq", BaseURL: "https://api.groq.com/openai/v1"}
+	openRouter = provider.Vendor{Name: "openrouter", Path: path, Catalogue: "openrouter", BaseURL: "https://openrouter.ai/api/v1"}
+)
+
+// New returns a model on the server at cfg.BaseURL, which it does not contact.
+func New(cfg Config) (llm.Model, error) { return newModel(anyServer, cfg) }
+
+// NewGroq is New with Groq's address and prices. It needs a key.
+func NewGroq(cfg Config) (llm.Model, error) { return newModel(groq, cfg) }
+
+// NewOpenRouter is New with OpenRouter's address, prices and settings for reasoning and caching. It needs a key.
+func NewOpenRouter(cfg Config) (llm.Model, error) { return newModel(openRouter, cfg) }
 
 type model struct {
-	cfg         Config
+	*provider.Base
+	routed      bool // through OpenRouter
 	completions openai.ChatCompletionService
 }
 
-// New checks cfg and returns its model. It does not contact the server.
-func New(cfg Config) (llm.Model, error) {
-	if cfg.Model == "" {
-		return nil, errors.New("the model has no name: give the one that the server knows it by")
-	}
-	if err := checkBaseURL(cfg.BaseURL); err != nil {
+func newModel(vendor provider.Vendor, cfg Config) (llm.Model, error) {
+	base, err := provider.New(vendor, cfg)
+	if err != nil {
 		return nil, err
 	}
-	cfg.APIKey = strings.TrimSpace(cfg.APIKey)
-	// openai.NewClient would read the OPENAI_* variables, and send their
-	// secrets to this server. A service made on its own reads none.
-	options := []option.RequestOption{option.WithBaseURL(cfg.BaseURL), option.WithMaxRetries(0)}
-	if cfg.APIKey != "" {
-		options = append(options, option.WithAPIKey(cfg.APIKey))
-	}
-	return &model{cfg: cfg, completions: openai.NewChatCompletionService(options...)}, nil
+	m := &model{base, vendor == openRouter, openai.NewChatCompletionService(openaisdk.Options(base.Config)...)}
+	return base.Speaking(m.stream), nil
 }
 
-// checkBaseURL also keeps secrets out of the URL, since messages quote it.
-func checkBaseURL(address string) error {
-	u, err := url.Parse(address)
-	switch {
-	case err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https"):
-		return errors.New("the base URL must start with http:// or https:// and a host, as in http://127.0.0.1:8080/v1")
-	case u.User != nil || u.RawQuery != "":
-		return errors.New("the base URL may hold no password or query: remove it, and give a key through api_key_env")
-	case strings.HasSuffix(strings.TrimRight(u.Path, "/"), "/chat/completions"):
-		return errors.New("the base URL ends in /chat/completions, which is added to it: remove that part")
+func (m *model) stream(ctx context.Context, req provider.Request, reply *provider.Reply) error {
+	stream := m.completions.NewStreaming(ctx, m.params(req))
+	defer func() { _ = stream.Close() }()
+	r := reader{reply: reply}
+	// The usage follows the reason for finishing.
+	for stream.Next() {
+		r.add(stream.Current())
+	}
+	switch r.finish {
+	case "":
+		return openaisdk.Failure(stream.Err())
+	case "error", "abort", "insufficient_system_resource":
+		return provider.Complain("it gave up with the reason " + r.finish)
+	case "length", "model_length":
+		reply.Ending = llm.CutOff
+	case "content_filter":
+		reply.Ending = llm.Refused
 	}
 	return nil
-}
-
-func (m *model) Name() string { return "compatible:" + m.cfg.Model }
-
-func (m *model) Generate(ctx context.Context, req llm.Request, emit func(llm.Chunk)) (llm.Message, error) {
-	params, err := m.params(req)
-	if err != nil {
-		return llm.Message{}, fmt.Errorf("%s: %w", m.Name(), err)
-	}
-	var response *http.Response
-	stream := m.completions.NewStreaming(ctx, params, option.WithResponseInto(&response))
-	defer func() { _ = stream.Close() }()
-
-	var reply reply
-	for stream.Next() {
-		if text := reply.add(stream.Current()); text != "" {
-			emit(llm.Chunk{Text: text})
-		}
-	}
-	switch {
-	case ctx.Err() != nil:
-		return llm.Message{}, ctx.Err()
-	case stream.Err() != nil || !reply.finished:
-		return llm.Message{}, m.explain(response, stream.Err())
-	}
-	return reply.message(), nil
 }

@@ -55,7 +55,11 @@ func generate(t *testing.T, cfg compatible.Config, req llm.Request) (reply llm.M
 	cfg.Model = "qwen3"
 	model, err := compatible.New(cfg)
 	require.NoError(t, err)
-	reply, err = model.Generate(t.Context(), req, func(c llm.Chunk) { chunks = append(chunks, c.Text) })
+	reply, err = model.Generate(t.Context(), req, func(c llm.Chunk) {
+		if c.Text != "" {
+			chunks = append(chunks, c.Text)
+		}
+	})
 	return reply, chunks, err
 }
 
@@ -95,10 +99,10 @@ func TestRequestCarriesTheWholeConversation(t *testing.T) {
 			{"role": "system", "content": "Be brief."},
 			{"role": "user", "content": "Weather?"},
 			{"role": "assistant", "tool_calls": [
-				{"id": "a", "type": "function", "function": {"name": "weather", "arguments": "{\"city\":\"Oslo\"}"}},
-				{"id": "b", "type": "function", "function": {"name": "weather", "arguments": "{}"}}]},
-			{"role": "tool", "tool_call_id": "a", "content": ""},
-			{"role": "tool", "tool_call_id": "b", "content": "Error: not JSON"}]
+				{"id": "ccf6d9263", "type": "function", "function": {"name": "weather", "arguments": "{\"city\":\"Oslo\"}"}},
+				{"id": "c840fca44", "type": "function", "function": {"name": "weather", "arguments": "{}"}}]},
+			{"role": "tool", "tool_call_id": "ccf6d9263", "content": "(empty)"},
+			{"role": "tool", "tool_call_id": "c840fca44", "content": "Error: not JSON"}]
 	}`, body)
 	assert.Contains(t, body, string(weather.Parameters), "the schema keeps its order")
 }

@@ -48,7 +48,9 @@ func Load(fsys fs.FS, path string) (llm.Model, error) {
 	if len(m.rules) == 0 {
 		return nil, position{path, 1}.errorf(`there are no rules: add one, such as "- say: Hello"`)
 	}
-	return m, nil
+	free := llm.SettingsOf(m)
+	free.Price = &llm.Price{}
+	return llm.With(m, free), nil
 }
 
 // readRule adds the rule's own names to s.

@@ -1,0 +1,135 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"atelier/engine/llm"
+	"atelier/engine/llm/compatible"
+)
+
+// modelConfig is the one Config that all providers share.
+type modelConfig = compatible.Config
+
+// rulesLoader makes a scripted model from the name of its file.
+type rulesLoader func(name string) (llm.Model, error)
+
+// provider is how to make one provider's models from the environment.
+type provider struct {
+	make func(modelConfig) (llm.Model, error)
+	// keys are the variables that may hold the key. The first that is set wins,
+	// and the last is the one to suggest.
+	keys        []string
+	keyOptional bool
+	// address is the variable that may hold the base URL.
+	address string
+}
+
+const (
+	scriptedProvider   = "scripted"
+	compatibleProvider = "compatible"
+)
+
+var providers = map[string]provider{
+	"groq":             {make: compatible.NewGroq, keys: []string{"GROQ_API_KEY"}, address: "GROQ_BASE_URL"},
+	"openrouter":       {make: compatible.NewOpenRouter, keys: []string{"OPENROUTER_API_KEY"}, address: "OPENROUTER_BASE_URL"},
+	compatibleProvider: {make: compatible.New, keys: []string{"COMPATIBLE_API_KEY"}, keyOptional: true, address: "COMPATIBLE_BASE_URL"},
+}
+
+// newModel returns a fault as err. With a lack it returns a model that fails in the lack's words.
+func (p *project) newModel(spec modelSpec, loadRules rulesLoader) (model llm.Model, lack, err error) {
+	name, modelName, _ := strings.Cut(spec.id, ":")
+	if spec.config.Model = strings.TrimSpace(modelName); spec.config.Model == "" {
+		return nil, nil, fmt.Errorf("write the model %q as provider:name, as in anthropic:claude-sonnet-5 or ollama:qwen3", spec.id)
+	}
+	names := vocabulary{noun: "provider", known: append(slices.Sorted(maps.Keys(providers)), scriptedProvider)}
+	if err := names.check(name); err != nil {
+		return nil, nil, err
+	}
+	if name != scriptedProvider {
+		return p.servedModel(name, spec)
+	}
+	for _, key := range serverKeys {
+		if spec.at.get(key) != nil {
+			return nil, nil, fmt.Errorf("a scripted model has no %s; remove it", key)
+		}
+	}
+	model, err = loadRules(spec.config.Model)
+	return model, nil, err
+}
+
+func (p *project) servedModel(name string, spec modelSpec) (model llm.Model, lack, err error) {
+	from, cfg := providers[name], spec.config
+	if name == compatibleProvider && cfg.BaseURL != "" {
+		from.keys = nil // the default key goes only to the default server
+	}
+	var source string
+	var noAddress, noKey error
+	cfg.BaseURL, source, noAddress = p.modelAddress(name, cfg.BaseURL)
+	cfg.APIKey, cfg.KeySource, noKey = p.modelKey(from, spec.keyVariable)
+	if lack = cmp.Or(noAddress, noKey); lack != nil {
+		// The model is made all the same, never to be called, so that its other settings are checked.
+		cfg.APIKey = "none"
+		if noAddress != nil {
+			cfg.BaseURL = "http://none.invalid"
+		}
+	}
+	if _, err := from.make(modelConfig{Model: cfg.Model, BaseURL: cfg.BaseURL, APIKey: cfg.APIKey}); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", source, err)
+	}
+	if model, err = from.make(cfg); err != nil || lack == nil {
+		return model, nil, err
+	}
+	lack = fmt.Errorf("%s cannot be used: %w", model.Name(), lack)
+	return llm.With(unavailable{model.Name(), lack}, llm.SettingsOf(model)), lack, nil
+}
+
+// modelAddress returns the base URL, which is empty for the provider's own, and where it was set.
+func (p *project) modelAddress(name, written string) (address, source string, lack error) {
+	if written != "" {
+		address, _, lack = p.env.expand(written)
+		return address, "base_url", lack
+	}
+	source = providers[name].address
+	address = strings.TrimSpace(p.env.Get(source))
+	switch {
+	case address == "" && name == compatibleProvider:
+		lack = fmt.Errorf("it needs its server's address; set %s, as in %[1]s=http://127.0.0.1:8080/v1 (an agent's file may give base_url instead)", source)
+	case address != "" && name == "groq" && !strings.HasSuffix(strings.TrimRight(address, "/"), "/v1"):
+		// Groq's own clients take the variable without this path.
+		address = strings.TrimRight(address, "/") + "/openai/v1"
+	}
+	return address, source, lack
+}
+
+// modelKey returns the key and its variable. Named is the one in api_key_env, if any.
+func (p *project) modelKey(from provider, named string) (key, variable string, lack error) {
+	if named != "" {
+		from.keys, from.keyOptional = []string{named}, false
+	}
+	for _, variable = range from.keys {
+		if key = strings.TrimSpace(p.env.Get(variable)); key != "" {
+			return key, variable, nil
+		}
+	}
+	if !from.keyOptional {
+		lack = fmt.Errorf("%s is not set; put the key in it, in the environment or in .env", variable)
+	}
+	return "", variable, lack
+}
+
+// unavailable is a model for which the machine lacks something. Its fallbacks still run.
+type unavailable struct {
+	name string
+	lack error
+}
+
+func (u unavailable) Name() string { return u.name }
+
+func (u unavailable) Generate(context.Context, llm.Request, func(llm.Chunk)) (llm.Message, error) {
+	return llm.Message{}, u.lack
+}
