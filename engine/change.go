@@ -26,7 +26,7 @@ func (c *change) settle(threadID int64) error {
 	if err != nil {
 		return err
 	}
-	queued, err := c.QueuedRuns(t.ID, 1)
+	queued, err := c.QueuedRuns(t.ID, 2)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (c *change) settle(threadID int64) error {
 	switch {
 	case t.ActiveRunID != 0:
 	case len(queued) > 0:
-		next := laneOf(t, queued[0])
+		next := laneOf(t, queued)
 		c.After(func() { c.engine.dispatcher.enqueue(t.ID, next) })
 	default:
 		if status, err = c.restingStatus(t); err != nil {
@@ -63,13 +63,15 @@ func (c *change) restingStatus(t models.Thread) (ThreadStatus, error) {
 	}
 }
 
-func laneOf(t models.Thread, run models.Run) lane {
-	switch {
+// laneOf returns the lane of the first queued run. A wake-up takes the lane of a
+// person's run that waits behind it.
+func laneOf(t models.Thread, queued []models.Run) lane {
+	switch run := queued[0]; {
 	case run.Stop != "":
 		return laneClosing
 	case t.ParentID != 0:
 		return laneTask
-	case Cause(run.Cause) == CauseWake:
+	case Cause(run.Cause) == CauseWake && len(queued) == 1:
 		return laneWake
 	default:
 		return laneDirect

@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"strings"
 
 	"atelier/engine/graph"
 	"atelier/models"
@@ -93,72 +91,4 @@ func (e *Engine) checkpointAt(r models.Reader, t models.Thread, id string) (*gra
 		return nil, err
 	}
 	return e.load(r, t, row, id == "")
-}
-
-// RunFrom starts a new branch at a checkpoint, which may be inside a subagent.
-// The old branch stays, and its pending requests are superseded. Every call
-// after the checkpoint runs again and asks again, except the finished siblings
-// of a subagent that it is inside. No tool's effect and no task is undone.
-func (e *Engine) RunFrom(ctx context.Context, threadID, checkpointID string) (Run, error) {
-	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) {
-		row, err := findCheckpoint(c.Reader, t.ID, checkpointID)
-		if err := errors.Join(err, requireRest(t)); err != nil {
-			return models.Run{}, err
-		}
-		line, err := callers(c.Reader, t, row)
-		if err != nil {
-			return models.Run{}, err
-		}
-		if _, err := e.Agent(line[0].Graph); err != nil {
-			return models.Run{}, err
-		}
-		run := models.Run{Agent: line[0].Graph, Cause: string(CauseFork), Base: &t.Head}
-		if err := c.revive(t, &run); err != nil {
-			return run, err
-		}
-		return run, errors.Join(c.closeRequests(t, RequestSuperseded), c.SetDecision(t.ID, string(NeverAsked)), c.fork(t, run, line))
-	})
-}
-
-// callers returns the checkpoints from the top graph's down to the given one.
-// All but the last have their calls' records.
-func callers(r models.Reader, t models.Thread, row models.Checkpoint) ([]*graph.Checkpoint, error) {
-	at, err := outline(row)
-	line := []*graph.Checkpoint{at}
-	for err == nil && at.Namespace != "" {
-		at, _, err = findCall(r, t, graph.Caller(at.Namespace))
-		line = append([]*graph.Checkpoint{at}, line...)
-	}
-	return line, err
-}
-
-// fork adds a child with no effect to each checkpoint of a line. Calls belong to
-// a checkpoint, so the children's are new, and a subagent's namespace moves to
-// the new call above it.
-func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint) error {
-	codec := c.codec(t)
-	namespace := ""
-	for level, old := range line {
-		child := *old
-		child.ParentRow, child.Namespace, child.Step, child.Source = old.Row, namespace, old.Step+1, graph.SourceFork
-		if err := codec.saveCheckpoint(run.ID, &child); err != nil {
-			return err
-		}
-		if err := c.emit(t, run.ID, checkpointEvent(&child)); err != nil || level == len(line)-1 {
-			return err
-		}
-		below := line[level+1].Namespace
-		_, inside := graph.SplitCallID(graph.Caller(below))
-		for i := range child.Records {
-			if i == inside || child.Records[i].Status != graph.Done {
-				continue
-			}
-			child.Records[i].Progress = graph.Progress{} // the effect was the old call's
-			if err := codec.saveCall(run.ID, &child, i); err != nil {
-				return err
-			}
-		}
-		namespace += strings.Replace(strings.TrimPrefix(below, old.Namespace), old.ID, child.ID, 1)
-	}
-	return nil
 }

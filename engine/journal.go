@@ -63,6 +63,13 @@ func (w *worker) Head(_ context.Context, namespace string) (*graph.Checkpoint, e
 
 // Commit implements graph.Journal.
 func (w *worker) Commit(_ context.Context, commit graph.Commit) error {
+	if err := w.commit(commit); err != nil {
+		return setbackError{err}
+	}
+	return nil
+}
+
+func (w *worker) commit(commit graph.Commit) error {
 	return w.write(func(c *change) error {
 		if commit.Acting {
 			if err := w.permit(c); err != nil {

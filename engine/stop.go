@@ -10,8 +10,9 @@ import (
 
 // Stop ends a thread's active and queued runs, and returns once they have ended.
 // Text that had arrived stays, marked as stopped, and so do queued messages.
-// A root thread keeps its pending requests and its tasks. On a task's thread,
-// Stop cancels the task, and the supervisor is notified.
+// A root thread keeps its tasks, and its pending requests unless a queued message
+// supersedes them. On a task's thread, Stop cancels the task, and the supervisor
+// is notified.
 func (e *Engine) Stop(ctx context.Context, threadID string) error {
 	return e.stop(ctx, threadID, byOther)
 }

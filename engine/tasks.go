@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 
 	"atelier/engine/agent"
@@ -97,6 +98,8 @@ func (c *change) taskStatus(t models.Thread) (TaskStatus, error) {
 		return TaskWaiting, nil
 	case status == ThreadFailed:
 		return TaskFailed, nil
+	case t.CancelledBy != "" && TaskStatus(t.TaskStatus) == TaskCancelled: // even if a person revives a task below it
+		return TaskCancelled, nil
 	}
 	live, err := c.HasTaskIn(t.ID, string(TaskPending), string(TaskRunning), string(TaskWaiting))
 	switch {
@@ -158,8 +161,24 @@ func (c *change) notify(task models.Thread, run models.Run, status string, repor
 	return c.enqueue(parent, &models.Run{Agent: parent.Agent, Cause: string(CauseWake), BudgetID: run.BudgetID})
 }
 
-// noteDecision keeps a thread's Decision in step with a request that was raised or answered.
+// noteDecision keeps a thread's Decision in step with a request that was raised
+// or answered. It stays undecided while another waits.
 func (c *change) noteDecision(t models.Thread, request models.Request) error {
+	decision := decisionOf(request)
+	if decision == "" {
+		return nil
+	}
+	if decision != Undecided {
+		pending, err := c.PendingRequests(t.ID)
+		if err != nil || slices.ContainsFunc(pending, func(r models.Request) bool { return decisionOf(r) == Undecided }) {
+			return err
+		}
+	}
+	return c.SetDecision(t.ID, string(decision))
+}
+
+// decisionOf is empty for a request that asks for facts rather than a decision.
+func decisionOf(request models.Request) Decision {
 	var value struct{ Type string }
 	var answer struct {
 		Type     agent.DecisionType
@@ -169,18 +188,17 @@ func (c *change) noteDecision(t models.Thread, request models.Request) error {
 	_ = json.Unmarshal([]byte(request.Value), &value)
 	_ = json.Unmarshal([]byte(request.Answer), &answer)
 	review, approval := value.Type == agent.ReviewType, value.Type == agent.ApprovalType
-	decision := Answered
 	switch {
 	case value.Type == graph.UnknownOutcomeType || value.Type == agent.ElicitationType:
-		return nil
+		return ""
 	case request.Answer == "":
-		decision = Undecided
+		return Undecided
 	case approval && answer.Approved, review && (answer.Type == agent.Approve || answer.Type == agent.Edit):
-		decision = Approved
+		return Approved
 	case approval, review && answer.Type == agent.Reject:
-		decision = Rejected
+		return Rejected
 	}
-	return c.SetDecision(t.ID, string(decision))
+	return Answered
 }
 
 // Start implements agent.Tasks.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"atelier/engine/agent"
-	"atelier/engine/graph"
 	"atelier/models"
 )
 
@@ -86,9 +85,9 @@ func (c *change) claim(threadID int64, granted lane) (*worker, error) {
 	if err != nil || t.ActiveRunID != 0 {
 		return nil, err
 	}
-	queued, err := c.QueuedRuns(t.ID, 1)
+	queued, err := c.QueuedRuns(t.ID, 2)
 	// A run of a later lane has a turn of its own waiting.
-	if err != nil || len(queued) == 0 || laneOf(t, queued[0]) > granted {
+	if err != nil || len(queued) == 0 || laneOf(t, queued) > granted {
 		return nil, err
 	}
 	run := queued[0]
@@ -148,11 +147,11 @@ func (w *worker) execute(again bool) error {
 	}
 	a, err := w.agents.find(w.run.Agent)
 	if err != nil {
-		return missingAgentError{err}
+		return setbackError{err}
 	}
 	delegators, err := convert(w.thread.Delegators, w.agents.find)
 	if err != nil {
-		return missingAgentError{fmt.Errorf("this task takes its gates from its supervisors, but %w", err)}
+		return setbackError{fmt.Errorf("this task takes its gates from its supervisors, but %w", err)}
 	}
 	ctx := agent.WithRuntime(w.ctx, agent.Runtime{Log: w, Tasks: w, Delegators: delegators})
 	switch {
@@ -167,89 +166,6 @@ func (w *worker) execute(again bool) error {
 	default:
 		return a.Graph().Continue(ctx, w)
 	}
-}
-
-// missingAgentError is the outcome of a run that could not reach its graph.
-type missingAgentError struct{ error }
-
-// holdInput moves the input that such a run could not take to the mailbox, from
-// where it joins the thread's next run.
-func (c *change) holdInput(run models.Run) error {
-	if run.Joined || run.Input == "" || Strategy(run.Stop) == Rollback {
-		return nil
-	}
-	return errors.Join(c.SetJoined(run.ID), c.SetDecision(run.ThreadID, string(NeverAsked)),
-		c.CreateNotification(&models.Notification{ThreadID: run.ThreadID, Message: run.Input, Created: models.Now()}))
-}
-
-// finish is a run's closing commit. It ends the lease, unless the run would
-// succeed with mail undelivered: then it reports that the run must go on.
-func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
-	t, err := c.Thread(w.thread.ID)
-	if err != nil || t.Lease != w.thread.Lease {
-		return false, err
-	}
-	run, err := c.Run(w.run.ID)
-	if err != nil {
-		return false, err
-	}
-	if err := c.emit(t, run.ID, w.tokens.take()...); err != nil {
-		return false, err
-	}
-
-	status, failure := RunSuccess, ""
-	switch {
-	case run.Stop != "":
-		status, err = RunStopped, c.keepDrafts(t, run)
-	case errors.Is(outcome, graph.ErrPaused):
-		status = RunPaused
-	case outcome != nil:
-		status, failure = RunFailed, outcome.Error()
-	default:
-		var mail []models.Notification
-		if mail, err = c.Mailbox(t.ID); len(mail) > 0 {
-			return true, nil
-		}
-	}
-	if err != nil {
-		return false, err
-	}
-
-	t.ActiveRunID, t.Lease, t.Outcome, t.Error = 0, t.Lease+1, string(status), failure
-	if err := c.SaveThread(t); err != nil {
-		return false, err
-	}
-	if _, missing := errors.AsType[missingAgentError](outcome); missing {
-		if err := c.holdInput(run); err != nil {
-			return false, err
-		}
-	}
-	if err := c.closeLiveRequests(t, RequestCancelled); err != nil {
-		return false, err
-	}
-	switch {
-	case t.CancelledBy != "": // raised between the cancel and now
-		err = c.closeRequests(t, RequestCancelled)
-	case status == RunSuccess: // left by an agent that has changed; no call waits for them
-		err = c.closeRequests(t, RequestSuperseded)
-	}
-	if err != nil {
-		return false, err
-	}
-	if Strategy(run.Stop) == Rollback {
-		err = c.rollBack(t, run)
-	} else {
-		err = c.endRun(t, run, status, failure)
-	}
-	if err != nil {
-		return false, err
-	}
-	c.After(func() {
-		c.engine.mu.Lock()
-		defer c.engine.mu.Unlock()
-		delete(c.engine.active, t.ID)
-	})
-	return false, c.settle(t.ID)
 }
 
 // requeueAll takes over the leases of the process that last had the file, and

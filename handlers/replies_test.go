@@ -26,13 +26,18 @@ import (
 
 // directed is a model that does what a test sends it, until that gives a reply or an error.
 type directed struct {
-	name  string
-	steps chan func(emit func(llm.Chunk)) (*llm.Message, error)
+	name string
+	cues chan cue
 }
 
-func direct(name string) directed {
-	return directed{name, make(chan func(func(llm.Chunk)) (*llm.Message, error), 8)}
+// cue is a chunk to emit, or else the call's outcome.
+type cue struct {
+	chunk llm.Chunk
+	reply llm.Message
+	err   error
 }
+
+func direct(name string) directed { return directed{name, make(chan cue, 8)} }
 
 func (m directed) Name() string { return m.name }
 
@@ -41,23 +46,18 @@ func (m directed) Generate(ctx context.Context, _ llm.Request, emit func(llm.Chu
 		select {
 		case <-ctx.Done():
 			return llm.Message{}, ctx.Err()
-		case step := <-m.steps:
-			if reply, err := step(emit); err != nil {
-				return llm.Message{}, err
-			} else if reply != nil {
-				return *reply, nil
+		case cue := <-m.cues:
+			if cue.chunk == (llm.Chunk{}) {
+				return cue.reply, cue.err
 			}
+			emit(cue.chunk)
 		}
 	}
 }
 
-func (m directed) emit(chunk llm.Chunk) {
-	m.steps <- func(emit func(llm.Chunk)) (*llm.Message, error) { emit(chunk); return nil, nil }
-}
+func (m directed) emit(chunk llm.Chunk) { m.cues <- cue{chunk: chunk} }
 
-func (m directed) end(reply llm.Message, err error) {
-	m.steps <- func(func(llm.Chunk)) (*llm.Message, error) { return &reply, err }
-}
+func (m directed) end(reply llm.Message, err error) { m.cues <- cue{reply: reply, err: err} }
 
 func TestRetriesAFallbackReasoningAndCostAreShown(t *testing.T) {
 	first, second := direct("test:first"), direct("test:second")
@@ -200,8 +200,8 @@ func TestOpenPagesFollowTheAgentsAndTheirAlerts(t *testing.T) {
 	s := siteOf(t, parrot(t))
 	b := s.visit("/studio/ui/agents/parrot")
 	b.fill("#message", "a draft")
-	s.engine.SetAlerts([]engine.Alert{{Title: "The project has a fault", Detail: "agents/parrot/AGENTS.md:3: unknown key \"<modle>\"\nand a second line"}})
-	b.see(".alert", "The project has a fault", `unknown key "<modle>"`)
+	s.engine.SetAlerts([]engine.Alert{{Title: "The project has a fault", Detail: "agents/parrot/AGENTS.md:3: unknown key \"<mood>\"\nand a second line"}})
+	b.see(".alert", "The project has a fault", `unknown key "<mood>"`)
 	b.unfold(".alert")
 	b.shot("alert")
 

@@ -91,7 +91,8 @@ func (tx *Tx) SetJoined(runID int64) error {
 	return tx.db.Exec("UPDATE runs SET joined = TRUE WHERE id = ?", runID).Error
 }
 
-// DeleteRun removes a run with its checkpoints and their calls, except those that began an effect.
+// DeleteRun removes a run with its checkpoints and their calls, except those
+// that began an effect. Its other calls on earlier checkpoints are open again.
 func (tx *Tx) DeleteRun(run Run) error {
 	err := tx.db.Exec(`DELETE FROM calls WHERE thread_id = ? AND NOT acted AND checkpoint IN
 		(SELECT number FROM checkpoints WHERE thread_id = ? AND run_id = ?)`, run.ThreadID, run.ThreadID, run.ID).Error
@@ -99,6 +100,11 @@ func (tx *Tx) DeleteRun(run Run) error {
 		return err
 	}
 	if err := tx.db.Exec("DELETE FROM checkpoints WHERE thread_id = ? AND run_id = ?", run.ThreadID, run.ID).Error; err != nil {
+		return err
+	}
+	err = tx.db.Exec("UPDATE calls SET status = '', result = '', error = '', ended = 0 WHERE thread_id = ? AND run_id = ? AND NOT acted",
+		run.ThreadID, run.ID).Error
+	if err != nil {
 		return err
 	}
 	return tx.db.Exec("DELETE FROM runs WHERE id = ?", run.ID).Error

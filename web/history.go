@@ -85,7 +85,7 @@ func upcoming(c engine.Checkpoint) string {
 
 func checkpointKind(c engine.Checkpoint) string {
 	switch {
-	case c.Namespace != "":
+	case c.Namespace != "", len(c.Next) > 0 && slices.Contains(taskTools, c.Next[0].Label):
 		return "subagent"
 	case len(c.Next) == 0:
 		return "end"

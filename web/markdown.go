@@ -24,11 +24,11 @@ func markdown(source string) templ.Component {
 }
 
 var converter = goldmark.New(
-	// Without the HTML parsers, tags are shown as written rather than dropped.
+	// Without the HTML parsers, tags are shown as written rather than dropped. So is
+	// a line such as "[Status]: failed", without the transformer for link references.
 	goldmark.WithParser(parser.NewParser(
 		parser.WithBlockParsers(without(parser.DefaultBlockParsers(), parser.NewHTMLBlockParser())...),
 		parser.WithInlineParsers(without(parser.DefaultInlineParsers(), parser.NewRawHTMLParser())...),
-		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
 		parser.WithASTTransformers(util.Prioritized(outwardLinks{}, 100)),
 	)),
 	goldmark.WithExtensions(

@@ -68,9 +68,13 @@ func (n Nav) split() (leads, subagents []*agent.Agent) {
 	return leads, subagents
 }
 
-// status is a thread's status in a list, where a task's request must not hide behind an idle supervisor.
+// status is a thread's status in a list, where a request must hide neither behind
+// a call that still runs nor behind an idle supervisor.
 func (n Nav) status(t engine.Thread) status {
-	if t.Status == engine.ThreadIdle && slices.ContainsFunc(n.Requests, func(r engine.Request) bool { return r.RootID == t.ID }) {
+	switch {
+	case slices.ContainsFunc(n.Requests, func(r engine.Request) bool { return r.ThreadID == t.ID }):
+		return threadStatus(engine.ThreadWaiting)
+	case t.Status == engine.ThreadIdle && slices.ContainsFunc(n.Requests, func(r engine.Request) bool { return r.RootID == t.ID }):
 		return status{waiting, "task waiting"}
 	}
 	return threadStatus(t.Status)

@@ -20,6 +20,7 @@ func TestMarkdownKeepsHTMLAsTextAndLoadsNothing(t *testing.T) {
 	for source, want := range map[string]string{
 		"<script>\nrun()\n</script>":   "<p>&lt;script&gt;<br>\nrun()<br>\n&lt;/script&gt;</p>",
 		"a List<T> of <b>x</b>":        "a List&lt;T&gt; of &lt;b&gt;x&lt;/b&gt;",
+		"Result\n\n[Status]: failed":   "[Status]: failed",
 		"[x](javascript:run())":        `<a href=""`,
 		"<javascript:run()>":           `<a href=""`,
 		"![a *chart*](/c.png?q=1)":     `<a href="/c.png?q=1" target="_blank" rel="noopener noreferrer">a <em>chart</em></a>`,

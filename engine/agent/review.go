@@ -24,7 +24,13 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 	}
 	gate, gated, doubt := gateFor(ctx, runtime.chain(a), c)
 	// A review that was raised counts even if its gate has since been removed.
-	if !gated && !call.Asked(reviewKey) {
+	version, asked := call.Asked(reviewKey)
+	// A call that was cut off is past its review, whatever has changed since: the
+	// person must first hear that it may have acted, and then decides on a retry.
+	if t.Idempotent || !call.InDoubt() {
+		version, asked = t.version, asked || gated
+	}
+	if !asked {
 		return Decision{Type: Approve}, nil
 	}
 	allowed := gate.Decisions
@@ -39,7 +45,7 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 	if doubt != nil {
 		review.Doubt = doubt.Error()
 	}
-	answer, err := call.Ask(ctx, graph.Question{Key: reviewKey, Version: t.version, Value: review, Schema: answerSchema})
+	answer, err := call.Ask(ctx, graph.Question{Key: reviewKey, Version: version, Value: review, Schema: answerSchema})
 	if err != nil {
 		return Decision{}, err
 	}

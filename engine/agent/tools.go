@@ -141,11 +141,14 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	}
 	c := p.ToolCall
 	t, err := a.lookup(c)
-	if err = cmp.Or(p.unfinished, err); err != nil {
+	refuse := func(err error) (graph.Update, error) {
 		if call.Acted() { // and the tool has changed or gone since
-			err = fmt.Errorf("%w. It cannot go on: %w", errCutShort, err)
+			err = fmt.Errorf("%w. As for a second attempt: %w", errCutShort, err)
 		}
 		return graph.Update{Messages.Add(failure(c, err))}, nil
+	}
+	if err = cmp.Or(p.unfinished, err); err != nil {
+		return refuse(err)
 	}
 	decision, err := a.review(ctx, call, t, c)
 	if err != nil {
@@ -154,7 +157,7 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	var preface string
 	switch decision.Type {
 	case Reject:
-		return graph.Update{Messages.Add(failure(c, rejection(decision.Message)))}, nil
+		return refuse(rejection(decision.Message))
 	case Respond:
 		return graph.Update{Messages.Add(success(c, decision.Message))}, nil
 	case Edit:
@@ -216,35 +219,6 @@ func contain(err *error) {
 	if p := recover(); p != nil {
 		*err = fmt.Errorf("the tool panicked: %v", p)
 	}
-}
-
-// What the model is told of a call that new input overtook.
-var (
-	errNotRun     = errors.New("this call did not run, because a new message came first")
-	errUnanswered = errors.New("nobody answered, and a new message has superseded the request. Nothing was approved")
-	errCutShort   = errors.New("this call was interrupted before it gave a result. It may have taken effect, in whole or in part: check before you repeat it")
-)
-
-func (a *Agent) closeTool(call *graph.Call) (graph.Update, error) {
-	p, err := proposalOf(call)
-	if err != nil {
-		return nil, err
-	}
-	c := p.ToolCall
-	t := a.tools[c.Name]
-	cause := errCutShort
-	switch {
-	case t == nil || t.delegates || call.Acted():
-	case call.Waiting():
-		cause = errUnanswered
-	case !t.Idempotent: // it would have saved its start
-		cause = errNotRun
-	}
-	result := failure(c, cause)
-	if t != nil && t.delegates {
-		result.Extra.Delegation = call.ID
-	}
-	return graph.Update{Messages.Add(result)}, nil
 }
 
 func success(c llm.ToolCall, text string) llm.Message {

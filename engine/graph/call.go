@@ -3,8 +3,6 @@ package graph
 import (
 	"context"
 	"errors"
-	"slices"
-	"strconv"
 	"sync"
 )
 
@@ -72,55 +70,6 @@ func (c *Call) wait(requestIDs ...string) error {
 	progress := &c.record().Progress
 	progress.Waits = append(progress.Waits, requestIDs...)
 	return c.stop(ErrPaused)
-}
-
-// Invoke runs the graph inside the node or tool that ctx belongs to, under a
-// namespace of its own, and returns its final state. When the caller starts
-// again, the graph goes on from its last checkpoint and input is not used, so
-// a caller that invokes several graphs must do so in the same order each time.
-// If the graph pauses, so does the caller.
-func (g *Graph) Invoke(ctx context.Context, input Update) (State, error) {
-	c, err := current(ctx)
-	if err != nil {
-		return State{}, err
-	}
-	r := &runner{Graph: g, journal: c.run.journal, namespace: c.nextNamespace(), path: append(slices.Clip(c.run.path), g.Name())}
-	at, err := r.head(ctx)
-	if err == nil && at == nil {
-		if err = g.Check(input); err == nil {
-			at, err = r.join(ctx, nil, input)
-		}
-	}
-	if err == nil {
-		at, err = r.drive(ctx, at)
-	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if _, ok := errors.AsType[journalError](err); ok {
-		return State{}, c.stop(err)
-	}
-	if errors.Is(err, ErrPaused) {
-		return State{}, c.wait(waits(at)...)
-	}
-	if err != nil {
-		return State{}, err
-	}
-	return at.State, nil
-}
-
-func (c *Call) nextNamespace() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	namespace := c.Node + ":" + c.ID
-	if c.subgraphs > 0 {
-		namespace += ":" + strconv.Itoa(c.subgraphs)
-	}
-	c.subgraphs++
-	if c.Namespace != "" {
-		namespace = c.Namespace + "|" + namespace
-	}
-	return namespace
 }
 
 func put[V any](m *map[string]V, key string, value V) {

@@ -43,11 +43,11 @@ func Once[T any](ctx context.Context, name string, fn func() (T, error)) (T, err
 	if err != nil {
 		return *new(T), fmt.Errorf("the result of %s: %w", name, err)
 	}
-	result, err := Attempt(ctx, name, json.RawMessage(`{}`), resultSchema, fn)
+	result, err := perform(ctx, "once:"+name, name, json.RawMessage(`{}`), resultSchema, fn)
 	if err != nil {
 		return result, err
 	}
-	c, _ := current(ctx) // Attempt has checked it
+	c, _ := current(ctx) // perform has checked it
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return result, c.save(ctx, false)
@@ -57,6 +57,11 @@ func Once[T any](ctx context.Context, name string, fn func() (T, error)) (T, err
 // commit by keeping the result with the call's own. If the outcome is unknown, a
 // person sees args, and may give a result that fits resultSchema.
 func Attempt[T any](ctx context.Context, name string, args, resultSchema json.RawMessage, fn func() (T, error)) (T, error) {
+	return perform(ctx, "attempt:"+name, name, args, resultSchema, fn)
+}
+
+// perform runs an effect under a key, which keeps a tool apart from a Once of the same name within it.
+func perform[T any](ctx context.Context, key, name string, args, resultSchema json.RawMessage, fn func() (T, error)) (T, error) {
 	var result T
 	c, err := current(ctx)
 	if err != nil {
@@ -65,19 +70,19 @@ func Attempt[T any](ctx context.Context, name string, args, resultSchema json.Ra
 	question := UnknownOutcome{Type: UnknownOutcomeType, Tool: name, Args: args}
 	for {
 		c.mu.Lock()
-		e := c.record().Progress.Effects[name]
+		e := c.record().Progress.Effects[key]
 		c.mu.Unlock()
 		if e.InDoubt {
-			if e.Result, err = c.resolve(ctx, e.Attempts, question, resultSchema); err != nil {
+			if e.Result, err = c.resolve(ctx, fmt.Sprintf("outcome:%d:%s", e.Attempts, key), question, resultSchema); err != nil {
 				return result, err
 			}
 		}
 		if e.Result != nil {
-			c.remember(name, effect{Attempts: e.Attempts, Result: e.Result})
+			c.remember(key, effect{Attempts: e.Attempts, Result: e.Result})
 			return result, json.Unmarshal(e.Result, &result)
 		}
 
-		if err := c.begin(ctx, name, e); err != nil {
+		if err := c.begin(ctx, key, e); err != nil {
 			return result, err
 		}
 		e = effect{Attempts: e.Attempts + 1}
@@ -95,16 +100,16 @@ func Attempt[T any](ctx context.Context, name string, args, resultSchema json.Ra
 			question.Reason = err.Error()
 			continue
 		}
-		c.remember(name, e)
+		c.remember(key, e)
 		return result, err
 	}
 }
 
 // resolve asks what became of an attempt. It returns the result that the person
 // gave, or nil for a retry.
-func (c *Call) resolve(ctx context.Context, attempt int, question UnknownOutcome, resultSchema json.RawMessage) (json.RawMessage, error) {
+func (c *Call) resolve(ctx context.Context, key string, question UnknownOutcome, resultSchema json.RawMessage) (json.RawMessage, error) {
 	data, err := c.Ask(ctx, Question{
-		Key:   fmt.Sprintf("outcome:%d:%s", attempt, question.Tool),
+		Key:   key,
 		Value: question,
 		Schema: fmt.Appendf(nil, `{"type":"object","properties":{"retry":{"const":true},"result":%s},`+
 			`"additionalProperties":false,"minProperties":1,"maxProperties":1}`, resultSchema),
@@ -120,7 +125,7 @@ func (c *Call) resolve(ctx context.Context, attempt int, question UnknownOutcome
 }
 
 // begin saves that an attempt is starting. Nothing may happen unless it succeeds.
-func (c *Call) begin(ctx context.Context, name string, last effect) error {
+func (c *Call) begin(ctx context.Context, key string, last effect) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.halt != nil {
@@ -130,18 +135,18 @@ func (c *Call) begin(ctx context.Context, name string, last effect) error {
 		return context.Cause(ctx)
 	}
 	effects := &c.record().Progress.Effects
-	put(effects, name, effect{Attempts: last.Attempts + 1, InDoubt: true})
+	put(effects, key, effect{Attempts: last.Attempts + 1, InDoubt: true})
 	err := c.save(ctx, true)
 	if err != nil {
-		put(effects, name, last)
+		put(effects, key, last)
 	}
 	return err
 }
 
-func (c *Call) remember(name string, e effect) {
+func (c *Call) remember(key string, e effect) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	put(&c.record().Progress.Effects, name, e)
+	put(&c.record().Progress.Effects, key, e)
 }
 
 // save commits the call's progress. The caller holds c.mu.
@@ -150,6 +155,18 @@ func (c *Call) save(ctx context.Context, acting bool) error {
 		return c.stop(err)
 	}
 	return nil
+}
+
+// InDoubt reports whether an effect of the call was cut off, and has not begun again.
+func (c *Call) InDoubt() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.record().Progress.Effects {
+		if e.InDoubt {
+			return true
+		}
+	}
+	return false
 }
 
 // Acted reports whether any attempt of the call began an effect.

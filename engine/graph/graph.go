@@ -49,7 +49,7 @@ type Node struct {
 	// passed before any of its calls runs, and their requests are saved together.
 	Gate func(ctx context.Context, call *Call) error
 	// Close, if set, gives the update of an unfinished call that new input overtakes.
-	Close func(call *Call) (Update, error)
+	Close func(ctx context.Context, call *Call) (Update, error)
 }
 
 // Edge makes To run in the step after From. Several edges from a node run in parallel.

@@ -100,6 +100,8 @@ type Progress struct {
 	Waits   []string          `json:"waits,omitempty"`
 	Effects map[string]effect `json:"effects,omitempty"`
 	Notes   map[string]string `json:"notes,omitempty"`
+	// Entries holds, by a subgraph's index, the Progress with which it was started.
+	Entries map[string]Progress `json:"entries,omitempty"`
 }
 
 // Commit is one atomic change. Its lists hold indexes into At.Records.
@@ -148,13 +150,4 @@ func SplitCallID(id string) (checkpointID string, index int) {
 	checkpointID, number, _ := strings.Cut(id, "_")
 	index, _ = strconv.Atoi(number)
 	return checkpointID, index
-}
-
-// Caller returns the id of the call that a namespace belongs to, or "" for the top.
-func Caller(namespace string) string {
-	parts := strings.Split(namespace[strings.LastIndex(namespace, "|")+1:], ":")
-	if len(parts) < 2 {
-		return ""
-	}
-	return parts[1]
 }

@@ -105,17 +105,32 @@ func (c *Call) request(value any, answerSchema json.RawMessage) (Request, error)
 	return Request{ID: hex.EncodeToString(id[:]), CallID: c.ID, Graphs: c.run.path, Value: data, Schema: answerSchema}, nil
 }
 
-// Asked reports whether the call has ever put the question with this key.
-func (c *Call) Asked(key string) bool {
+// Asked returns the Version under which the call last put the question with
+// this key, if it ever has.
+func (c *Call) Asked(key string) (version string, found bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_, found := c.record().Progress.Asked[key]
-	return found
+	question, found := c.record().Progress.Asked[key]
+	return question.Version, found
 }
 
-// Waiting reports whether the call had paused when its last attempt ended.
-func (c *Call) Waiting() bool {
+// Waiting reports whether the call had paused when its last attempt ended, and
+// returns the answers that have come since, its subgraphs' too.
+func (c *Call) Waiting(ctx context.Context) (waiting bool, answers []json.RawMessage, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.record().Status == Paused
+	record := c.record()
+	if record.Status != Paused {
+		return false, nil, nil
+	}
+	replies, _, err := c.run.journal.Replies(ctx, record.Progress.Waits)
+	if err != nil {
+		return false, nil, journalError{err}
+	}
+	for _, id := range record.Progress.Waits {
+		if answer := replies[id].Answer; answer != nil {
+			answers = append(answers, answer)
+		}
+	}
+	return true, answers, nil
 }

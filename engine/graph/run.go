@@ -149,7 +149,7 @@ func (r *runner) advance(ctx context.Context, at *Checkpoint) (*Checkpoint, erro
 func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Checkpoint, error) {
 	next := r.after(at, SourceInput)
 	for i := 0; at != nil && i < len(at.Next); i++ {
-		closing, err := r.close(at, i)
+		closing, err := r.close(ctx, at, i)
 		if err != nil {
 			return nil, err
 		}
@@ -170,13 +170,13 @@ func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Check
 	return next, r.commit(ctx, Commit{At: at, Next: next})
 }
 
-func (r *runner) close(at *Checkpoint, index int) (_ Update, err error) {
+func (r *runner) close(ctx context.Context, at *Checkpoint, index int) (_ Update, err error) {
 	defer contain(&err)
 	node := r.nodes[at.Next[index].Node]
 	if at.Records[index].Status == Done || node.Close == nil {
 		return nil, nil
 	}
-	update, err := node.Close(r.call(at, index))
+	update, err := node.Close(ctx, r.call(at, index))
 	if err != nil {
 		return nil, err
 	}

@@ -106,6 +106,8 @@ func (c Command) call(ctx context.Context, call tool.Call) (tool.Result, error) 
 		return tool.Result{}, fmt.Errorf("%s was stopped (%w), so %w", c.Name, ctx.Err(), tool.ErrCutOff)
 	case limited.Err() != nil:
 		return tool.Result{}, fmt.Errorf("%s did not finish within its timeout of %s, so %w", c.Name, timeout, tool.ErrCutOff)
+	case !cmd.ProcessState.Exited():
+		return tool.Result{}, fmt.Errorf("%s was ended (%s), so %w", c.Name, cmd.ProcessState, tool.ErrCutOff)
 	}
 	said := cmp.Or(stderr.String(), stdout.String(), "it printed nothing")
 	return tool.Result{}, fmt.Errorf("%s failed (%s): %s", c.Name, cmd.ProcessState, said)

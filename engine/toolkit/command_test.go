@@ -173,6 +173,12 @@ func TestTimeoutIsACutOff(t *testing.T) {
 	require.ErrorContains(t, err, "timeout of 200ms")
 }
 
+func TestASignalIsACutOff(t *testing.T) {
+	_, err := call(t.Context(), command(t.TempDir(), "sh", "-c", "kill -9 $$"), "{}")
+	require.ErrorIs(t, err, tool.ErrCutOff)
+	require.ErrorContains(t, err, "signal: killed")
+}
+
 func TestKilledServerLeavesNoChild(t *testing.T) {
 	const variable = "TOOLKIT_TEST_SERVER_DIR"
 	if dir := os.Getenv(variable); dir != "" {
