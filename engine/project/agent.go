@@ -7,6 +7,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/llm"
+	"atelier/engine/tool"
 )
 
 var (
@@ -23,6 +24,8 @@ type project struct {
 	dir      string
 	env      Env
 	override llm.Model
+	// shared has the tools of tools/ by name. One whose file is faulty is zero.
+	shared map[string]tool.Tool
 }
 
 // definition is an agent as its own file describes it. What names other agents

@@ -3,7 +3,7 @@ package project
 import "atelier/engine/agent"
 
 var (
-	gateKeys  = vocabulary{noun: "key", known: []string{"decisions"}, reserved: []string{"when"}}
+	gateKeys  = vocabulary{noun: "key", known: []string{"decisions", "when"}}
 	decisions = vocabulary{
 		noun:  "decision",
 		known: []string{string(agent.Approve), string(agent.Edit), string(agent.Reject), string(agent.Respond)},
@@ -24,13 +24,25 @@ func readGates(fields []*value) map[string]agent.Gate {
 			gates[field.name] = readDecisions(field)
 		case kindMap:
 			if field.checkKeys(gateKeys) {
-				gates[field.name] = readDecisions(field.require("decisions", "[approve, reject]"))
+				gates[field.name] = readGate(field)
 			}
 		default:
 			field.mismatch("true, false, or a list of decisions such as [approve, reject]")
 		}
 	}
 	return gates
+}
+
+func readGate(v *value) agent.Gate {
+	when := v.get("when")
+	if when == nil {
+		return readDecisions(v.require("decisions", "[approve, reject]"))
+	}
+	gate := readDecisions(v.get("decisions"))
+	if c := readCondition(when); c != nil {
+		gate.When = c.holds
+	}
+	return gate
 }
 
 func readDecisions(v *value) agent.Gate {

@@ -107,6 +107,7 @@ func (l linker) checkGates(d *definition) bool {
 			gate.failf("interrupt_on: %v", err)
 			ok = false
 		}
+		checkArguments(gate, d.config)
 	}
 	return ok
 }

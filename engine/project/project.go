@@ -46,6 +46,9 @@ func Load(dir string, opts Options) ([]*agent.Agent, error) {
 	}
 
 	faults := unsupportedFiles(dir)
+	for _, f := range p.readSharedTools() {
+		faults = append(faults, f.err())
+	}
 	definitions := map[string]*definition{}
 	for _, name := range names {
 		d := p.readAgent(name)
@@ -108,7 +111,6 @@ func unsupportedFiles(dir string) []error {
 		what, fix string
 	}{
 		{[]string{".mcp.json"}, "MCP servers", "move the file out of the project"},
-		{[]string{"tools/*.yaml", "tools/*.yml"}, "shared tools", "write the tool under tools in each agent's file"},
 		{[]string{AgentsDir + "/*/skills"}, "skills", "move the folder out of the project"},
 		{[]string{AgentsDir + "/*/tests/*.yaml", AgentsDir + "/*/tests/*.yml"}, "agent tests", "move the file out of the project"},
 	} {

@@ -1,9 +1,14 @@
 package project
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,17 +20,13 @@ import (
 
 var (
 	builtInTools = vocabulary{
-		noun:  "built-in tool",
-		known: []string{agent.RequestApproval().Name},
-		reserved: []string{
-			"write_todos", "execute", "web_search", "fetch_url",
-			"ls", "read_file", "write_file", "edit_file", "glob", "grep",
-		},
+		noun:     "built-in tool",
+		known:    []string{agent.RequestApproval().Name, webSearch, fetchURL},
+		reserved: []string{"write_todos", "execute", "ls", "read_file", "write_file", "edit_file", "glob", "grep"},
 	}
 	toolKeys = vocabulary{
-		noun:     "key",
-		known:    []string{"name", "description", "parameters", "run", "env", "timeout", "idempotent"},
-		reserved: []string{"http"},
+		noun:  "key",
+		known: []string{"name", "description", "parameters", "run", "env", "http", "timeout", "idempotent"},
 	}
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
@@ -52,41 +53,104 @@ func (p *project) readTool(v *value, folder string) (tool.Tool, bool) {
 	case v.is(kindText) && strings.Contains(v.scalar, "/"):
 		v.failf("%s names an MCP server's tools, which are %s; remove it", v.scalar, unsupported)
 	case v.is(kindText):
-		return agent.RequestApproval(), v.oneOf(builtInTools) != ""
-	case v.expect(kindMap, "a built-in tool's name, or a map with name, description and run") && v.checkKeys(toolKeys):
-		return p.readCommand(v, folder)
+		return p.namedTool(v)
+	case v.get("tool") != nil:
+		if name := v.get("tool").oneOf(webTools); name != "" {
+			return p.readWebTool(name, v)
+		}
+	case v.get("name") != nil && webTools.check(v.get("name").scalar) == nil && v.get("description") == nil:
+		v.failf("to give the built-in %s settings, write tool: %[1]s in place of name", v.get("name").scalar)
+	case v.expect(kindMap, "a tool's name, or a map with name, description, and run or http") && v.checkKeys(toolKeys):
+		return p.readOwnTool(v, "", folder)
 	}
 	return tool.Tool{}, false
 }
 
-func (p *project) readCommand(v *value, folder string) (tool.Tool, bool) {
+// namedTool finds a shared or built-in tool. A shared tool's faults are its own file's.
+func (p *project) namedTool(v *value) (tool.Tool, bool) {
+	names := slices.Concat(builtInTools.known, slices.Sorted(maps.Keys(p.shared)))
+	name := v.oneOf(vocabulary{noun: "tool", known: names, reserved: builtInTools.reserved})
+	if shared, found := p.shared[name]; found {
+		return shared, shared.Run != nil
+	}
+	if webTools.check(name) == nil {
+		return p.readWebTool(name, v)
+	}
+	return agent.RequestApproval(), name != ""
+}
+
+// readOwnTool reads a command or an HTTP tool. Without a name, v must give one.
+func (p *project) readOwnTool(v *value, name, folder string) (tool.Tool, bool) {
 	faults := len(v.file.faults)
-	command := toolkit.Command{
-		ToolSpec: llm.ToolSpec{
-			Name:        v.require("name", "send_email").text(),
-			Description: v.require("description", "Sends one email.").text(),
-			Parameters:  json.RawMessage(`{"type":"object","properties":{}}`),
-		},
-		Run:        readCommandLine(v.require("run", "[python3, send_email.py]")),
-		Env:        p.readVariables(v.get("env")),
-		Timeout:    readDuration(v.get("timeout")),
-		Idempotent: v.get("idempotent").boolean(),
+	if name == "" {
+		name = v.require("name", "send_email").text()
+	}
+	spec := llm.ToolSpec{
+		Name:        name,
+		Description: v.require("description", "Sends one email.").text(),
+		Parameters:  json.RawMessage(`{"type":"object","properties":{}}`),
 	}
 	if parameters := v.get("parameters"); parameters.expect(kindMap, "a JSON Schema, as in {type: object, properties: {to: {type: string}}}") {
-		command.Parameters = parameters.toJSON()
+		spec.Parameters = parameters.toJSON()
+	}
+	var build func() (tool.Tool, error)
+	switch run, request := v.get("run"), v.get("http"); {
+	case run != nil && request != nil:
+		request.failf("a tool has either run or http; remove one")
+	case run != nil:
+		build = p.readCommand(v, spec, folder)
+	case request != nil:
+		build = p.readHTTP(v, spec)
+	default:
+		v.failf("%s lacks run or http; add one, as in run: [python3, send_email.py] or http: %s", v.name, httpExample)
 	}
 	if len(v.file.faults) > faults {
 		return tool.Tool{}, false
 	}
-	var t tool.Tool
-	var err error
-	if command.Dir, err = filepath.Abs(folder); err == nil {
-		t, err = command.Tool()
-	}
+	t, err := build()
 	if err != nil {
 		v.failf("%v", err)
 	}
-	return t, err == nil
+	return t, len(v.file.faults) == faults
+}
+
+// readCommand returns a function that makes the tool, for when reading found no fault.
+func (p *project) readCommand(v *value, spec llm.ToolSpec, folder string) func() (tool.Tool, error) {
+	command := toolkit.Command{
+		ToolSpec:   spec,
+		Run:        readCommandLine(v.get("run")),
+		Env:        p.readVariables(v.get("env")),
+		Timeout:    readDuration(v.get("timeout")),
+		Idempotent: v.get("idempotent").boolean(),
+	}
+	return func() (_ tool.Tool, err error) {
+		if command.Dir, err = filepath.Abs(folder); err != nil {
+			return tool.Tool{}, err
+		}
+		return command.Tool()
+	}
+}
+
+// toolLack is something that the machine is missing, and the setting that needs it.
+type toolLack struct {
+	at  *value
+	err error
+}
+
+// withLacks reports the lacks, and makes each call of t fail in the same words.
+func withLacks(t tool.Tool, lacks []toolLack) tool.Tool {
+	var errs []error
+	for _, lack := range lacks {
+		err := fmt.Errorf("the tool %s cannot run: %w", t.Name, lack.err)
+		if !slices.ContainsFunc(errs, func(other error) bool { return other.Error() == err.Error() }) {
+			lack.at.lackf("%v", err)
+			errs = append(errs, err)
+		}
+	}
+	if len(errs) > 0 {
+		t.Run = func(context.Context, tool.Call) (tool.Result, error) { return tool.Result{}, errors.Join(errs...) }
+	}
+	return t
 }
 
 // readCommandLine takes numbers and booleans as they were written: [sleep, 1.50].
