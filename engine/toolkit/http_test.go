@@ -301,15 +301,17 @@ func TestHTTPVariablesStayOutOfResults(t *testing.T) {
 	for echo, want := range map[string]string{
 		token: "${A}", url.QueryEscape(token): "${A}", url.PathEscape(token): "${A}", html.EscapeString(token): "${A}",
 		string(quoted): `"${A}"`, `s3cr3t\/\u002B<&> \u00e9=tail`: "${A}",
-		pad + token:                   pad + "${A}",
-		"Cannot POST /hooks/T0/B1xyz": "Cannot POST ${BASE}",
-		"Basic bWU6cGFzc3dvcmQx":      "Basic ${BASE}",
-		"pin 4711 in eu":              "pin ${MY_PIN} in eu",
+		pad + token:                      pad + "${A}",
+		"Cannot POST /hooks/T0/B1xyz":    "Cannot POST ${BASE}",
+		"Basic bWU6cGFzc3dvcmQx":         "Basic ${BASE}",
+		"https://example.com/v1/receipt": "https://example.com/v1/receipt",
+		"pin 4711 in eu":                 "pin ${MY_PIN} in eu",
 	} {
 		for _, status := range []int{200, 401} {
 			base := strings.Replace(newSite(t, respond(status, "text/plain", echo)).URL, "//", "//me:password1@", 1)
 			h := httpTool("POST", base+"/hooks/T0/B1xyz", "")
 			h.Vars["A"], h.Vars["MY_PIN"], h.Vars["REGION"] = token, "4711", "eu"
+			h.Vars["SITE"] = "https://example.com/v1"
 			said, err := send(t, h, `{}`)
 			if err != nil {
 				said = err.Error()

@@ -51,29 +51,36 @@ func newMasker(vars map[string]string) masker {
 }
 
 // secretsIn lists a value, and the parts of it that a server sees on their own.
+// An address with no room for a secret is none, so that links to it stay whole.
 func secretsIn(name, value string) []string {
-	parts, shortest := []string{value}, minSecretLength
-	if secretName.MatchString(name) {
+	named, shortest := secretName.MatchString(name), minSecretLength
+	if named {
 		shortest = minNamedSecretLength
 	}
+	isShort := func(part string) bool { return len(part) < shortest }
+	parts := []string{value}
 	if address, err := parseWebURL(value); err == nil {
-		parts = append(parts, strings.TrimSuffix(value, "/"), strings.TrimSuffix(address.Path, "/"))
-		if address.User != nil {
-			password, _ := address.User.Password()
-			parts = append(parts, cmp.Or(password, address.User.Username()), basicAuth(address.User))
+		inner := slices.DeleteFunc(secretParts(address), isShort)
+		if len(inner) == 0 && !named {
+			return nil
 		}
-		for _, values := range address.Query() {
-			parts = append(parts, values...)
-		}
+		parts = append(inner, strings.TrimSuffix(value, "/"))
 	} else if words := strings.Fields(value); len(words) == 2 { // as in "Bearer abc"
 		parts = append(parts, words[1])
 	}
-	return slices.DeleteFunc(parts, func(part string) bool { return len(part) < shortest })
+	return slices.DeleteFunc(parts, isShort)
 }
 
-func basicAuth(user *url.Userinfo) string {
-	password, _ := user.Password()
-	return base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+func secretParts(address *url.URL) []string {
+	parts := []string{strings.TrimSuffix(address.Path, "/")}
+	if user := address.User; user != nil {
+		password, _ := user.Password()
+		parts = append(parts, cmp.Or(password, user.Username()), base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	for _, values := range address.Query() {
+		parts = append(parts, values...)
+	}
+	return parts
 }
 
 // spellings matches a secret as it is, and as JSON, a URL or HTML escapes it.
