@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"path"
 
 	"atelier/engine"
 	"atelier/engine/agent"
@@ -71,7 +72,12 @@ func (a activity) at(n *node) status {
 		}
 		return status{tone, word}
 	}
-	switch t := a[n.id]; {
+	t := a[n.id]
+	for _, name := range n.tools {
+		one := a[memberID(path.Dir(n.id), name, false)]
+		t.running, t.waiting = t.running+one.running, t.waiting+one.waiting
+	}
+	switch {
 	case t.waiting > 0:
 		return counted(waiting, t.waiting, "waiting")
 	case t.running > 0:

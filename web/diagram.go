@@ -31,16 +31,6 @@ type node struct {
 	x, y, width, height float64
 }
 
-// member is something that an agent has at its disposal: a step, a tool or a subagent.
-type member struct {
-	name, caption string
-	// kind gives the hue: agent, tool, subagent or end.
-	kind  string
-	icon  glyph
-	gated bool
-	sub   *agent.Subagent
-}
-
 type edge struct {
 	from, to *node
 	// kind is flow or branch between steps, and inline or background to a member.
@@ -94,38 +84,6 @@ func modelCaption(a *agent.Agent) string {
 		return "scripted"
 	}
 	return cmp.Or(modelName(a), "its caller's")
-}
-
-// team lists the subagents and tools of the last agent in a chain of delegation,
-// all of whose gates apply.
-func team(chain ...agent.Config) []member {
-	cfg := chain[len(chain)-1]
-	gated := func(tool string) bool {
-		return slices.ContainsFunc(chain, func(link agent.Config) bool {
-			_, ok := link.Gates[tool]
-			return ok
-		})
-	}
-	var members []member
-	for _, sub := range cfg.Subagents {
-		m := member{name: sub.Agent.Name(), caption: "inline", kind: "subagent", icon: iconSubagent, sub: &sub}
-		via := "task"
-		if sub.Async {
-			m.caption, m.icon, via = "background", iconTask, "start_async_task"
-		} else if sub.AsTool {
-			via = m.name
-		}
-		m.gated = gated(via)
-		members = append(members, m)
-	}
-	for _, t := range cfg.Tools {
-		m := member{name: t.Name, caption: "tool", kind: "tool", icon: iconTool}
-		if m.gated = gated(t.Name); m.gated {
-			m.caption = "needs review"
-		}
-		members = append(members, m)
-	}
-	return members
 }
 
 func (d *Diagram) addTeam(owner *node, chain []agent.Config) {

@@ -61,9 +61,9 @@ func TestHistoryFollowsTheHeadAcrossPages(t *testing.T) {
 
 func TestADiagramShowsTheWholeTeamWithoutOverlap(t *testing.T) {
 	var tools []tool.Tool
-	for i := range 6 {
+	for i := range 1 + toolsAbreast {
 		t := agent.RequestApproval()
-		t.Name = fmt.Sprint("tool_", strings.Repeat("x", 10*i))
+		t.Name = fmt.Sprint("tool_", strings.Repeat("x", 16*i))
 		tools = append(tools, t)
 	}
 	worker, err := agent.New(agent.Config{Name: "worker", Description: "Works.", Tools: tools})
@@ -87,6 +87,25 @@ func TestADiagramShowsTheWholeTeamWithoutOverlap(t *testing.T) {
 			assert.True(t, apart, "%s and %s overlap", n.id, m.id)
 		}
 	}
-	assert.Len(t, d.nodes, 4+2*7, "the loop, and the worker with its tools inline and in the background")
+	assert.Len(t, d.nodes, 4+2*5, "the loop, and the worker with its tools inline and in the background")
 	assert.Equal(t, []string{"tools/worker/tool_", "tools/&worker/tool_"}, gated, "a supervisor's gate reaches down")
+}
+
+func TestManyToolsShareABoxThatLightsUp(t *testing.T) {
+	config := agent.Config{Name: "clerk", Gates: map[string]agent.Gate{"tool_0": {}}}
+	for i := range 30 {
+		one := agent.RequestApproval()
+		one.Name = fmt.Sprint("tool_", i)
+		config.Tools = append(config.Tools, one)
+	}
+	clerk, err := agent.New(config)
+	require.NoError(t, err)
+	d, err := NewDiagram(clerk)
+	require.NoError(t, err)
+	gated, rest := d.nodes[len(d.nodes)-2], d.nodes[len(d.nodes)-1]
+	assert.Equal(t, []string{"tool_0", "29 tools"}, []string{gated.name, rest.name})
+
+	busy := activity{"tools/tool_7": {running: 1}, "tools/tool_8": {running: 1}}
+	assert.Equal(t, status{running, "2 running"}, busy.at(rest))
+	assert.Zero(t, busy.at(gated))
 }

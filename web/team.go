@@ -1,0 +1,74 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"atelier/engine/agent"
+)
+
+// member is something that an agent has at its disposal: a step, a tool or a subagent.
+type member struct {
+	name, caption string
+	// kind gives the hue: agent, tool, subagent or end.
+	kind  string
+	icon  glyph
+	gated bool
+	sub   *agent.Subagent
+	// tools names those that the member stands for, if it is several.
+	tools []string
+}
+
+// team lists the subagents and tools of the last agent in a chain of delegation,
+// all of whose gates apply.
+func team(chain ...agent.Config) []member {
+	cfg := chain[len(chain)-1]
+	gated := func(tool string) bool {
+		return slices.ContainsFunc(chain, func(link agent.Config) bool {
+			_, ok := link.Gates[tool]
+			return ok
+		})
+	}
+	var members []member
+	for _, sub := range cfg.Subagents {
+		m := member{name: sub.Agent.Name(), caption: "inline", kind: "subagent", icon: iconSubagent, sub: &sub}
+		via := "task"
+		if sub.Async {
+			m.caption, m.icon, via = "background", iconTask, "start_async_task"
+		} else if sub.AsTool {
+			via = m.name
+		}
+		m.gated = gated(via)
+		members = append(members, m)
+	}
+	var held, free []member
+	for _, t := range cfg.Tools {
+		m := member{name: t.Name, caption: "tool", kind: "tool", icon: iconTool}
+		if m.gated = gated(t.Name); m.gated {
+			m.caption = "needs review"
+			held = append(held, m)
+		} else {
+			free = append(free, m)
+		}
+	}
+	return slices.Concat(members, gather(held, "gated tool"), gather(free, "tool"))
+}
+
+// toolsAbreast is how many tools of a kind get a box each. One MCP server can bring dozens.
+const toolsAbreast = 3
+
+// gather makes one member of too many tools.
+func gather(tools []member, noun string) []member {
+	if len(tools) <= toolsAbreast {
+		return tools
+	}
+	all := member{name: count(len(tools), noun), kind: "tool", icon: iconTools, gated: tools[0].gated}
+	for _, t := range tools {
+		all.tools = append(all.tools, t.name)
+	}
+	all.caption = clip(strings.Join(all.tools, ", "), 20)
+	return []member{all}
+}
+
+func (m member) details() string { return cmp.Or(strings.Join(m.tools, ", "), m.caption) }
