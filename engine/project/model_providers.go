@@ -5,11 +5,16 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 
 	"atelier/engine/llm"
+	"atelier/engine/llm/anthropic"
 	"atelier/engine/llm/compatible"
+	"atelier/engine/llm/gemini"
+	"atelier/engine/llm/ollama"
+	"atelier/engine/llm/openai"
 )
 
 // modelConfig is the one Config that all providers share.
@@ -27,6 +32,8 @@ type provider struct {
 	keyOptional bool
 	// address is the variable that may hold the base URL.
 	address string
+	// complete turns that variable's value into a base URL, as the vendor's own clients do.
+	complete func(value string) string
 }
 
 const (
@@ -35,7 +42,11 @@ const (
 )
 
 var providers = map[string]provider{
-	"groq":             {make: compatible.NewGroq, keys: []string{"GROQ_API_KEY"}, address: "GROQ_BASE_URL"},
+	"anthropic":        {make: anthropic.New, keys: []string{"ANTHROPIC_API_KEY"}, address: "ANTHROPIC_BASE_URL"},
+	"openai":           {make: openai.New, keys: []string{"OPENAI_API_KEY"}, address: "OPENAI_BASE_URL"},
+	"google_genai":     {make: gemini.New, keys: []string{"GOOGLE_API_KEY", "GEMINI_API_KEY"}, address: "GOOGLE_GEMINI_BASE_URL"},
+	"ollama":           {make: ollama.New, keys: []string{"OLLAMA_API_KEY"}, keyOptional: true, address: "OLLAMA_HOST", complete: ollamaAddress},
+	"groq":             {make: compatible.NewGroq, keys: []string{"GROQ_API_KEY"}, address: "GROQ_BASE_URL", complete: groqAddress},
 	"openrouter":       {make: compatible.NewOpenRouter, keys: []string{"OPENROUTER_API_KEY"}, address: "OPENROUTER_BASE_URL"},
 	compatibleProvider: {make: compatible.New, keys: []string{"COMPATIBLE_API_KEY"}, keyOptional: true, address: "COMPATIBLE_BASE_URL"},
 }
@@ -99,11 +110,36 @@ func (p *project) modelAddress(name, written string) (address, source string, la
 	switch {
 	case address == "" && name == compatibleProvider:
 		lack = fmt.Errorf("it needs its server's address; set %s, as in %[1]s=http://127.0.0.1:8080/v1 (an agent's file may give base_url instead)", source)
-	case address != "" && name == "groq" && !strings.HasSuffix(strings.TrimRight(address, "/"), "/v1"):
-		// Groq's own clients take the variable without this path.
-		address = strings.TrimRight(address, "/") + "/openai/v1"
+	case address != "" && providers[name].complete != nil:
+		address = providers[name].complete(strings.TrimRight(address, "/"))
 	}
 	return address, source, lack
+}
+
+func groqAddress(value string) string {
+	if strings.HasSuffix(value, "/v1") {
+		return value
+	}
+	return value + "/openai/v1"
+}
+
+// ollamaAddress also takes a host, a port after a colon, or both.
+func ollamaAddress(value string) string {
+	switch {
+	case strings.Contains(value, "://"):
+		return value
+	case value == "ollama.com":
+		return "https://" + value
+	}
+	host, port, err := net.SplitHostPort(value)
+	if err != nil {
+		host, port = strings.Trim(value, "[]"), "11434"
+	}
+	// The same variable tells the server where to listen.
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port)
 }
 
 // modelKey returns the key and its variable. Named is the one in api_key_env, if any.
