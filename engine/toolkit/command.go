@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -26,6 +27,11 @@ const DefaultTimeout = time.Minute
 // pipeGrace is how long to keep reading after a program has exited, when a
 // process that it left behind still holds its output open.
 const pipeGrace = time.Second
+
+// stragglers is what becomes of the processes that a program leaves behind when it exits.
+type stragglers bool
+
+const spareStragglers, killStragglers stragglers = false, true
 
 // Command describes a tool that runs a program. The program reads the
 // arguments as JSON on its standard input, and prints the result.
@@ -58,22 +64,27 @@ func (c Command) Tool() (tool.Tool, error) {
 	return t, nil
 }
 
-// version covers the command line, the names in Env, and the script: the first
-// file under Dir that the command line names. It leaves out Dir and the values
-// in Env, so that approvals survive a moved project and a new key.
-func (c Command) version() string {
-	covered := fmt.Appendf(nil, "%q %q ", c.Run, slices.Sorted(maps.Keys(c.Env)))
+// dataFile is what a tool reads or writes, as opposed to what it runs.
+var dataFile = regexp.MustCompile(`(?i)\.(txt|log|out|md|csv|tsv|json|jsonl|ndjson|db|sqlite3?)$`)
+
+// Script returns the path of the first file under Dir that the command line
+// names and that is not data, such as a .txt or .json file, or "" if there is none.
+func (c Command) Script() string {
 	for _, arg := range c.Run {
 		path := filepath.Join(c.Dir, arg)
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		if script, err := os.ReadFile(path); err == nil {
-			covered = append(covered, script...)
-			break
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !dataFile.MatchString(arg) {
+			return path
 		}
 	}
-	sum := sha256.Sum256(covered)
+	return ""
+}
+
+// version covers the command line, the names in Env, and the Script. It leaves
+// out Dir and the values in Env, so that approvals survive a moved project and a
+// new key.
+func (c Command) version() string {
+	script, _ := os.ReadFile(c.Script()) // without one there is nothing more to cover
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", c.Run, slices.Sorted(maps.Keys(c.Env)), script))
 	return hex.EncodeToString(sum[:16])
 }
 
@@ -92,7 +103,7 @@ func (c Command) call(ctx context.Context, call tool.Call) (tool.Result, error) 
 	cmd.Dir, cmd.Env, cmd.WaitDelay = c.Dir, env, pipeGrace
 	cmd.Stdin = bytes.NewReader(slices.Concat(call.Args, []byte("\n")))
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	err = runWithChildren(cmd)
+	err = runWithChildren(cmd, spareStragglers)
 
 	started := cmd.ProcessState != nil
 	switch {

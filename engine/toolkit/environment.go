@@ -23,14 +23,20 @@ var (
 	notInVariable = regexp.MustCompile(`\W`)
 )
 
+// childEnvironment is what every program inherits, and the variables named for this one.
+func childEnvironment(named map[string]string) []string {
+	// Never nil, which would hand the program the whole environment.
+	env := slices.DeleteFunc(append([]string{}, os.Environ()...), func(entry string) bool { return !inherited.MatchString(entry) })
+	for name, value := range named {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
 // environment is all that the program sees. An argument that a variable cannot
 // hold, for its size or a NUL, is on the standard input only.
 func (c Command) environment(call tool.Call) ([]string, error) {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return !inherited.MatchString(entry) })
-	for name, value := range c.Env {
-		env = append(env, name+"="+value)
-	}
-	env = append(env, "ATELIER_CALL_ID="+call.ID)
+	env := append(childEnvironment(c.Env), "ATELIER_CALL_ID="+call.ID)
 
 	var args map[string]json.RawMessage
 	if err := json.Unmarshal(call.Args, &args); err != nil {

@@ -15,7 +15,7 @@ const watchScript = `read -r _; kill -s KILL 0`
 // runWithChildren runs cmd in a new process group, which a watcher leads. The
 // whole group is killed if cmd's context ends, or the server dies, before cmd
 // has exited.
-func runWithChildren(cmd *exec.Cmd) error {
+func runWithChildren(cmd *exec.Cmd, afterwards stragglers) error {
 	watcher := exec.Command("/bin/sh", "-c", watchScript)
 	watcher.Env = []string{}
 	watcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -26,12 +26,15 @@ func runWithChildren(cmd *exec.Cmd) error {
 	if err := watcher.Start(); err != nil {
 		return err
 	}
+	group := watcher.Process.Pid
 	defer func() {
+		if afterwards == killStragglers {
+			_ = syscall.Kill(-group, syscall.SIGKILL)
+		}
 		_ = watcher.Process.Kill()
 		_ = watcher.Wait()
 	}()
 
-	group := watcher.Process.Pid
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 	cmd.Cancel = func() error {
 		// Some programs, such as timeout, move to a group of their own.
