@@ -2,19 +2,19 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"atelier/cmd/atelier/templates"
-	"atelier/engine/agent"
 	"atelier/engine/project"
 )
 
 func demoCommand() *cobra.Command {
 	var s settings
-	defaultDB := filepath.Join(stateDir, "demo.db")
+	defaultDB := filepath.Join(project.StateDir, "demo.db")
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Serve the built-in projects, which need no key",
@@ -24,21 +24,26 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			s.db = cmp.Or(s.db, defaultDB)
-			agents, err := demoAgents(s.db+"-projects", project.Options{Model: s.model})
+			projects, err := demoProjects(cmd.Context(), s.db+"-projects", project.Options{Model: s.model})
 			if err != nil {
 				return err
 			}
-			return serve(cmd, s, agents)
+			return serve(cmd, s, projects)
 		},
 	}
 	s.register(cmd.Flags(), defaultDB)
 	return cmd
 }
 
-// demoAgents loads every template from a copy under root, since a command tool
+// demoProjects opens every template from a copy under root, since a command tool
 // needs a real folder to run in.
-func demoAgents(root string, opts project.Options) ([]*agent.Agent, error) {
-	var all []*agent.Agent
+func demoProjects(ctx context.Context, root string, opts project.Options) (_ []*project.Project, err error) {
+	var all []*project.Project
+	defer func() {
+		if err != nil {
+			closeAll(all)
+		}
+	}()
 	for _, name := range templates.Names() {
 		dir := filepath.Join(root, name)
 		files, err := templateFiles(name)
@@ -48,11 +53,11 @@ func demoAgents(root string, opts project.Options) ([]*agent.Agent, error) {
 		if err := files.refresh(dir); err != nil {
 			return nil, fmt.Errorf("write the demo's projects: %w; start in a folder that you can write to, or name one with --db", err)
 		}
-		agents, err := project.Load(dir, opts)
+		p, err := project.Open(ctx, dir, opts)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, agents...)
+		all = append(all, p)
 	}
 	return all, nil
 }

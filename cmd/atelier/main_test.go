@@ -109,8 +109,9 @@ func TestDemoRestoresItsProjectsAndKeepsWhatToolsWrote(t *testing.T) {
 	name := templates.Names()[0]
 	put(t, root, name+"/README.md", "from an older version")
 	put(t, root, name+"/ledger.txt", "kept")
-	_, err := demoAgents(root, project.Options{})
+	projects, err := demoProjects(t.Context(), root, project.Options{})
 	require.NoError(t, err)
+	closeAll(projects)
 
 	want, err := templateFiles(name)
 	require.NoError(t, err)

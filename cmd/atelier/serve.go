@@ -7,13 +7,11 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"atelier/engine"
-	"atelier/engine/agent"
 	"atelier/engine/project"
 	"atelier/handlers"
 )
@@ -22,13 +20,10 @@ func serveCommand() *cobra.Command {
 	var s settings
 	cmd := &cobra.Command{
 		Use:   "serve [DIR]",
-		Short: "Serve the project in DIR, or in the working directory",
+		Short: "Serve the project in DIR, or in the working directory, and reload it on save",
 		Args:  folders(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dir := "."
-			if len(args) > 0 {
-				dir = args[0]
-			}
+			dir := projectDir(args)
 			env, err := project.ReadEnv(dir)
 			if err != nil {
 				return err
@@ -36,21 +31,26 @@ func serveCommand() *cobra.Command {
 			if err := s.resolve(cmd.Flags(), env); err != nil {
 				return err
 			}
-			s.db = cmp.Or(s.db, filepath.Join(dir, stateDir, "atelier.db"))
-			agents, err := project.Load(dir, project.Options{Model: s.model})
+			s.db = cmp.Or(s.db, filepath.Join(dir, project.StateDir, "atelier.db"))
+			p, err := project.Open(cmd.Context(), dir, project.Options{Model: s.model})
 			if err != nil {
 				return fmt.Errorf("cannot load the project:\n%w", err)
 			}
-			return serve(cmd, s, agents)
+			return serve(cmd, s, []*project.Project{p})
 		},
 	}
-	s.register(cmd.Flags(), "DIR/"+stateDir+"/atelier.db")
+	s.register(cmd.Flags(), "DIR/"+project.StateDir+"/atelier.db")
 	return cmd
 }
 
-// serve runs the agents until the command's context ends.
-func serve(cmd *cobra.Command, s settings, agents []*agent.Agent) error {
+// serve runs the projects' agents until the command's context ends, and closes the projects.
+func serve(cmd *cobra.Command, s settings, projects []*project.Project) error {
+	defer closeAll(projects)
 	ctx := cmd.Context()
+	if ctx.Err() != nil { // while a server was starting
+		return nil
+	}
+	agents := agentsOf(statesOf(projects))
 	// Opening the engine resumes unfinished runs, which a busy port would then cut off.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.addr)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -64,12 +64,9 @@ func serve(cmd *cobra.Command, s settings, agents []*agent.Agent) error {
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
+	defer follow(ctx, projects, eng, logger)()
 
-	names := make([]string, len(agents))
-	for i, a := range agents {
-		names[i] = a.Name()
-	}
-	cmd.Printf("Agents    %s\nDatabase  %s\nStudio    http://%s/studio/ui/\n", strings.Join(names, ", "), s.db, listener.Addr())
+	cmd.Printf("Agents    %s\nDatabase  %s\nStudio    http://%s/studio/ui/\n", agentNames(agents), s.db, listener.Addr())
 	err = handlers.New(eng, handlers.Config{Logger: logger}).Serve(ctx, listener)
 	return errors.Join(err, eng.Close())
 }

@@ -71,7 +71,11 @@ type server struct {
 	cmd    *exec.Cmd
 	stderr bytes.Buffer
 	studio *url.URL
+	// logs says that the test expects reloads and alerts in the log.
+	logs bool
 }
+
+var projectLog = regexp.MustCompile(`(?m)^time=\S+ level=\w+ msg=(reloaded|alert|"alert cleared") .*\n`)
 
 // start runs the binary in dir on a free port, and waits until it is ready.
 func start(t *testing.T, dir string, args ...string) *server {
@@ -83,7 +87,11 @@ func start(t *testing.T, dir string, args ...string) *server {
 	require.NoError(t, s.cmd.Start())
 	t.Cleanup(func() {
 		_ = s.cmd.Wait() // the test, or the end of its context, has stopped it
-		assert.Empty(t, s.stderr.String(), "the server's log")
+		log := s.stderr.String()
+		if s.logs {
+			log = projectLog.ReplaceAllString(log, "")
+		}
+		assert.Empty(t, log, "the server's log")
 	})
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		if address, ok := strings.CutPrefix(lines.Text(), "Studio"); ok {

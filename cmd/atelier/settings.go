@@ -14,11 +14,7 @@ import (
 	"atelier/engine/project"
 )
 
-const (
-	defaultAddr = "127.0.0.1:2024"
-	// stateDir holds what Atelier writes for itself.
-	stateDir = ".atelier"
-)
+const defaultAddr = "127.0.0.1:2024"
 
 // settings are the flags that demo and serve share.
 type settings struct {

@@ -19,13 +19,21 @@ var (
 	starterKeys = vocabulary{noun: "key", known: []string{"label", "message"}}
 )
 
-// project is what reading one agent needs to know of the whole.
+// project is one reading of a project's files.
 type project struct {
-	dir      string
-	env      Env
-	override llm.Model
+	// dir is the folder as the user named it, and root its absolute path.
+	dir, root string
+	env       Env
+	override  llm.Model
 	// shared has the tools of tools/ by name. One whose file is faulty is zero.
 	shared map[string]tool.Tool
+
+	definitions map[string]*definition
+	servers     *serverList
+	files       []*file
+	// failure holds the faults that belong to none of the files.
+	failure error
+	watched []string
 }
 
 // definition is an agent as its own file describes it. What names other agents
@@ -34,12 +42,13 @@ type definition struct {
 	file      *file
 	config    agent.Config
 	subagents []delegation
+	mcpTools  []mcpEntry
 	gates     []*value
 }
 
 func (p *project) readAgent(name string) *definition {
 	folder := filepath.Join(p.dir, AgentsDir, name)
-	d := &definition{file: &file{path: filepath.Join(folder, AgentFile)}}
+	d := &definition{file: p.newFile(filepath.Join(folder, AgentFile))}
 	if err := CheckName(name); err != nil {
 		d.file.failf(0, "the folder %v", err)
 		return d
@@ -58,12 +67,14 @@ func (p *project) readAgent(name string) *definition {
 	if root.fields("model: compatible:qwen3") != nil {
 		root.checkKeys(agentKeys)
 	}
+	tools := root.get("tools")
+	d.mcpTools, tools = p.takeMCPEntries(tools)
 	d.config = agent.Config{
 		Name:        name,
 		Description: root.get("description").text(),
 		Prompt:      prompt,
 		Model:       p.readModel(root.get("model"), name),
-		Tools:       p.readTools(root.get("tools"), folder),
+		Tools:       p.readTools(tools, folder),
 		Starters:    readStarters(root.get("starters")),
 	}
 	d.subagents = readSubagents(root.get("subagents"))

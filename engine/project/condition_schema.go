@@ -9,45 +9,28 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
 
-	"atelier/engine/agent"
+	"atelier/engine/tool"
 )
 
 // checkArguments finds what a gate's condition misspells: an argument, or one
-// of an argument's enum values. Several tools may have the gate's name, and the
+// of an argument's enum values. A gate may cover several tools, and the
 // condition need only fit one.
-func checkArguments(gate *value, config agent.Config) {
-	when := gate.get("when")
+func checkArguments(when *value, tools []tool.Tool) (misfit error) {
 	if when == nil {
-		return
+		return nil
 	}
 	tree, err := parser.Parse(when.scalar)
 	if err != nil {
-		return // readCondition has said so
+		return nil // readCondition has said so
 	}
-	var misfit error
-	for _, parameters := range parametersOf(gate.name, config) {
-		check := spellingCheck{parameters: parameters}
+	for _, t := range tools {
+		check := spellingCheck{parameters: t.Parameters}
 		if ast.Walk(&tree.Node, &check); check.err == nil {
-			return
+			return nil
 		}
-		misfit = check.err
+		misfit = fmt.Errorf("when: %w", check.err)
 	}
-	if misfit != nil {
-		when.failf("when: %v", misfit)
-	}
-}
-
-// parametersOf lists the schemas of the tools of one name, in an agent and below it.
-func parametersOf(name string, config agent.Config) (schemas []json.RawMessage) {
-	for _, t := range config.Tools {
-		if t.Name == name {
-			schemas = append(schemas, t.Parameters)
-		}
-	}
-	for _, sub := range config.Subagents {
-		schemas = append(schemas, parametersOf(name, sub.Agent.Config())...)
-	}
-	return schemas
+	return misfit
 }
 
 // schemaFields is a JSON Schema by keyword. It is nil where nothing is known.

@@ -81,7 +81,7 @@ func TestWrongFrontMatter(t *testing.T) {
 		{model + "tools: request_approval", "3: tools must be a list"},
 		{model + "tools: [request_aproval]", `3: unknown tool "request_aproval"; did you mean "request_approval"?`},
 		{model + "tools: [write_todos]", `3: the tool "write_todos"` + later},
-		{model + "tools: [shop/*]", "3: shop/* names an MCP server's tools, which are not supported"},
+		{model + "tools: [shop/*]", `3: unknown MCP server "shop"; add it under mcpServers in .mcp.json`},
 		{model + "tools:\n- request_approval\n- request_approval", "5: the tool request_approval is already listed on line 4"},
 		{send, "4: an entry of tools lacks run"},
 		{send + "    run: python3 send.py", "6: run must be a list, as in [python3, send_email.py]"},
@@ -134,7 +134,6 @@ func TestWrongProject(t *testing.T) {
 		"agents/boss/rules.yaml:1":                                     {bossFile: boss, "agents/boss/rules.yaml": "- sya: Hi\n"},
 		`"my agent" cannot name an agent`:                              {bossFile: boss, "agents/my agent/AGENTS.md": boss},
 		"agents/helper.md: an agent is a folder":                       {bossFile: boss, "agents/helper.md": boss},
-		".mcp.json: MCP servers are not supported":                     {bossFile: boss, ".mcp.json": "{}"},
 		"agents/boss/skills: skills are not supported":                 {bossFile: boss, "agents/boss/skills/a/SKILL.md": ""},
 		"agents/boss/tests/a.yaml: agent tests are not supported":      {bossFile: boss, "agents/boss/tests/a.yaml": ""},
 	} {

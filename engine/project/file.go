@@ -36,16 +36,28 @@ func (f *file) failf(line int, format string, args ...any) {
 }
 
 func (f *file) err() error {
-	slices.SortStableFunc(f.faults, func(a, b fault) int { return cmp.Compare(a.line, b.line) })
 	errs := []error{f.unreadable}
-	for _, fault := range slices.Compact(slices.Clone(f.faults)) {
-		place := f.path
-		if fault.line > 0 {
-			place = fmt.Sprintf("%s:%d", f.path, fault.line)
-		}
-		errs = append(errs, fmt.Errorf("%s: %s", place, fault.message))
+	for _, line := range f.describe(f.faults) {
+		errs = append(errs, errors.New(line))
 	}
 	return errors.Join(errs...)
+}
+
+// describe puts the file and line before each message, in the order of the lines.
+func (f *file) describe(faults []fault) (lines []string) {
+	for _, fault := range slices.SortedStableFunc(slices.Values(faults), func(a, b fault) int { return cmp.Compare(a.line, b.line) }) {
+		if line := f.place(fault.line) + ": " + fault.message; !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+func (f *file) place(line int) string {
+	if line == 0 {
+		return f.path
+	}
+	return fmt.Sprintf("%s:%d", f.path, line)
 }
 
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")

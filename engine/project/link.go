@@ -1,44 +1,54 @@
 package project
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"atelier/engine/agent"
+	"atelier/engine/toolkit"
 )
 
-// linker resolves the names by which agents refer to each other.
+// linker resolves the names by which agents refer to each other and to MCP
+// servers' tools. A project can be linked again when a server's list changes.
 type linker struct {
-	definitions map[string]*definition
-	names       []string
+	*project
+	names []string
+	lists map[string]toolkit.MCPStatus
 	// built has an entry for each agent visited: nil if it could not be made.
 	built map[string]*agent.Agent
+	// reached holds the MCP tools that each built agent got.
+	reached map[string][]mcpTool
+	result  *linked
 }
 
-func link(definitions map[string]*definition) ([]*agent.Agent, error) {
-	l := linker{definitions, slices.Sorted(maps.Keys(definitions)), map[string]*agent.Agent{}}
-	var agents []*agent.Agent
+// linked is a project's agents, with the tools that its servers had at one time.
+type linked struct {
+	// agents is nil if the project has a fault.
+	agents []*agent.Agent
+	// mismatches are names that a server has said it lacks, each with its file and line.
+	mismatches []string
+	// undecided lists the servers that have yet to say whether they have some name.
+	undecided []string
+}
+
+func (p *project) link(lists map[string]toolkit.MCPStatus) linked {
+	var result linked
+	if p.err() != nil {
+		return result
+	}
+	l := linker{p, slices.Sorted(maps.Keys(p.definitions)), lists, map[string]*agent.Agent{}, map[string][]mcpTool{}, &result}
 	for _, name := range l.names {
-		agents = append(agents, l.build(name, nil))
+		result.agents = append(result.agents, l.build(name, nil))
 	}
 	// A misspelt subagent also leaves the one that was meant without a model.
-	if l.err() == nil {
+	if p.err() == nil {
 		l.checkModels()
 	}
-	if err := l.err(); err != nil {
-		return nil, err
+	if p.err() != nil {
+		result.agents = nil
 	}
-	return agents, nil
-}
-
-func (l linker) err() error {
-	var errs []error
-	for _, name := range l.names {
-		errs = append(errs, l.definitions[name].file.err())
-	}
-	return errors.Join(errs...)
+	return result
 }
 
 // build makes an agent after its subagents. Above lists those that wait for it.
@@ -48,17 +58,21 @@ func (l linker) build(name string, above []string) *agent.Agent {
 	}
 	d := l.definitions[name]
 	chain := append(slices.Clone(above), name)
-	complete := true
+	config, complete := d.config, true
 	for _, sub := range d.subagents {
 		sub.Agent = l.subagent(sub, chain)
 		complete = complete && sub.Agent != nil
-		d.config.Subagents = append(d.config.Subagents, sub.Subagent)
+		config.Subagents = append(config.Subagents, sub.Subagent)
 	}
 	l.built[name] = nil
-	if !complete || !l.checkGates(d) {
+	if !complete {
 		return nil
 	}
-	built, err := agent.New(d.config)
+	config.Tools = slices.Concat(config.Tools, l.mcpTools(d))
+	if config.Gates, complete = l.gates(d); !complete {
+		return nil
+	}
+	built, err := agent.New(config)
 	if err != nil {
 		d.file.failf(0, "%v", err)
 		return nil
@@ -84,32 +98,28 @@ func (l linker) subagent(sub delegation, chain []string) *agent.Agent {
 	return l.build(sub.name, chain)
 }
 
-// toolNames lists the tools that an agent's gates can hold back: its own, and
-// those of every agent below it.
-func (l linker) toolNames(d *definition) []string {
-	var names []string
+// team lists an agent and every agent below it: those whose tools its gates can hold back.
+func (l linker) team(d *definition) []*definition {
+	team := []*definition{d}
+	for i := 0; i < len(team); i++ {
+		for _, sub := range team[i].subagents {
+			if below := l.definitions[sub.name]; !slices.Contains(team, below) {
+				team = append(team, below)
+			}
+		}
+	}
+	return team
+}
+
+// toolNames lists an agent's tools, apart from those of MCP servers.
+func (d *definition) toolNames() (names []string) {
 	for _, t := range d.config.Tools {
 		names = append(names, t.Name)
 	}
 	for _, sub := range d.subagents {
-		names = slices.Concat(names, sub.toolNames(), l.toolNames(l.definitions[sub.name]))
+		names = append(names, sub.toolNames()...)
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// checkGates reports whether each entry of interrupt_on, false or not, names a tool.
-func (l linker) checkGates(d *definition) bool {
-	tools := vocabulary{noun: "tool", known: l.toolNames(d)}
-	ok := true
-	for _, gate := range d.gates {
-		if err := tools.check(gate.name); err != nil {
-			gate.failf("interrupt_on: %v", err)
-			ok = false
-		}
-		checkArguments(gate, d.config)
-	}
-	return ok
+	return names
 }
 
 func (l linker) checkModels() {

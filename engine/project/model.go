@@ -44,9 +44,6 @@ func (p *project) readModel(v *value, agentName string) llm.Model {
 	}
 	faults := len(v.file.faults)
 	spec := readModelSpec(v)
-	if missing, ok := p.override.(unavailable); ok {
-		v.lackf("%v", missing.lack)
-	}
 	if len(v.file.faults) > faults || p.override != nil {
 		return p.override
 	}
@@ -55,6 +52,7 @@ func (p *project) readModel(v *value, agentName string) llm.Model {
 		if path.IsAbs(name) || !fs.ValidPath(rules) {
 			return nil, fmt.Errorf("the rules file %s is outside the project; give a path relative to the agent's folder", name)
 		}
+		p.watch(filepath.Join(p.dir, rules))
 		return scripted.Load(os.DirFS(p.dir), rules)
 	})
 }
@@ -62,6 +60,7 @@ func (p *project) readModel(v *value, agentName string) llm.Model {
 // overrideModel returns the model of --model.
 func (p *project) overrideModel(id string) (llm.Model, error) {
 	model, lack, err := p.newModel(modelSpec{id: id}, func(name string) (llm.Model, error) {
+		p.watch(name)
 		return scripted.Load(os.DirFS(filepath.Dir(name)), filepath.Base(name))
 	})
 	if lack != nil {

@@ -20,6 +20,9 @@ const (
 	AgentFile = "AGENTS.md"
 )
 
+// StateDir is the folder of a project in which Atelier writes for itself.
+const StateDir = ".atelier"
+
 // Options changes how a project loads.
 type Options struct {
 	// Model, as "provider:name", replaces every agent's model. A scripted
@@ -29,36 +32,85 @@ type Options struct {
 
 // Load returns the agents of the project in dir, sorted by name, subagents
 // included. Its error has a line for each fault, which starts with the file
-// and line. Load starts no program and contacts no server.
+// and line. Load starts no program and contacts no server, so its agents have
+// no MCP tools: Open gives them those.
 func Load(dir string, opts Options) ([]*agent.Agent, error) {
-	names, err := agentNames(dir)
-	if err != nil {
-		return nil, err
+	p := read(dir, opts)
+	built := p.link(nil)
+	return built.agents, p.err()
+}
+
+// read goes as far as it can, so that one load reports every fault and lack.
+func read(dir string, opts Options) *project {
+	p := &project{dir: dir, definitions: map[string]*definition{}, servers: &serverList{}}
+	p.failure = p.readAll(opts)
+	return p
+}
+
+func (p *project) readAll(opts Options) (err error) {
+	if p.root, err = filepath.Abs(p.dir); err != nil {
+		return err
 	}
-	p := &project{dir: dir}
-	if p.env, err = ReadEnv(dir); err != nil {
-		return nil, err
+	for _, pattern := range projectFiles {
+		p.watch(filepath.Join(p.dir, pattern))
+	}
+	names, err := agentNames(p.dir)
+	if err != nil {
+		return err
+	}
+	if p.env, err = ReadEnv(p.dir); err != nil {
+		return err
 	}
 	if opts.Model != "" {
 		if p.override, err = p.overrideModel(opts.Model); err != nil {
-			return nil, fmt.Errorf("--model %s: %w", opts.Model, err)
+			return fmt.Errorf("--model %s: %w", opts.Model, err)
 		}
 	}
-
-	faults := unsupportedFiles(dir)
-	for _, f := range p.readSharedTools() {
-		faults = append(faults, f.err())
+	if missing, ok := p.override.(unavailable); ok {
+		p.newFile("--model " + opts.Model).lacks = []fault{{message: missing.lack.Error()}}
 	}
-	definitions := map[string]*definition{}
+	p.files = append(p.files, p.readSharedTools()...)
+	p.servers = p.readServerList()
 	for _, name := range names {
-		d := p.readAgent(name)
-		definitions[name] = d
-		faults = append(faults, d.file.err())
+		p.definitions[name] = p.readAgent(name)
 	}
-	if err := errors.Join(faults...); err != nil {
-		return nil, err
+	return errors.Join(unsupportedFiles(p.dir)...)
+}
+
+// projectFiles are what any load looks at, beside the files that those name.
+var projectFiles = []string{
+	".env", serversFile, toolsDir + "/*.yaml", toolsDir + "/*.yml",
+	AgentsDir + "/*.md", AgentsDir + "/*/" + AgentFile,
+	AgentsDir + "/*/skills", AgentsDir + "/*/tests/*.yaml", AgentsDir + "/*/tests/*.yml",
+}
+
+// watch notes a file on which the load depends, whether or not it exists.
+func (p *project) watch(path string) {
+	if path, err := filepath.Abs(path); err == nil {
+		p.watched = append(p.watched, path)
 	}
-	return link(definitions)
+}
+
+// newFile returns a file whose faults and lacks count as the project's.
+func (p *project) newFile(path string) *file {
+	f := &file{path: path}
+	p.files = append(p.files, f)
+	return f
+}
+
+func (p *project) err() error {
+	errs := []error{p.failure}
+	for _, f := range p.files {
+		errs = append(errs, f.err())
+	}
+	return errors.Join(errs...)
+}
+
+func (p *project) lacks() (lines []string) {
+	for _, f := range p.files {
+		lines = append(lines, f.describe(f.lacks)...)
+	}
+	return lines
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
@@ -110,7 +162,6 @@ func unsupportedFiles(dir string) []error {
 		patterns  []string
 		what, fix string
 	}{
-		{[]string{".mcp.json"}, "MCP servers", "move the file out of the project"},
 		{[]string{AgentsDir + "/*/skills"}, "skills", "move the folder out of the project"},
 		{[]string{AgentsDir + "/*/tests/*.yaml", AgentsDir + "/*/tests/*.yml"}, "agent tests", "move the file out of the project"},
 	} {

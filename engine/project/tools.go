@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"atelier/engine/agent"
@@ -50,8 +49,6 @@ func (p *project) readTools(v *value, folder string) []tool.Tool {
 
 func (p *project) readTool(v *value, folder string) (tool.Tool, bool) {
 	switch {
-	case v.is(kindText) && strings.Contains(v.scalar, "/"):
-		v.failf("%s names an MCP server's tools, which are %s; remove it", v.scalar, unsupported)
 	case v.is(kindText):
 		return p.namedTool(v)
 	case v.get("tool") != nil:
@@ -127,6 +124,7 @@ func (p *project) readCommand(v *value, spec llm.ToolSpec, folder string) func()
 		if command.Dir, err = filepath.Abs(folder); err != nil {
 			return tool.Tool{}, err
 		}
+		p.checkProgram(v.get("run"), command)
 		return command.Tool()
 	}
 }

@@ -103,6 +103,14 @@ func (v *value) get(key string) *value {
 	return nil
 }
 
+func (v *value) addField(field *value) {
+	if earlier := v.get(field.name); earlier != nil {
+		field.failf("%s is already set on line %d; keep one of the two", field.name, earlier.line)
+		return
+	}
+	v.items = append(v.items, field)
+}
+
 // require is get for a key that a map must have.
 func (v *value) require(key, example string) *value {
 	field := v.get(key)

@@ -85,12 +85,7 @@ func (c converter) convert(node ast.Node, name string) *value {
 
 func (c converter) addField(parent *value, pair *ast.MappingValueNode) {
 	token := pair.Key.GetToken()
-	key, line := token.Value, token.Position.Line
-	if earlier := parent.get(key); earlier != nil {
-		c.file.failf(line, "%s is already set on line %d; keep one of the two", key, earlier.line)
-		return
-	}
-	field := c.convert(pair.Value, key)
-	field.line = line
-	parent.items = append(parent.items, field)
+	field := c.convert(pair.Value, token.Value)
+	field.line = token.Position.Line
+	parent.addField(field)
 }
