@@ -32,7 +32,7 @@ const (
 )
 
 // Claude up to version 4.5 thinks within a budget of tokens, and later ones by effort.
-var budgeted = regexp.MustCompile(`claude-3|-4([-.][015])?(-\d{8}|-latest)?$`)
+var budgeted = regexp.MustCompile(`claude-3|[a-z]-4([-.][015])?(-\d{8}|-latest)?$`)
 
 type model struct {
 	*provider.Base

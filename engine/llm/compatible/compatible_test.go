@@ -113,6 +113,7 @@ func TestParallelToolCalls(t *testing.T) {
 	}
 	for name, pieces := range map[string][]string{
 		"interleaved":     {piece(0, "a", "weather", `{"city":`), piece(1, "b", "clock", ""), piece(0, "", "", `"Oslo"}`)},
+		"as an object":    {`{"choices":[{"delta":{"tool_calls":[{"id":"a","function":{"name":"weather","arguments":{"city":"Oslo"}}}]}}]}`, piece(1, "b", "clock", "")},
 		"all at index 0":  {piece(0, "a", "weather", `{"city":"Oslo"}`), piece(0, "b", "clock", "{}")},
 		"header repeated": {piece(0, "a", "weather", `{"city":`), piece(0, "a", "weather", `"Oslo"}`), piece(1, "b", "clock", "{}")},
 	} {

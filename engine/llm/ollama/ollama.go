@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"atelier/engine/llm"
@@ -49,20 +50,39 @@ type chunk struct {
 	Output     int             `json:"eval_count"`
 }
 
-func (m model) stream(ctx context.Context, req provider.Request, reply *provider.Reply) error {
-	body, err := json.Marshal(m.request(req))
+func (m model) post(ctx context.Context, path string, payload any) (*http.Response, error) {
+	body, err := json.Marshal(payload)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, m.BaseURL+vendor.Path, bytes.NewReader(body))
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, m.BaseURL+path, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	post.Header.Set("Content-Type", "application/json")
 	if m.APIKey != "" {
 		post.Header.Set("Authorization", "Bearer "+m.APIKey)
 	}
-	response, err := provider.Client.Do(post)
+	return provider.Client.Do(post)
+}
+
+// blind reports whether the server says that the model cannot see. Ollama may drop
+// such a model's images without a word, and the model then makes up what they show.
+func (m model) blind(ctx context.Context) bool {
+	response, err := m.post(ctx, "/api/show", map[string]string{"model": m.Model})
+	if err != nil {
+		return false // the request itself will tell what is wrong
+	}
+	defer func() { _ = response.Body.Close() }()
+	var shown struct{ Capabilities []string }
+	return json.NewDecoder(response.Body).Decode(&shown) == nil && len(shown.Capabilities) > 0 && !slices.Contains(shown.Capabilities, "vision")
+}
+
+func (m model) stream(ctx context.Context, req provider.Request, reply *provider.Reply) error {
+	if req.HasImages() && m.blind(ctx) {
+		return provider.Complain("the model takes no images")
+	}
+	response, err := m.post(ctx, vendor.Path, m.request(req))
 	if err != nil {
 		return err
 	}

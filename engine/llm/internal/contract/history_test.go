@@ -153,6 +153,15 @@ func TestModelThatCannotSeeIsToldOfTheImage(t *testing.T) {
 	generate(t, listed.client(t), withPictures()...)
 	told(listed)
 
+	// Ollama would not complain, so it is asked first.
+	asked := local.serve(t, local.playing(saying("Hi")))
+	asked.shown = `{"capabilities":["completion","vision"]}`
+	generate(t, asked.client(t), withPictures()...)
+	assert.Contains(t, asked.last().body.Raw, pictureData)
+	asked.shown = `{"capabilities":["completion","tools"]}`
+	generate(t, asked.client(t), withPictures()...)
+	told(asked)
+
 	forEach(t, func(t *testing.T, s subject) {
 		for _, refusal := range []http.HandlerFunc{
 			complaining(500, "image input is not supported"), complaining(404, "No endpoints found that support image input"),

@@ -111,6 +111,8 @@ type server struct {
 	*httptest.Server
 	mu       sync.Mutex
 	requests []received
+	// shown answers Ollama's question about a model, which is not counted. Without it the path is unknown.
+	shown string
 }
 
 type received struct {
@@ -124,6 +126,13 @@ func (s subject) serve(t *testing.T, handlers ...http.HandlerFunc) *server {
 		body, err := io.ReadAll(r.Body)
 		assert.NoError(t, err)
 		assert.True(t, json.Valid(body), "%s", body)
+		if r.URL.Path == "/api/show" {
+			if srv.shown == "" {
+				w.WriteHeader(http.StatusNotFound)
+			}
+			_, _ = io.WriteString(w, srv.shown)
+			return
+		}
 		srv.mu.Lock()
 		handler := handlers[min(len(srv.requests), len(handlers)-1)]
 		srv.requests = append(srv.requests, received{r, gjson.ParseBytes(body)})

@@ -27,7 +27,7 @@ func TestSettingsTakeEachVendorsForm(t *testing.T) {
 		{claude, effort("none"), "[thinking,output_config]", `[{"type":"disabled"}]`},
 		{claude, effort("minimal"), "[thinking,output_config]", `[{"type":"adaptive","display":"summarized"},{"effort":"low"}]`},
 		{claude.named("claude-opus-4-6"), effort("xhigh"), "[thinking.type,output_config.effort]", `["adaptive","high"]`},
-		{claude.named("claude-opus-9"), effort("max"), "[thinking.type,output_config.effort]", `["adaptive","max"]`},
+		{claude.named("claude-opus-9-4"), effort("max"), "[thinking.type,output_config.effort]", `["adaptive","max"]`},
 		{claude.named("claude-haiku-4-5"), effort("medium"), "[thinking,output_config]", `[{"type":"enabled","budget_tokens":8192}]`},
 		{claude.named("claude-sonnet-4-20250514"), config{Reasoning: "high", MaxTokens: 4000}, "thinking.budget_tokens", `3000`},
 

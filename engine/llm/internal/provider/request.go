@@ -39,6 +39,11 @@ type Request struct {
 	DemandsReasoning, DemandsSignature bool
 }
 
+// HasImages reports whether any turn holds one.
+func (r Request) HasImages() bool {
+	return slices.ContainsFunc(r.Turns, func(t Turn) bool { return len(t.Images) > 0 })
+}
+
 // Turn is a message of a Request.
 type Turn struct {
 	Role llm.Role

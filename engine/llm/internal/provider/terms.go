@@ -19,8 +19,8 @@ var (
 	missingSignature = regexp.MustCompile(`(?i)missing a thought.?signature`)
 	// A signature may be tied to the account, the model, or the prompt and tools that preceded it.
 	staleSignature = regexp.MustCompile(`(?i)(invalid|corrupt).{0,20}signature|signature.{0,20}(invalid|not valid)|` +
-		`invalid.{0,20}redacted_thinking|thinking. blocks.{0,60}cannot be modified|` +
-		`invalid_encrypted_content|encrypted content.{0,200}could not be|of type 'reasoning' was provided without`)
+		`invalid.{0,20}redacted_thinking|thinking. blocks[^"]*cannot be modified|` +
+		`invalid_encrypted_content|encrypted content[^"]*could not be|of type 'reasoning' was provided without`)
 	unwantedImage = regexp.MustCompile(`(?i)image|\bvision\b|multi-?modal|mime type|content must be a string`)
 )
 
@@ -38,8 +38,7 @@ func (t *terms) meet(c *ServerError, req Request) bool {
 	case !t.afresh && staleSignature.Match(c.Body) && slices.ContainsFunc(req.Turns, Turn.signed):
 		t.afresh = true
 	case !t.blind && c.Status != http.StatusTooManyRequests && c.Status <= http.StatusInternalServerError &&
-		(unwantedImage.Match(c.Body) || c.Status == http.StatusRequestEntityTooLarge) &&
-		slices.ContainsFunc(req.Turns, func(turn Turn) bool { return len(turn.Images) > 0 }):
+		(unwantedImage.Match(c.Body) || c.Status == http.StatusRequestEntityTooLarge) && req.HasImages():
 		t.blind = true
 	default:
 		return false

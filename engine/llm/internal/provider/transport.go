@@ -15,7 +15,7 @@ const maxComplaint = 64 << 10
 // It follows no redirect, which would carry the key to another server.
 var Client = &http.Client{Transport: transport{}}
 
-// exchange is what passed on the wire for one request.
+// exchange is what passed on the wire for a Stream's latest request.
 type exchange struct {
 	alive func()
 	// header is nil until a response comes.
@@ -47,6 +47,7 @@ func (transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !ok {
 		return nil, errors.New("the request was not made with the context of its Stream")
 	}
+	*e = exchange{alive: e.alive}
 	response, err := http.DefaultTransport.RoundTrip(req)
 	if err != nil {
 		e.broken = err
