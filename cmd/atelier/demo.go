@@ -45,6 +45,9 @@ func demoProjects(ctx context.Context, root string, opts project.Options) (_ []*
 		}
 	}()
 	for _, name := range templates.Names() {
+		if opts.Model == "" && !templates.Scripted(name) {
+			continue
+		}
 		dir := filepath.Join(root, name)
 		files, err := templateFiles(name)
 		if err != nil {

@@ -83,6 +83,9 @@ func TestInitThenServe(t *testing.T) {
 		"helpdesk": {"helpdesk", "Refund order A-17.", "Refunded $"},
 	}
 	for _, name := range templates.Names() {
+		if !templates.Scripted(name) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			play, ok := plays[name]

@@ -60,11 +60,10 @@ func secretsIn(name, value string) []string {
 	isShort := func(part string) bool { return len(part) < shortest }
 	parts := []string{value}
 	if address, err := parseWebURL(value); err == nil {
-		inner := slices.DeleteFunc(secretParts(address), isShort)
-		if len(inner) == 0 && !named {
+		if parts = slices.DeleteFunc(secretParts(address), isShort); len(parts) == 0 && !named {
 			return nil
 		}
-		parts = append(inner, strings.TrimSuffix(value, "/"))
+		parts = append(parts, strings.TrimSuffix(value, "/"))
 	} else if words := strings.Fields(value); len(words) == 2 { // as in "Bearer abc"
 		parts = append(parts, words[1])
 	}

@@ -12,7 +12,7 @@ import (
 
 // The all: prefix takes in .env.example and .gitignore.
 //
-//go:embed all:briefs all:helpdesk
+//go:embed all:briefs all:helpdesk all:research
 var projects embed.FS
 
 // Names lists the projects in alphabetical order.
@@ -23,6 +23,12 @@ func Names() []string {
 		names[i] = entry.Name()
 	}
 	return names
+}
+
+// Scripted reports whether a project runs as it is, with no real model.
+func Scripted(name string) bool {
+	rules, _ := fs.Glob(projects, name+"/agents/*/rules.yaml") // fails only on a malformed pattern
+	return len(rules) > 0
 }
 
 // Open returns a project's folder.
