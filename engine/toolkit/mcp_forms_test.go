@@ -14,10 +14,16 @@ import (
 )
 
 func TestFormsThatNameTheirCallsAreOpenTogether(t *testing.T) {
-	for name, stateless := range map[string]bool{"on the call's stream": false, "as the call's reply": true} {
+	for _, name := range []string{"on the call's stream", "as the reply over HTTP", "as the reply on stdio"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d := newDesk(t, connect(t, toolkit.MCPServer{URL: serveMCP(t, mcptest.NewShop(t).Server(), stateless, nil)}))
+			shop := mcptest.NewShop(t)
+			shop.Put(t, "newest", "")
+			server := toolkit.MCPServer{Run: shop.Command()}
+			if !strings.HasSuffix(name, "stdio") {
+				server = toolkit.MCPServer{URL: serveMCP(t, shop.Server(), strings.HasSuffix(name, "HTTP"), nil)}
+			}
+			d := newDesk(t, connect(t, server))
 			tea, jam := d.start(`ask {"what":"tea"}`), d.start(`ask {"what":"jam"}`)
 			first, second := d.pending(tea), d.pending(jam)
 			assert.Contains(t, string(first.Value), "Who wants tea?")

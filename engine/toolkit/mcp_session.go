@@ -47,17 +47,18 @@ type mcpSession struct {
 	doubted bool
 }
 
+// openMCPSession prefers the handshake to the newest protocol, with which the SDK
+// would open. Many programs die of a request that precedes initialize, and a tool
+// written for the handshake cannot send its forms without it. An HTTP server that
+// keeps no session is the reverse: only the newest protocol can carry its forms.
 func openMCPSession(ctx context.Context, server MCPServer) (*mcpSession, error) {
-	// The SDK opens with the newest version's server/discover. Many programs die
-	// of a request that precedes initialize, or ignore it, so they get the older
-	// opening first. Over HTTP every request has a reply.
-	if server.URL == "" {
-		s, refused, err := dialMCP(ctx, server, handshakeProtocol)
-		if !refused {
-			return s, err
-		}
+	s, refused, err := dialMCP(ctx, server, handshakeProtocol)
+	if err == nil && server.URL != "" && s.sdk.ID() == "" {
+		s.close()
+	} else if !refused {
+		return s, err
 	}
-	s, _, err := dialMCP(ctx, server, "")
+	s, _, err = dialMCP(ctx, server, "")
 	return s, err
 }
 

@@ -2,6 +2,7 @@ package mcptest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,7 +31,16 @@ func init() {
 		fmt.Fprintln(os.Stderr, "The till rejects the token", os.Getenv("SHOP_TOKEN"))
 		os.Exit(3)
 	}
-	_ = shop.Server().Run(context.Background(), &mcp.StdioTransport{})
+	server := shop.Server()
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if method == "initialize" && shop.has("newest") {
+				return nil, errors.New("this server has no handshake")
+			}
+			return next(ctx, method, req)
+		}
+	})
+	_ = server.Run(context.Background(), &mcp.StdioTransport{})
 	os.Exit(0)
 }
 
@@ -38,8 +48,9 @@ const glance = 10 * time.Millisecond
 
 // Shop is a server on the official SDK, and the folder whose files steer it.
 // As a program it adds its process id to "starts", waits while there is "hold",
-// and exits if there is "broken". The file "terms" adds to refund's description.
-// Each call adds a line to "calls".
+// exits if there is "broken", and speaks only the newest protocol if there is
+// "newest". The file "terms" adds to refund's description. Each call adds a line
+// to "calls".
 type Shop string
 
 // NewShop returns a shop with a folder of its own.
