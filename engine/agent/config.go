@@ -17,6 +17,8 @@ type Config struct {
 	// Model may be nil in a subagent, which then uses the delegating agent's.
 	Model llm.Model
 	Tools []tool.Tool
+	// DefaultTools adds the file tools, and task with the general-purpose subagent.
+	DefaultTools bool
 	// Gates names the tools whose calls a person reviews first. A subagent's
 	// tool of the same name is gated too.
 	Gates      map[string]Gate

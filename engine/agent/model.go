@@ -19,7 +19,11 @@ func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, 
 	if err != nil {
 		return nil, err
 	}
-	messages, err := Messages.Get(call.State)
+	system, err := a.system(ctx)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := history(call.State)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +35,7 @@ func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, 
 			next = func(ctx context.Context, req llm.Request) (llm.Message, error) { return m.WrapModel(ctx, req, inner) }
 		}
 	}
-	reply, err := next(ctx, llm.Request{System: a.config.Prompt, Messages: wellFormed(messages), Tools: slices.Clone(a.specs)})
+	reply, err := next(ctx, llm.Request{System: system, Messages: wellFormed(messages), Tools: slices.Clone(a.specs)})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx) // a reply that arrives after a stop is not taken
 	}
@@ -42,6 +46,12 @@ func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, 
 	reply.ToolCalls = tidyCalls(reply.ToolCalls)
 	return graph.Update{Messages.Add(reply)}, nil
 }
+
+// system returns the system prompt of the agent's model calls.
+func (a *Agent) system(context.Context) (string, error) { return a.config.Prompt, nil }
+
+// history returns the conversation as the model is to see it.
+func history(s graph.State) ([]llm.Message, error) { return Messages.Get(s) }
 
 // generate calls the agent's model, or else its nearest delegator's.
 func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call, req llm.Request) (llm.Message, error) {
@@ -55,7 +65,7 @@ func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call,
 		return llm.Message{}, fmt.Errorf("agent %s has no model: give it one, or reach it through its supervisor", a.Name())
 	}
 	prompt := a.prompt
-	if slices.ContainsFunc(a.config.Middleware, func(m Middleware) bool { return m.WrapModel != nil }) {
+	if req.System != a.config.Prompt || slices.ContainsFunc(a.config.Middleware, func(m Middleware) bool { return m.WrapModel != nil }) {
 		prompt = newPrompt(req.System, req.Tools)
 	}
 	if err := runtime.Log.Prompt(ctx, prompt); err != nil {

@@ -174,6 +174,12 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
+	if err == nil && len(output.Update) > 0 && !t.Idempotent {
+		err = fmt.Errorf("%s ran, but only an idempotent tool may change the state", c.Name)
+	}
+	if err = cmp.Or(err, a.graph.Check(output.Update)); err != nil {
+		output.Update = nil
+	}
 	result := success(c, output.Text)
 	result.Images = output.Images
 	if err != nil {
@@ -184,7 +190,7 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	if t.delegates {
 		result.Extra.Delegation = call.ID
 	}
-	return graph.Update{Messages.Add(result)}, nil
+	return append(graph.Update{Messages.Add(result)}, output.Update...), nil
 }
 
 // runTool runs a call through the middleware.

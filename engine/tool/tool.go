@@ -31,6 +31,9 @@ type Tool struct {
 type Result struct {
 	Text   string      `json:"text"`
 	Images []llm.Image `json:"images,omitempty"`
+	// Update changes the agent's state, and is saved with the result. Only an
+	// Idempotent tool may return one.
+	Update graph.Update `json:"-"`
 }
 
 // UnmarshalJSON also takes a string, which is how a person gives a result.
