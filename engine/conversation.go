@@ -63,9 +63,13 @@ type narrator struct {
 // run, or its active one, goes on from there.
 func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 	conversation := Conversation{Agent: at.Graph}
-	messages, err := agent.Messages.Get(at.Present())
+	present := at.Present()
+	messages, err := agent.Messages.Get(present)
 	if err != nil {
 		return conversation, err
+	}
+	if todos, err := agent.Todos.Get(present); err == nil { // a graph of one's own may keep something else under that name
+		conversation.Todos = todos
 	}
 	open := map[string]Call{} // by tool call
 	for i, target := range at.Next {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"atelier/engine/agent"
 	"atelier/engine/graph"
 	"atelier/engine/llm"
 )
@@ -149,6 +150,8 @@ type Conversation struct {
 	Earlier int
 	// Calls is the step that has not ended, if there is one.
 	Calls []Call
+	// Todos is the agent's plan, if it keeps one.
+	Todos []agent.Todo
 	// Queued holds messages whose runs have not started. A subagent has none.
 	Queued []llm.Message
 	// Cursor is the last event that the conversation reflects.

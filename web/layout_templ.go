@@ -80,7 +80,7 @@ func html5(title string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for _, sheet := range []string{"base.css", "shell.css", "conversation.css", "panels.css", "inspector.css"} {
+		for _, sheet := range []string{"base.css", "shell.css", "conversation.css", "todos.css", "panels.css", "inspector.css"} {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<link rel=\"stylesheet\" href=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -11,7 +11,7 @@ import (
 // member is something that an agent has at its disposal: a step, a tool or a subagent.
 type member struct {
 	name, caption string
-	// kind gives the hue: agent, tool, subagent or end.
+	// kind gives the hue: agent, planning, tool, subagent or end.
 	kind  string
 	icon  glyph
 	gated bool
@@ -45,7 +45,10 @@ func team(chain ...agent.Config) []member {
 	var held, free []member
 	for _, t := range cfg.Tools {
 		m := member{name: t.Name, caption: "tool", kind: "tool", icon: iconTool}
-		if m.gated = gated(t.Name); m.gated {
+		if m.gated = gated(t.Name); t.Name == agent.WriteTodosName {
+			m.caption, m.kind, m.icon = "planning", "planning", iconPlan
+			members = append(members, m)
+		} else if m.gated {
 			m.caption = "needs review"
 			held = append(held, m)
 		} else {

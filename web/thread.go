@@ -59,7 +59,7 @@ func (p Thread) Regions() []Region {
 
 // LogRegions are the regions that change only when the thread's own log grows.
 func (p Thread) LogRegions() []Region {
-	regions := []Region{{"transcript", transcript(p)}}
+	regions := []Region{{"transcript", transcript(p)}, {"todos", todos(p)}}
 	if p.View.Tab != GraphTab {
 		regions = append(regions, Region{"view", inspectorView(p)})
 	}
@@ -203,6 +203,8 @@ func toolKind(use engine.ToolUse) (string, glyph) {
 		return "subagent", iconSubagent
 	case slices.Contains(taskTools, use.Name):
 		return "subagent", iconTask
+	case use.Name == agent.WriteTodosName:
+		return "planning", iconPlan
 	}
 	return "tool", iconTool
 }

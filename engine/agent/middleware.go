@@ -48,6 +48,7 @@ func (a *Agent) buildLoop() (err error) {
 			{Name: ToolsNode, Run: a.callTool, Gate: a.gateTool, Close: a.closeTool},
 		},
 	}
+	config.Keys = append(config.Keys, a.todoKeys()...)
 	for i, m := range a.config.Middleware {
 		if m.Name == "" {
 			return fmt.Errorf("middleware %d needs a Name", i+1)

@@ -103,6 +103,8 @@ func proposalOf(call *graph.Call) (proposal, error) {
 		p.unfinished = errors.New("this call did not run, because the reply that made it was refused")
 	case reply.Ending == llm.CutOff && at == len(reply.ToolCalls)-1:
 		p.unfinished = errors.New("this call did not run, because the reply reached its token limit, perhaps within the arguments. Make a shorter call")
+	case rivalTodos(p.ToolCall, reply):
+		p.unfinished = errRivalTodos
 	}
 	return p, nil
 }

@@ -80,7 +80,7 @@ func TestWrongFrontMatter(t *testing.T) {
 
 		{model + "tools: request_approval", "3: tools must be a list"},
 		{model + "tools: [request_aproval]", `3: unknown tool "request_aproval"; did you mean "request_approval"?`},
-		{model + "tools: [write_todos]", `3: the tool "write_todos"` + later},
+		{model + "tools: [write_todo]", `3: unknown tool "write_todo"; did you mean "write_todos"?`},
 		{model + "tools: [shop/*]", `3: unknown MCP server "shop"; add it under mcpServers in .mcp.json`},
 		{model + "tools:\n- request_approval\n- request_approval", "5: the tool request_approval is already listed on line 4"},
 		{send, "4: an entry of tools lacks run"},

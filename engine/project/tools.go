@@ -20,8 +20,8 @@ import (
 var (
 	builtInTools = vocabulary{
 		noun:     "built-in tool",
-		known:    []string{agent.RequestApproval().Name, webSearch, fetchURL},
-		reserved: []string{"write_todos", "execute", "ls", "read_file", "write_file", "edit_file", "glob", "grep"},
+		known:    []string{agent.RequestApproval().Name, agent.WriteTodosName, webSearch, fetchURL},
+		reserved: []string{"execute", "ls", "read_file", "write_file", "edit_file", "glob", "grep"},
 	}
 	toolKeys = vocabulary{
 		noun:  "key",
@@ -72,6 +72,9 @@ func (p *project) namedTool(v *value) (tool.Tool, bool) {
 	}
 	if webTools.check(name) == nil {
 		return p.readWebTool(name, v)
+	}
+	if name == agent.WriteTodosName {
+		return agent.WriteTodos(), true
 	}
 	return agent.RequestApproval(), name != ""
 }
