@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 
 	"atelier/engine/llm"
@@ -17,6 +18,18 @@ type Gate struct {
 	// When, if set, limits the gate to some calls. It may be called several times
 	// for one call. An error or a panic gates the call, and the person sees it.
 	When func(ctx context.Context, args json.RawMessage) (bool, error)
+}
+
+// addToolGates gates the tools that ask for it. The caller's map stays as it was.
+func (a *Agent) addToolGates() error {
+	for _, t := range a.config.Tools {
+		if _, found := a.config.Gates[t.Name]; t.Gated && !found {
+			gates := map[string]Gate{t.Name: {}}
+			maps.Copy(gates, a.config.Gates)
+			a.config.Gates = gates
+		}
+	}
+	return nil
 }
 
 // gateFor returns the outermost gate that holds a call back, so that neither a

@@ -18,6 +18,9 @@ type Tool struct {
 	// Idempotent declares that running twice does no more than running once.
 	// Only then is a call that was cut off run again without asking a person.
 	Idempotent bool
+	// Gated gives the tool a gate that holds every call, in any agent that has
+	// no gate of its own on it.
+	Gated bool
 	// Version stands for what the tool does beyond its spec, such as the
 	// program that it runs. An approval lapses when the spec or Version changes.
 	Version string
