@@ -53,10 +53,14 @@ func callers(r models.Reader, t models.Thread, row models.Checkpoint) ([]*graph.
 func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint) error {
 	codec := c.codec(t)
 	namespace := ""
+	var branch []*graph.Checkpoint
 	for level, old := range line {
 		child, err := codec.branchOff(run, old, namespace)
-		if err != nil || level == len(line)-1 {
+		if err != nil {
 			return err
+		}
+		if branch = append(branch, &child); level == len(line)-1 {
+			return codec.forkFiles(run, line, branch)
 		}
 		below := line[level+1].Namespace
 		move := func(under string) string {

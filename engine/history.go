@@ -65,6 +65,13 @@ func (e *Engine) Snapshot(ctx context.Context, threadID, checkpointID string) (s
 		if err != nil || at.Row == 0 {
 			return err
 		}
+		if checkpointID == "" {
+			writes, err := fileWrites(r, t, at)
+			if err != nil {
+				return err
+			}
+			at.State = at.State.With(writes)
+		}
 		entry, err := historyOf(r, t, at.Row, 1)
 		if err == nil {
 			snapshot = Snapshot{entry[0], at.Present()}

@@ -115,6 +115,9 @@ func (w *worker) commit(commit graph.Commit) error {
 }
 
 func (w *worker) saveCheckpoint(c *codec, at, next *graph.Checkpoint) error {
+	if err := w.foldFiles(c, at, next); err != nil {
+		return err
+	}
 	if err := c.saveCheckpoint(w.run.ID, next); err != nil {
 		return err
 	}

@@ -143,7 +143,7 @@ func (c *change) liveBelow(threadID int64) (ids []int64, _ error) {
 // rollBack deletes a run that has stopped. Its events stay, since readers have seen them.
 func (c *change) rollBack(t models.Thread, run models.Run) error {
 	run.Status = string(RunRolledBack)
-	err := errors.Join(c.SetHead(t.ID, *run.Base), c.DeleteRun(run), c.Undeliver(run),
+	err := errors.Join(c.SetHead(t.ID, *run.Base), c.DeleteRun(run), c.DeleteFileChanges(run), c.Undeliver(run),
 		c.closeRequests(t, RequestCancelled), c.emitRun(t, run))
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"atelier/engine/agent"
@@ -25,6 +26,8 @@ type worker struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	tokens tokenBuffer
+	// filesChanged says that the top graph's step has changes to fold in.
+	filesChanged atomic.Bool
 
 	// Only the top graph's goroutine uses these.
 	joined bool
@@ -153,7 +156,7 @@ func (w *worker) execute(again bool) error {
 	if err != nil {
 		return setbackError{fmt.Errorf("this task takes its gates from its supervisors, but %w", err)}
 	}
-	ctx := agent.WithRuntime(w.ctx, agent.Runtime{Log: w, Tasks: w, Delegators: delegators})
+	ctx := agent.WithRuntime(w.ctx, agent.Runtime{Log: w, Tasks: w, Files: w, Delegators: delegators, Supervisors: len(delegators)})
 	switch {
 	case hasInput:
 		input, err := decodeWrites(w.read(), w.thread, w.run.Input)

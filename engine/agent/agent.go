@@ -48,7 +48,7 @@ func New(config Config) (*Agent, error) {
 		return nil, fmt.Errorf("agent name %q: use 1 to 64 letters, digits, hyphens and underscores", config.Name)
 	}
 	a := &Agent{config: config, tools: map[string]*boundTool{}}
-	for _, build := range []func() error{a.checkSubagents, a.bindTools, a.addToolGates, a.checkGates, a.buildLoop} {
+	for _, build := range []func() error{a.checkSubagents, a.checkFiles, a.bindTools, a.addToolGates, a.checkGates, a.buildLoop} {
 		if err := build(); err != nil {
 			return nil, fmt.Errorf("agent %s: %w", config.Name, err)
 		}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"atelier/engine/files"
 	"atelier/engine/graph"
 	"atelier/engine/llm"
 	"atelier/engine/tool"
@@ -19,6 +20,15 @@ type Config struct {
 	Tools []tool.Tool
 	// DefaultTools adds the file tools, and task with the general-purpose subagent.
 	DefaultTools bool
+	// Workspace is the folder on disk that holds the agent's files. Without one
+	// they are its inline caller's, or else in the thread's state.
+	Workspace string
+	// Mounts shows folders on disk among the files, read-only, each at a path
+	// such as /skills. Inline subagents see them too, unless they use the same path.
+	Mounts map[string]string
+	// Permissions bind the file tools, its subagents' too. The first rule that
+	// covers a path decides, and a path that none covers is allowed.
+	Permissions []files.Rule
 	// Gates names the tools whose calls a person reviews first. A subagent's
 	// tool of the same name is gated too.
 	Gates      map[string]Gate

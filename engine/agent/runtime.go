@@ -14,9 +14,12 @@ import (
 type Runtime struct {
 	Log   Log
 	Tasks Tasks
+	Files FileKeeper
 	// Delegators are the agents above the running one, outermost first. It takes
 	// its gates from them, and its model if it has none.
 	Delegators []*Agent
+	// Supervisors counts the first Delegators, which run on other threads.
+	Supervisors int
 }
 
 // Log records model calls as they happen. It is safe for concurrent use.

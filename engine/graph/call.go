@@ -18,6 +18,8 @@ type Call struct {
 	run   *runner
 	at    *Checkpoint
 	index int
+	// serial is what the node's Serial said.
+	serial bool
 
 	mu        sync.Mutex // guards the call's record, and what follows
 	pauses    int        // Pause calls so far

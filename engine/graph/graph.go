@@ -48,6 +48,9 @@ type Node struct {
 	// Gate, if set, may pause a call before Run. All the gates of a step are
 	// passed before any of its calls runs, and their requests are saved together.
 	Gate func(ctx context.Context, call *Call) error
+	// Serial, if set, picks the calls that take turns. In a step they run one at a
+	// time, in call order, beside the others; one that has paused loses its place.
+	Serial func(call *Call) bool
 	// Close, if set, gives the update of an unfinished call that new input overtakes.
 	Close func(ctx context.Context, call *Call) (Update, error)
 }

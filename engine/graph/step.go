@@ -18,6 +18,8 @@ type step struct {
 	done    int
 	paused  []int
 	failure error
+	// turn closes when the last serial call that was started has ended.
+	turn chan struct{}
 }
 
 type outcome struct {
@@ -167,17 +169,37 @@ func (s *step) launch(ctx context.Context, indexes []int) (held bool, err error)
 	if err := s.save(ctx, commit); err != nil {
 		return false, err
 	}
+	slices.SortFunc(calls, func(a, b *Call) int { return a.index - b.index })
 	for _, c := range calls {
 		s.running++
-		go s.execute(context.WithValue(ctx, callKey{}, c), c)
+		go s.inTurn(c, func() { s.execute(context.WithValue(ctx, callKey{}, c), c) })()
 	}
 	return held, nil
+}
+
+// inTurn makes a serial call's work wait for that of the one before it.
+func (s *step) inTurn(c *Call, work func()) func() {
+	if !c.serial {
+		return work
+	}
+	before, ended := s.turn, make(chan struct{})
+	s.turn = ended
+	return func() {
+		defer close(ended)
+		if before != nil {
+			<-before
+		}
+		work()
+	}
 }
 
 func (s *step) gate(ctx context.Context, c *Call) (err error) {
 	defer contain(&err)
 	if !s.has(c.Node) {
 		return fmt.Errorf("%s no longer has the node %q: restore it, or send new input", s.Name(), c.Node)
+	}
+	if serial := s.nodes[c.Node].Serial; serial != nil {
+		c.serial = serial(c)
 	}
 	if gate := s.nodes[c.Node].Gate; gate != nil {
 		err = gate(context.WithValue(ctx, callKey{}, c), c)

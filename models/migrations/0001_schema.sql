@@ -112,6 +112,27 @@ CREATE TABLE calls (
     PRIMARY KEY (thread_id, checkpoint, position)
 ) WITHOUT ROWID;
 
+CREATE TABLE file_changes (
+    id         INTEGER PRIMARY KEY,
+    thread_id  INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    checkpoint INTEGER NOT NULL,
+    run_id     INTEGER NOT NULL,
+    calls      TEXT    NOT NULL,
+    name       TEXT    NOT NULL,
+    writes     TEXT    NOT NULL,
+    result     TEXT    NOT NULL
+);
+CREATE INDEX file_changes_by_step ON file_changes (thread_id, checkpoint, id);
+
+CREATE TABLE items (
+    namespace TEXT    NOT NULL,
+    key       TEXT    NOT NULL,
+    value     TEXT    NOT NULL,
+    created   INTEGER NOT NULL,
+    updated   INTEGER NOT NULL,
+    PRIMARY KEY (namespace, key)
+);
+
 CREATE TABLE requests (
     id            INTEGER PRIMARY KEY AUTOINCREMENT,
     uuid          TEXT    NOT NULL UNIQUE,
