@@ -71,6 +71,7 @@ func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 	if todos, err := agent.Todos.Get(present); err == nil { // a graph of one's own may keep something else under that name
 		conversation.Todos = todos
 	}
+	messages = agent.OwnMessages(messages)
 	open := map[string]Call{} // by tool call
 	for i, target := range at.Next {
 		call := Call{ID: graph.CallID(at.ID, i), Node: target.Node, Label: target.Label}
@@ -187,5 +188,6 @@ func queuedMessages(r models.Reader, t models.Thread) ([]llm.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	return agent.Messages.Get(graph.State{}.With(update))
+	messages, err := agent.Messages.Get(graph.State{}.With(update))
+	return agent.OwnMessages(messages), err
 }

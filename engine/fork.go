@@ -27,7 +27,11 @@ func (e *Engine) RunFrom(ctx context.Context, threadID, checkpointID string) (Ru
 		if _, err := e.Agent(line[0].Graph); err != nil {
 			return models.Run{}, err
 		}
-		run := models.Run{Agent: line[0].Graph, Cause: string(CauseFork), Base: &t.Head}
+		maker, err := c.Run(row.RunID)
+		if err != nil {
+			return models.Run{}, err
+		}
+		run := models.Run{Agent: line[0].Graph, Cause: string(CauseFork), Context: maker.Context, Base: &t.Head}
 		if err := c.revive(t, &run); err != nil {
 			return run, err
 		}

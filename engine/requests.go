@@ -106,7 +106,11 @@ func (e *Engine) Answer(ctx context.Context, threadID string, answers ...Answer)
 			if slices.ContainsFunc(runs, func(run Run) bool { return run.ThreadID == asker.UUID }) {
 				continue
 			}
-			run := models.Run{Agent: asker.Agent, Cause: string(CauseAnswer), Priority: priorityAnswer, BudgetID: request.BudgetID}
+			paused, err := c.Run(request.RunID)
+			if err != nil {
+				return err
+			}
+			run := models.Run{Agent: asker.Agent, Cause: string(CauseAnswer), Context: paused.Context, Priority: priorityAnswer, BudgetID: request.BudgetID}
 			if err := c.enqueue(asker, &run); err != nil {
 				return err
 			}

@@ -22,6 +22,9 @@ type Input struct {
 	Agent string
 	// Strategy is what to do if the thread is busy. The default is Enqueue.
 	Strategy Strategy
+	// Context holds for the run and all that it sets off. If nil, it is that of
+	// the thread's last input.
+	Context graph.RunContext
 }
 
 // Strategy is what new input does to a busy thread.
@@ -84,7 +87,7 @@ func (e *Engine) Continue(ctx context.Context, threadID string) (Run, error) {
 		} else if err != nil {
 			return last, err
 		}
-		run := models.Run{Agent: last.Agent, Cause: string(CauseContinue)}
+		run := models.Run{Agent: last.Agent, Cause: string(CauseContinue), Context: last.Context}
 		if !last.Joined { // its graph refused the input, and may have been mended since
 			run.Input = last.Input
 		}
@@ -136,13 +139,18 @@ func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run,
 	if err := a.Graph().Check(update); err != nil {
 		return run, invalid("%v", err)
 	}
+	if input.Context != nil {
+		if t.Context, err = encodeContext(input.Context); err != nil {
+			return run, err
+		}
+	}
 	if err := c.makeWay(t, cmp.Or(input.Strategy, Enqueue)); err != nil {
 		return run, err
 	}
 	if run.Input, err = c.codec(t).encode(update); err != nil {
 		return run, err
 	}
-	run.Agent, run.Cause = a.Name(), string(CauseInput)
+	run.Agent, run.Cause, run.Context = a.Name(), string(CauseInput), t.Context
 	t.Title = cmp.Or(t.Title, oneLine(input.Text, titleLength))
 	return run, c.revive(t, &run)
 }

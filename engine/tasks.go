@@ -158,7 +158,7 @@ func (c *change) notify(task models.Thread, run models.Run, status string, repor
 	if s := ThreadStatus(parent.Status); s == ThreadBusy || s == ThreadWaiting || parent.CancelledBy != "" {
 		return nil
 	}
-	return c.enqueue(parent, &models.Run{Agent: parent.Agent, Cause: string(CauseWake), BudgetID: run.BudgetID})
+	return c.enqueue(parent, &models.Run{Agent: parent.Agent, Cause: string(CauseWake), Context: run.Context, BudgetID: run.BudgetID})
 }
 
 // noteDecision keeps a thread's Decision in step with a request that was raised
@@ -202,7 +202,7 @@ func decisionOf(request models.Request) Decision {
 }
 
 // Start implements agent.Tasks.
-func (w *worker) Start(_ context.Context, callID string, chain []*agent.Agent, description string) (id string, _ error) {
+func (w *worker) Start(_ context.Context, callID string, chain []*agent.Agent, description string, input graph.Update) (id string, _ error) {
 	names := make([]string, len(chain))
 	for i, a := range chain {
 		names[i] = a.Name()
@@ -225,8 +225,8 @@ func (w *worker) Start(_ context.Context, callID string, chain []*agent.Agent, d
 		if err != nil {
 			return err
 		}
-		id = task.UUID
-		_, err = c.send(task, Input{Text: description}, models.Run{Origin: callID, BudgetID: w.run.BudgetID})
+		id, task.Title = task.UUID, oneLine(description, titleLength)
+		_, err = c.send(task, Input{Update: input, Context: w.context}, models.Run{Origin: callID, BudgetID: w.run.BudgetID})
 		return err
 	})
 	return id, err
@@ -245,7 +245,7 @@ func (w *worker) Update(_ context.Context, callID, taskID, message string, strat
 		if err != nil {
 			return err
 		}
-		_, err = c.send(task, Input{Text: message, Strategy: Strategy(strategy)}, models.Run{Origin: callID, BudgetID: w.run.BudgetID})
+		_, err = c.send(task, Input{Text: message, Strategy: Strategy(strategy), Context: w.context}, models.Run{Origin: callID, BudgetID: w.run.BudgetID})
 		return err
 	})
 }

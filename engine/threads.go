@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 
 	"github.com/google/uuid"
@@ -94,8 +95,9 @@ func threadOf(row models.Thread) (Thread, error) {
 	if thread.Status == ThreadFailed {
 		thread.Error = row.Error
 	}
-	err := json.Unmarshal([]byte(row.Metadata), &thread.Metadata)
-	return thread, err
+	var err error
+	thread.Context, err = decodeContext(row.Context)
+	return thread, errors.Join(err, json.Unmarshal([]byte(row.Metadata), &thread.Metadata))
 }
 
 // oneLine returns the start of a text, in at most limit characters on one line.

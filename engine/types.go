@@ -22,7 +22,9 @@ type Thread struct {
 	// ParentID is the supervisor's thread, if this thread is a task.
 	ParentID string
 	// Metadata is the creator's. A task's has parent_thread_id and subagent_name.
-	Metadata  map[string]json.RawMessage
+	Metadata map[string]json.RawMessage
+	// Context is that of the last input, and the default for the next.
+	Context   graph.RunContext
 	CreatedAt time.Time
 	UpdatedAt time.Time
 }

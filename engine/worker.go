@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"atelier/engine/agent"
+	"atelier/engine/graph"
 	"atelier/models"
 )
 
@@ -20,12 +21,13 @@ const retryWrite = time.Second
 type worker struct {
 	engine *Engine
 	// thread, run and agents are as they were when the run was claimed.
-	thread models.Thread
-	run    models.Run
-	agents roster
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	tokens tokenBuffer
+	thread  models.Thread
+	run     models.Run
+	agents  roster
+	context graph.RunContext
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	tokens  tokenBuffer
 	// filesChanged says that the top graph's step has changes to fold in.
 	filesChanged atomic.Bool
 
@@ -108,6 +110,9 @@ func (c *change) claim(threadID int64, granted lane) (*worker, error) {
 
 	e := c.engine
 	w := &worker{engine: e, thread: t, run: run, agents: *e.agents.Load(), joined: run.Joined, answered: make(chan struct{})}
+	if w.context, err = decodeContext(run.Context); err != nil {
+		return nil, err
+	}
 	w.tokens.flush = w.flushTokens
 	// In commit order, so that a stop which follows finds the worker.
 	c.After(func() {
@@ -156,7 +161,7 @@ func (w *worker) execute(again bool) error {
 	if err != nil {
 		return setbackError{fmt.Errorf("this task takes its gates from its supervisors, but %w", err)}
 	}
-	ctx := agent.WithRuntime(w.ctx, agent.Runtime{Log: w, Tasks: w, Files: w, Delegators: delegators, Supervisors: len(delegators)})
+	ctx := agent.WithRuntime(graph.WithRunContext(w.ctx, w.context), agent.Runtime{Log: w, Tasks: w, Files: w, Delegators: delegators, Supervisors: len(delegators)})
 	switch {
 	case hasInput:
 		input, err := decodeWrites(w.read(), w.thread, w.run.Input)

@@ -10,7 +10,9 @@ type Run struct {
 	Cause    string
 	// Origin is the supervisor's call that made the run, which can make no second one.
 	Origin string
-	Status string
+	// Context is a JSON object, or empty.
+	Context string
+	Status  string
 	// Priority orders a thread's queue, highest first, before age does.
 	Priority int
 	// Input is a list of writes, and Joined says that a checkpoint has them.

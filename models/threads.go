@@ -13,7 +13,9 @@ type Thread struct {
 	Agent    string
 	Title    string
 	Metadata string // a JSON object
-	Status   string
+	// Context is that of the last input.
+	Context string
+	Status  string
 	// Outcome and Error are the status and error of the latest run to have ended.
 	Outcome string
 	Error   string
@@ -111,9 +113,9 @@ func (tx *Tx) CreateThread(t *Thread) error { return tx.db.Create(t).Error }
 // SaveThread writes the fields that change over a thread's life, except the
 // counters, which AddCheckpoint and AddEvents keep.
 func (tx *Tx) SaveThread(t Thread) error {
-	return tx.db.Exec(`UPDATE threads SET agent = ?, title = ?, status = ?, outcome = ?, error = ?, active_run_id = ?,
+	return tx.db.Exec(`UPDATE threads SET agent = ?, title = ?, context = ?, status = ?, outcome = ?, error = ?, active_run_id = ?,
 		lease = ?, task_status = ?, cancelled_by = ?, updated = ? WHERE id = ?`,
-		t.Agent, t.Title, t.Status, t.Outcome, t.Error, t.ActiveRunID,
+		t.Agent, t.Title, t.Context, t.Status, t.Outcome, t.Error, t.ActiveRunID,
 		t.Lease, t.TaskStatus, t.CancelledBy, Now(), t.ID).Error
 }
 

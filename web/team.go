@@ -42,6 +42,10 @@ func team(chain ...agent.Config) []member {
 		m.gated = gated(via)
 		members = append(members, m)
 	}
+	listed := slices.ContainsFunc(members, func(m member) bool { return m.name == agent.GeneralPurpose && !m.sub.Async })
+	if cfg.DefaultTools && !listed && (len(chain) == 1 || len(cfg.Subagents) > 0) {
+		members = append(members, member{name: agent.GeneralPurpose, caption: "inline", kind: "subagent", icon: iconSubagent, gated: gated("task")})
+	}
 	var held, free []member
 	for _, t := range cfg.Tools {
 		m := member{name: t.Name, caption: "tool", kind: "tool", icon: iconTool}

@@ -47,6 +47,7 @@ func (p Thread) Regions() []Region {
 		{"thread-bar", threadBar(p)},
 		{"outcome", outcome(p)},
 		{"composer-note", composerNote(p)},
+		{"run-context", runContext(p)},
 		{"composer-buttons", composerButtons(p)},
 		{"approvals", approvals(p)},
 		{"tasks", tasks(p)},

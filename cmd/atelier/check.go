@@ -56,6 +56,9 @@ func printReport(cmd *cobra.Command, report project.Report, offline bool) error 
 	if err := table.Flush(); err != nil {
 		return err
 	}
+	for _, warning := range report.Warnings {
+		cmd.Println("Warning:", warning)
+	}
 	if len(report.Problems) > 0 {
 		said := "found " + count(len(report.Problems), "problem") + ":"
 		for _, problem := range report.Problems {

@@ -38,6 +38,10 @@ type Agent struct {
 	prompt Prompt
 	// depth counts the levels of subagents below this agent.
 	depth int
+	// subagents are those of the config, and the general-purpose one.
+	subagents []Subagent
+	// general marks the general-purpose subagent itself.
+	general bool
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
@@ -47,9 +51,14 @@ func New(config Config) (*Agent, error) {
 	if !validName.MatchString(config.Name) {
 		return nil, fmt.Errorf("agent name %q: use 1 to 64 letters, digits, hyphens and underscores", config.Name)
 	}
-	a := &Agent{config: config, tools: map[string]*boundTool{}}
-	for _, build := range []func() error{a.checkSubagents, a.checkFiles, a.bindTools, a.addToolGates, a.checkGates, a.buildLoop} {
-		if err := build(); err != nil {
+	return build(&Agent{config: config})
+}
+
+func build(a *Agent) (*Agent, error) {
+	config := a.config
+	a.tools = map[string]*boundTool{}
+	for _, step := range []func() error{a.checkSubagents, a.checkFiles, a.addGeneralPurpose, a.bindTools, a.addToolGates, a.checkGates, a.buildLoop} {
+		if err := step(); err != nil {
 			return nil, fmt.Errorf("agent %s: %w", config.Name, err)
 		}
 	}
@@ -100,6 +109,8 @@ func (a *Agent) checkSubagents() error {
 			fault = fmt.Sprintf("has the output %q: use %s or %s", sub.Output, LastMessage, FullHistory)
 		case !slices.Contains([]UpdateStrategy{"", UpdateInterrupt, UpdateEnqueue}, sub.UpdateStrategy):
 			fault = fmt.Sprintf("has the update strategy %q: use %s or %s", sub.UpdateStrategy, UpdateInterrupt, UpdateEnqueue)
+		case !slices.Contains([]Mode{"", Isolated, Fork}, sub.Mode):
+			fault = fmt.Sprintf("has the mode %q: use %s or %s", sub.Mode, Isolated, Fork)
 		case sub.Agent.depth == maxDepth:
 			fault = fmt.Sprintf("already delegates %d levels deep, which is the limit: flatten the team", maxDepth)
 		}

@@ -56,9 +56,21 @@ type Subagent struct {
 	Output Output
 	// Async runs the subagent as a task, in the background on its own thread.
 	Async bool
+	// Mode is what the subagent is told. The default is Isolated.
+	Mode Mode
 	// UpdateStrategy is what a correction does to a busy task. The default is UpdateInterrupt.
 	UpdateStrategy UpdateStrategy
 }
+
+// Mode chooses what a subagent starts with.
+type Mode string
+
+// The modes of a subagent.
+const (
+	Isolated Mode = "isolated" // its job alone
+	// Fork adds a copy of the conversation so far and, inline, the supervisor's prompt.
+	Fork Mode = "fork"
+)
 
 // Output chooses an inline subagent's report.
 type Output string

@@ -35,7 +35,7 @@ func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, 
 			next = func(ctx context.Context, req llm.Request) (llm.Message, error) { return m.WrapModel(ctx, req, inner) }
 		}
 	}
-	reply, err := next(ctx, llm.Request{System: system, Messages: wellFormed(messages), Tools: slices.Clone(a.specs)})
+	reply, err := next(ctx, llm.Request{System: runtime.leadPrompt + system, Messages: wellFormed(messages), Tools: a.offered(ctx)})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx) // a reply that arrives after a stop is not taken
 	}
@@ -65,7 +65,7 @@ func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call,
 		return llm.Message{}, fmt.Errorf("agent %s has no model: give it one, or reach it through its supervisor", a.Name())
 	}
 	prompt := a.prompt
-	if req.System != a.config.Prompt || slices.ContainsFunc(a.config.Middleware, func(m Middleware) bool { return m.WrapModel != nil }) {
+	if req.System != a.config.Prompt || len(req.Tools) != len(a.specs) || slices.ContainsFunc(a.config.Middleware, func(m Middleware) bool { return m.WrapModel != nil }) {
 		prompt = newPrompt(req.System, req.Tools)
 	}
 	if err := runtime.Log.Prompt(ctx, prompt); err != nil {

@@ -20,6 +20,9 @@ type Runtime struct {
 	Delegators []*Agent
 	// Supervisors counts the first Delegators, which run on other threads.
 	Supervisors int
+
+	// leadPrompt is the system prompt that an inline fork takes from its supervisor.
+	leadPrompt string
 }
 
 // Log records model calls as they happen. It is safe for concurrent use.

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,13 +18,13 @@ import (
 // delegationTools returns task, and a tool for each subagent that is offered as one.
 func (a *Agent) delegationTools() (tools []tool.Tool) {
 	var listed []Subagent
-	for _, sub := range a.config.Subagents {
+	for _, sub := range a.subagents {
 		switch {
 		case sub.AsTool:
 			type args struct {
-				Query string `json:"query" jsonschema:"The whole request. The agent sees nothing else of this conversation."`
+				Query string `json:"query" jsonschema:"The whole request. Unless its description says so, the agent sees nothing else of this conversation."`
 			}
-			tools = append(tools, tool.New(sub.Agent.Name(), sub.Agent.Description(), func(ctx context.Context, args args) (string, error) {
+			tools = append(tools, tool.New(sub.Agent.Name(), sub.description(), func(ctx context.Context, args args) (string, error) {
 				return a.delegate(ctx, sub, args.Query)
 			}))
 		case !sub.Async:
@@ -31,7 +32,7 @@ func (a *Agent) delegationTools() (tools []tool.Tool) {
 		}
 	}
 	if len(listed) > 0 {
-		tools = append(tools, jobTool("task",
+		tools = append(tools, jobTool(taskTool,
 			"Hand a job to a subagent and wait for its report. Several calls in one turn run at the same time. "+
 				"The person does not get the report, so pass on what matters.",
 			listed, func(ctx context.Context, _ string, sub Subagent, description string) (string, error) {
@@ -45,19 +46,26 @@ func (a *Agent) delegationTools() (tools []tool.Tool) {
 	return tools
 }
 
+func (s Subagent) description() string {
+	if s.Mode == Fork {
+		return s.Agent.Description() + " It is given this conversation so far."
+	}
+	return s.Agent.Description()
+}
+
 // jobTool makes a tool that gives a described job to one of several subagents.
 func jobTool(name, description string, subagents []Subagent, run func(ctx context.Context, callID string, sub Subagent, description string) (string, error)) tool.Tool {
 	names := make([]string, len(subagents))
 	description += "\n\nThe subagents:"
 	for i, sub := range subagents {
 		names[i] = sub.Agent.Name()
-		description += fmt.Sprintf("\n- %s: %s", names[i], sub.Agent.Description())
+		description += fmt.Sprintf("\n- %s: %s", names[i], sub.description())
 	}
 	choices, _ := json.Marshal(names) // strings cannot fail
 	return tool.Tool{
 		ToolSpec: llm.ToolSpec{Name: name, Description: description, Parameters: fmt.Appendf(nil,
 			`{"type":"object","required":["description","subagent_type"],"properties":{`+
-				`"description":{"type":"string","minLength":1,"description":"The whole job: every fact and rule, and the form of the answer. The subagent sees nothing else of this conversation."},`+
+				`"description":{"type":"string","minLength":1,"description":"The whole job: every fact and rule, and the form of the answer. Unless its description says so, the subagent sees nothing else of this conversation."},`+
 				`"subagent_type":{"type":"string","enum":%s,"description":"The subagent's name."}}}`, choices)},
 		Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
 			// A map, since a struct would also take "Subagent_Type", which the schema has not checked.
@@ -83,8 +91,25 @@ func (a *Agent) delegate(ctx context.Context, sub Subagent, job string) (string,
 	if err != nil {
 		return "", err
 	}
-	runtime.Delegators = runtime.chain(a)
-	state, err := sub.Agent.graph.Invoke(WithRuntime(ctx, runtime), Say(job))
+	if !a.mayDelegate(ctx) {
+		return "", errors.New("you have no subagents: do this job yourself")
+	}
+	input, err := jobInput(ctx, sub, job)
+	if err != nil {
+		return "", err
+	}
+	below := runtime
+	below.Delegators, below.leadPrompt = runtime.chain(a), ""
+	if sub.Mode == Fork {
+		system, err := a.system(ctx)
+		if err != nil {
+			return "", err
+		}
+		if system != "" {
+			below.leadPrompt = runtime.leadPrompt + system + "\n\n"
+		}
+	}
+	state, err := sub.Agent.graph.Invoke(WithRuntime(ctx, below), input)
 	if err != nil {
 		return "", fmt.Errorf("subagent %s failed: %w", sub.Agent.Name(), err)
 	}
@@ -129,7 +154,7 @@ func spoken(m llm.Message) string {
 func digest(name string, s graph.State) (string, error) {
 	messages, err := Messages.Get(s)
 	var parts []string
-	for _, m := range messages {
+	for _, m := range OwnMessages(messages) {
 		switch m.Role {
 		case llm.Human:
 			parts = append(parts, "[request] "+m.Text)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"atelier/engine/graph"
 	"atelier/engine/llm"
 	"atelier/engine/tool"
 )
@@ -15,7 +16,7 @@ import (
 // call's id with their effect, and do nothing for a call that they have seen.
 type Tasks interface {
 	// Start returns the new task's id. The chain ends with the agent to run.
-	Start(ctx context.Context, callID string, chain []*Agent, description string) (string, error)
+	Start(ctx context.Context, callID string, chain []*Agent, description string, input graph.Update) (string, error)
 	Update(ctx context.Context, callID, taskID, message string, strategy UpdateStrategy) error
 	// Cancel returns once the task has stopped.
 	Cancel(ctx context.Context, taskID string) error
@@ -77,7 +78,11 @@ func (a *Agent) startTask(ctx context.Context, callID string, sub Subagent, desc
 	if err != nil {
 		return "", err
 	}
-	id, err := runtime.Tasks.Start(ctx, callID, append(runtime.chain(a), sub.Agent), description)
+	input, err := jobInput(ctx, sub, description)
+	if err != nil {
+		return "", err
+	}
+	id, err := runtime.Tasks.Start(ctx, callID, append(runtime.chain(a), sub.Agent), description, input)
 	if err != nil {
 		return "", err
 	}

@@ -110,6 +110,17 @@ func (k ListKey[T]) Add(item T) Write {
 	return encode(k.Name(), opAdd, k.id(item), item)
 }
 
+// Copies returns, by id, a write that adds each item to another state without storing it again.
+func (k ListKey[T]) Copies(s State) map[string]Write {
+	copies := map[string]Write{}
+	for _, e := range s.slots[k.Name()].entries {
+		if e.id != "" {
+			copies[e.id] = Write{Key: k.Name(), Op: opAdd, ID: e.id, Payload: e.payload}
+		}
+	}
+	return copies
+}
+
 // Delete removes the item with the id, if there is one.
 func (k ListKey[T]) Delete(id string) Write {
 	w := Write{Key: k.Name(), Op: opDelete, ID: id}

@@ -91,6 +91,8 @@ type Extra struct {
 	// Delegation is set on a result that an inline subagent worked on. It is
 	// the id of the call under which the subagent's steps are saved.
 	Delegation string `json:"delegation,omitempty"`
+	// Forked marks the job of a subagent whose earlier messages are a copy of its supervisor's.
+	Forked bool `json:"forked,omitempty"`
 	// Took is how long a tool's last attempt ran.
 	Took time.Duration `json:"took,omitempty"`
 	// Retries lists the attempts that failed before this reply.

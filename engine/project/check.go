@@ -19,6 +19,8 @@ type Report struct {
 	Servers map[string]string
 	// Problems each give a place, what is wrong there, and the fix.
 	Problems []string
+	// Warnings take the same form, for what works but is probably not meant.
+	Warnings []string
 }
 
 // AgentReport describes an agent that loads.
@@ -49,7 +51,7 @@ func Check(ctx context.Context, dir string, opts Options, offline bool) Report {
 	}
 
 	built := p.link(lists)
-	report := Report{Servers: map[string]string{}}
+	report := Report{Servers: map[string]string{}, Warnings: p.warnings()}
 	if err := p.err(); err != nil {
 		report.Problems = strings.Split(err.Error(), "\n")
 	}

@@ -18,6 +18,8 @@ import (
 	exprfile "github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/vm"
 	"github.com/expr-lang/expr/vm/runtime"
+
+	"atelier/engine/graph"
 )
 
 // condition is a gate's when. Expr alone would call `args.amount == 5` false for
@@ -73,14 +75,18 @@ func readCondition(v *value) *condition {
 	return &condition{program}
 }
 
-func (c *condition) holds(_ context.Context, args json.RawMessage) (bool, error) {
-	env := conditionEnv{Context: map[string]any{}}
-	decoder := json.NewDecoder(bytes.NewReader(args))
-	decoder.UseNumber()
-	if err := decoder.Decode(&env.Args); err != nil {
+func (c *condition) holds(ctx context.Context, args json.RawMessage) (bool, error) {
+	values, err := json.Marshal(graph.RunContextOf(ctx))
+	if err != nil {
+		return false, err
+	}
+	var env conditionEnv
+	if env.Args, err = operands(args); err != nil {
 		return false, fmt.Errorf("the arguments are not a JSON object: %w", err)
 	}
-	convertNumbers(env.Args)
+	if env.Context, err = operands(values); err != nil {
+		return false, err
+	}
 	result, err := expr.Run(c.program, env)
 	if located, ok := errors.AsType[*exprfile.Error](err); ok {
 		err = errors.New(located.Message)
@@ -93,6 +99,14 @@ func (c *condition) holds(_ context.Context, args json.RawMessage) (bool, error)
 		return false, fmt.Errorf("the condition gave %s, and not true or false", kindOf(result))
 	}
 	return verdict, nil
+}
+
+func operands(object json.RawMessage) (values map[string]any, _ error) {
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	decoder.UseNumber()
+	err := decoder.Decode(&values)
+	convertNumbers(values)
+	return values, err
 }
 
 // inexact stands for a number that a float64 would round, perhaps across a limit.

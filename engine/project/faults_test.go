@@ -107,7 +107,7 @@ func TestWrongFrontMatter(t *testing.T) {
 		{sub + "wroker", `4: unknown agent "wroker"; did you mean "worker"?`},
 		{sub + "boss", "4: subagents form a cycle (boss > boss)"},
 		{sub + "{as_tool: true}", "4: an entry of subagents lacks agent"},
-		{sub + "{agent: worker, async: true, mode: fork}", `4: the mode "fork"` + later},
+		{sub + "{agent: worker, async: true, mode: forked}", `4: unknown mode "forked"; did you mean "fork"?`},
 		{sub + "{agent: worker, async: true, as_tool: true}", "4: a subagent runs either inline"},
 		{sub + "{agent: worker, async: true, output: full_history}", "4: output applies to an inline subagent"},
 		{sub + "{agent: worker, update_strategy: enqueue}", "4: update_strategy applies to a background subagent"},

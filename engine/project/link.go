@@ -116,6 +116,9 @@ func (d *definition) toolNames() (names []string) {
 	for _, t := range d.config.Tools {
 		names = append(names, t.Name)
 	}
+	if d.config.DefaultTools {
+		names = append(names, "task")
+	}
 	for _, sub := range d.subagents {
 		names = append(names, sub.toolNames()...)
 	}

@@ -228,6 +228,7 @@ func (p *Project) alerts() (alerts []engine.Alert) {
 	}
 	add("An agent's file does not fit its MCP server's tools", p.built.mismatches...)
 	add("Something that the project needs is missing", p.good.lacks()...)
+	add("Something in the project is probably a mistake", p.good.warnings()...)
 	for _, name := range slices.Sorted(maps.Keys(p.lists)) {
 		switch list := p.lists[name]; {
 		case p.good.servers.named[name].Unavailable != nil: // one of the lacks

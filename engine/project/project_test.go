@@ -125,7 +125,7 @@ func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 			assert.Equal(t, []agent.Subagent{
 				{Agent: worker},
 				{Agent: worker, AsTool: true, Output: agent.FullHistory},
-				{Agent: worker, Async: true, UpdateStrategy: agent.UpdateEnqueue},
+				{Agent: worker, Async: true, Mode: agent.Isolated, UpdateStrategy: agent.UpdateEnqueue},
 			}, boss.Subagents)
 
 			require.Len(t, boss.Tools, 2)

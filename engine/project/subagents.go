@@ -9,7 +9,7 @@ var (
 		reserved: []string{"url", "headers"},
 	}
 	outputs    = vocabulary{noun: "output", known: []string{string(agent.LastMessage), string(agent.FullHistory)}}
-	modes      = vocabulary{noun: "mode", known: []string{"isolated"}, reserved: []string{"fork"}}
+	modes      = vocabulary{noun: "mode", known: []string{string(agent.Isolated), string(agent.Fork)}}
 	strategies = vocabulary{noun: "update_strategy", known: []string{string(agent.UpdateInterrupt), string(agent.UpdateEnqueue)}}
 )
 
@@ -38,9 +38,9 @@ func readDelegation(v *value) delegation {
 		AsTool:         v.get("as_tool").boolean(),
 		Output:         agent.Output(v.get("output").oneOf(outputs)),
 		Async:          v.get("async").boolean(),
+		Mode:           agent.Mode(v.get("mode").oneOf(modes)),
 		UpdateStrategy: agent.UpdateStrategy(v.get("update_strategy").oneOf(strategies)),
 	}}
-	v.get("mode").oneOf(modes)
 	switch {
 	case d.Async && d.AsTool:
 		v.failf("a subagent runs either inline (as_tool) or in the background (async); keep one")

@@ -89,7 +89,7 @@ func (c Command) version() string {
 }
 
 func (c Command) call(ctx context.Context, call tool.Call) (tool.Result, error) {
-	env, err := c.environment(call)
+	env, err := c.environment(ctx, call)
 	if err != nil {
 		return tool.Result{}, err
 	}

@@ -90,7 +90,7 @@ func TestProgramSeesOnlyItsEnvironment(t *testing.T) {
 		}
 	}
 	assert.ElementsMatch(t, []string{
-		"SMTP_URL=smtp://mail", "ATELIER_CALL_ID=call-1",
+		"SMTP_URL=smtp://mail", "ATELIER_CALL_ID=call-1", "ATELIER_CONTEXT={}",
 		"ATELIER_ARG_AMOUNT=12345678901234567890.10", "ATELIER_ARG_ORDER_ID=A $(17) é", "ATELIER_ARG_RUSH=true",
 	}, own)
 	assert.Contains(t, got, "LC_TIME=C")

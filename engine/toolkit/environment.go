@@ -1,6 +1,7 @@
 package toolkit
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"atelier/engine/graph"
 	"atelier/engine/tool"
 )
 
@@ -35,8 +37,12 @@ func childEnvironment(named map[string]string) []string {
 
 // environment is all that the program sees. An argument that a variable cannot
 // hold, for its size or a NUL, is on the standard input only.
-func (c Command) environment(call tool.Call) ([]string, error) {
-	env := append(childEnvironment(c.Env), "ATELIER_CALL_ID="+call.ID)
+func (c Command) environment(ctx context.Context, call tool.Call) ([]string, error) {
+	values, err := json.Marshal(graph.RunContextOf(ctx))
+	if err != nil {
+		return nil, err
+	}
+	env := append(childEnvironment(c.Env), "ATELIER_CALL_ID="+call.ID, "ATELIER_CONTEXT="+string(values))
 
 	var args map[string]json.RawMessage
 	if err := json.Unmarshal(call.Args, &args); err != nil {

@@ -63,7 +63,11 @@ func submit(act action) echo.HandlerFunc {
 }
 
 func (s *studio) start(ctx context.Context, f form) (outcome, error) {
-	run, err := s.engine.Start(ctx, engine.Input{Agent: f.subject, Text: f.text("message")})
+	values, err := parseContext(f.text("context"))
+	if err != nil {
+		return outcome{}, err
+	}
+	run, err := s.engine.Start(ctx, engine.Input{Agent: f.subject, Text: f.text("message"), Context: values})
 	return outcome{threadID: run.ThreadID, created: true}, err
 }
 

@@ -1,0 +1,57 @@
+package agent
+
+import (
+	"context"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+)
+
+// forkNote follows the job of a subagent that has the conversation so far.
+const forkNote = "\n\n[You are a subagent. The conversation above is a copy of your supervisor's, for background. " +
+	"Do only this job, and end with your report.]"
+
+// jobInput returns what a subagent starts with, from within the tool call that delegates.
+func jobInput(ctx context.Context, sub Subagent, job string) (graph.Update, error) {
+	if sub.Mode != Fork {
+		return Say(job), nil
+	}
+	state, err := graph.StateOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := history(state)
+	if err != nil {
+		return nil, err
+	}
+	// The delegating reply has calls without results, this one among them.
+	for i, m := range slices.Backward(messages) {
+		if m.Role == llm.AI {
+			messages = messages[:i]
+			break
+		}
+	}
+	stored := Messages.Copies(state)
+	var input graph.Update
+	for _, m := range messages {
+		write, found := stored[m.ID]
+		if !found {
+			write = Messages.Add(m)
+		}
+		input = append(input, write)
+	}
+	return append(input, Messages.Add(llm.Message{ID: uuid.NewString(), Role: llm.Human, Text: job + forkNote, Extra: llm.Extra{Forked: true}})), nil
+}
+
+// OwnMessages leaves out the messages that a subagent was given as a copy of its supervisor's.
+func OwnMessages(messages []llm.Message) []llm.Message {
+	for i := range slices.Backward(messages) {
+		if messages[i].Extra.Forked {
+			return messages[i:]
+		}
+	}
+	return messages
+}
