@@ -146,7 +146,7 @@ func (c *codec) saveCheckpoint(runID int64, cp *graph.Checkpoint) error {
 	}
 	row := models.Checkpoint{
 		ThreadID: c.thread.ID, Parent: cp.ParentRow, RunID: runID, Namespace: cp.Namespace, Caller: graph.Caller(cp.Namespace),
-		Agent: cp.Graph, Step: cp.Step, Source: string(cp.Source), Effect: effect, Next: string(next),
+		Agent: cp.Graph, Step: cp.Step, Source: string(cp.Source), Effect: effect, Next: string(next), Flow: encodeFlow(cp.Flow),
 	}
 	err = c.AddCheckpoint(&row, checkpointID)
 	cp.ID, cp.Row = row.UUID, row.Number
@@ -181,6 +181,9 @@ func outline(row models.Checkpoint) (*graph.Checkpoint, error) {
 		Graph: row.Agent, Step: row.Step, Source: graph.Source(row.Source),
 	}
 	err := json.Unmarshal([]byte(row.Next), &cp.Next)
+	if err == nil && row.Flow != "" {
+		err = json.Unmarshal([]byte(row.Flow), &cp.Flow)
+	}
 	cp.Records = make([]graph.Record, len(cp.Next))
 	return cp, err
 }

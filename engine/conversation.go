@@ -76,6 +76,9 @@ func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 	for i, target := range at.Next {
 		call := Call{ID: graph.CallID(at.ID, i), Node: target.Node, Label: target.Label}
 		call.Status = n.status(call.ID, &at.Records[i], live)
+		if slices.ContainsFunc(n.pending, func(r models.Request) bool { return r.UUID == at.Flow.Request }) {
+			call.Status = CallWaiting // at a breakpoint
+		}
 		conversation.Calls = append(conversation.Calls, call)
 		if id := agent.ToolCallID(target); id != "" {
 			open[id] = call
@@ -100,10 +103,20 @@ func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 		}
 		if m.Role == llm.AI {
 			open = nil
+			if entry.Subagent, err = n.under(m.Extra.Delegation, false); err != nil {
+				return conversation, err
+			}
 		}
 		conversation.Entries = append(conversation.Entries, entry)
 	}
 	slices.Reverse(conversation.Entries)
+	if live {
+		atWork, err := n.nodeEntries(at, conversation.Calls, messages)
+		if err != nil {
+			return conversation, err
+		}
+		conversation.Entries = append(conversation.Entries, atWork...)
+	}
 	for _, call := range conversation.Calls {
 		if d := n.drafts[call.ID]; d != nil && d.id != "" {
 			reply := d.message()
@@ -145,22 +158,28 @@ func (n narrator) toolUse(c llm.ToolCall, later []llm.Message, open Call, live b
 			use.Progress = d.progress
 		}
 	}
+	var err error
+	use.Subagent, err = n.under(caller, live)
+	return use, err
+}
+
+// under returns the conversation of a call's last subgraph, or nil.
+func (n narrator) under(caller string, live bool) (*Conversation, error) {
 	if caller == "" {
-		return use, nil
+		return nil, nil
 	}
 	row, err := n.reader.LastCheckpointUnder(n.thread.ID, caller, "")
 	if errors.Is(err, models.ErrNotFound) {
-		return use, nil
+		return nil, nil
 	} else if err != nil {
-		return use, err
+		return nil, err
 	}
 	at, err := n.engine.load(n.reader, n.thread, row, true)
 	if err != nil {
-		return use, err
+		return nil, err
 	}
 	subagent, err := n.tell(at, live)
-	use.Subagent = &subagent
-	return use, err
+	return &subagent, err
 }
 
 // queuedMessages returns the messages that a thread has accepted and no checkpoint has yet.

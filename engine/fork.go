@@ -31,7 +31,7 @@ func (e *Engine) RunFrom(ctx context.Context, threadID, checkpointID string) (Ru
 		if err != nil {
 			return models.Run{}, err
 		}
-		run := models.Run{Agent: line[0].Graph, Cause: string(CauseFork), Context: maker.Context, Base: &t.Head}
+		run := models.Run{Agent: line[0].Graph, Cause: string(CauseFork), Context: maker.Context, Breakpoints: maker.Breakpoints, Base: &t.Head}
 		if err := c.revive(t, &run); err != nil {
 			return run, err
 		}
@@ -59,6 +59,9 @@ func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint)
 	namespace := ""
 	var branch []*graph.Checkpoint
 	for level, old := range line {
+		if level < len(line)-1 {
+			old.Flow.Break = nil // the fork starts past it
+		}
 		child, err := codec.branchOff(run, old, namespace)
 		if err != nil {
 			return err
@@ -99,6 +102,7 @@ func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint)
 func (c *codec) branchOff(run models.Run, old *graph.Checkpoint, namespace string) (graph.Checkpoint, error) {
 	child := *old
 	child.ParentRow, child.Namespace, child.Step, child.Source = old.Row, namespace, old.Step+1, graph.SourceFork
+	child.Flow.Request = "" // its breakpoint asks again
 	if err := c.saveCheckpoint(run.ID, &child); err != nil {
 		return child, err
 	}
@@ -115,6 +119,7 @@ func (c *codec) forkEnd(run models.Run, from, to string) error {
 	}
 	end, err := outline(row)
 	if err == nil {
+		end.Flow.Break = nil
 		_, err = c.branchOff(run, end, to)
 	}
 	return err

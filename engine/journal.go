@@ -107,6 +107,9 @@ func (w *worker) commit(commit graph.Commit) error {
 				return err
 			}
 		}
+		if commit.Held {
+			return c.SetFlow(w.thread.ID, commit.At.Row, encodeFlow(commit.At.Flow))
+		}
 		if commit.Withdrawn != "" {
 			return c.closeIfPending(w.thread, commit.Withdrawn, RequestCancelled)
 		}

@@ -111,6 +111,7 @@ func (e *Engine) Answer(ctx context.Context, threadID string, answers ...Answer)
 				return err
 			}
 			run := models.Run{Agent: asker.Agent, Cause: string(CauseAnswer), Context: paused.Context, Priority: priorityAnswer, BudgetID: request.BudgetID}
+			run.Breakpoints = paused.Breakpoints
 			if err := c.enqueue(asker, &run); err != nil {
 				return err
 			}

@@ -25,6 +25,9 @@ type Input struct {
 	// Context holds for the run and all that it sets off. If nil, it is that of
 	// the thread's last input.
 	Context graph.RunContext
+	// Breakpoints add to the graph's own, in this run and in those that answer,
+	// continue or fork it. A node of an inline subagent is "<agent>:<node>".
+	Breakpoints graph.Breakpoints
 }
 
 // Strategy is what new input does to a busy thread.
@@ -75,8 +78,12 @@ func (e *Engine) Send(ctx context.Context, threadID string, input Input) (Run, e
 }
 
 // Continue makes a run without input, which goes on with the calls that a stop
-// or a failure left unfinished.
+// or a failure left unfinished. It answers the breakpoints at which the thread waits.
 func (e *Engine) Continue(ctx context.Context, threadID string) (Run, error) {
+	return e.carryOn(ctx, threadID, nil)
+}
+
+func (e *Engine) carryOn(ctx context.Context, threadID string, breakpoints *graph.Breakpoints) (Run, error) {
 	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) {
 		if err := requireRest(t); err != nil {
 			return models.Run{}, err
@@ -90,6 +97,12 @@ func (e *Engine) Continue(ctx context.Context, threadID string) (Run, error) {
 		run := models.Run{Agent: last.Agent, Cause: string(CauseContinue), Context: last.Context}
 		if !last.Joined { // its graph refused the input, and may have been mended since
 			run.Input = last.Input
+		}
+		if run.Breakpoints = last.Breakpoints; breakpoints != nil {
+			run.Breakpoints, err = e.encodeBreakpoints(last.Agent, *breakpoints)
+		}
+		if err := cmp.Or(err, c.passBreakpoints(t)); err != nil {
+			return run, err
 		}
 		return run, c.revive(t, &run)
 	})
@@ -143,6 +156,9 @@ func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run,
 		if t.Context, err = encodeContext(input.Context); err != nil {
 			return run, err
 		}
+	}
+	if run.Breakpoints, err = c.engine.encodeBreakpoints(a.Name(), input.Breakpoints); err != nil {
+		return run, err
 	}
 	if err := c.makeWay(t, cmp.Or(input.Strategy, Enqueue)); err != nil {
 		return run, err

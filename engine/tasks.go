@@ -189,7 +189,7 @@ func decisionOf(request models.Request) Decision {
 	_ = json.Unmarshal([]byte(request.Answer), &answer)
 	review, approval := value.Type == agent.ReviewType, value.Type == agent.ApprovalType
 	switch {
-	case value.Type == graph.UnknownOutcomeType || value.Type == agent.ElicitationType:
+	case value.Type == graph.UnknownOutcomeType || value.Type == agent.ElicitationType || value.Type == graph.BreakpointType:
 		return ""
 	case request.Answer == "":
 		return Undecided

@@ -92,12 +92,12 @@ type Request struct {
 	ThreadID string
 	// RootID is the top thread: ThreadID itself, unless a task asks.
 	RootID string
-	// CallID is the call that asks.
+	// CallID is the call that asks. A breakpoint has none.
 	CallID string
 	// Agents is the chain of delegation, from the root thread's agent to the one that asks.
 	Agents []string
 	// Value is any JSON. The built-in requests are objects with a "type": see
-	// agent.Review, agent.ApprovalRequest and graph.UnknownOutcome.
+	// agent.Review, agent.ApprovalRequest, graph.Breakpoint and graph.UnknownOutcome.
 	Value json.RawMessage
 	// Schema is the JSON Schema that an answer must fit.
 	Schema    json.RawMessage
@@ -166,6 +166,10 @@ type Entry struct {
 	// Streaming marks a reply that is still arriving, or being asked for again.
 	Streaming bool
 	Tools     []ToolUse
+	// Subagent is the conversation of an agent that ran as a node of a graph.
+	// Until that ends, Call is the node's and Message only stands in for its report.
+	Subagent *Conversation
+	Call     *Call
 }
 
 // ToolUse is a tool call and what came of it.

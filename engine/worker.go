@@ -162,6 +162,9 @@ func (w *worker) execute(again bool) error {
 		return setbackError{fmt.Errorf("this task takes its gates from its supervisors, but %w", err)}
 	}
 	ctx := agent.WithRuntime(graph.WithRunContext(w.ctx, w.context), agent.Runtime{Log: w, Tasks: w, Files: w, Delegators: delegators, Supervisors: len(delegators)})
+	if ctx, err = withBreakpoints(ctx, w.run); err != nil {
+		return err
+	}
 	switch {
 	case hasInput:
 		input, err := decodeWrites(w.read(), w.thread, w.run.Input)

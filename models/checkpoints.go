@@ -17,6 +17,7 @@ type Checkpoint struct {
 	Source string
 	Effect string // a list of writes
 	Next   string // a list of targets
+	Flow   string // the joins' progress and the breakpoint, as JSON
 	// Event is the thread's last event before the checkpoint.
 	Event   int64
 	Created Time
@@ -100,10 +101,15 @@ func (tx *Tx) AddCheckpoint(c *Checkpoint, name func(number int64) string) error
 	}
 	c.UUID, c.Created = name(c.Number), Now()
 	return tx.db.Exec(`INSERT INTO checkpoints
-		(thread_id, number, uuid, parent, run_id, namespace, caller, agent, step, source, effect, next, event, created)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		(thread_id, number, uuid, parent, run_id, namespace, caller, agent, step, source, effect, next, flow, event, created)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		c.ThreadID, c.Number, c.UUID, c.Parent, c.RunID, c.Namespace, c.Caller, c.Agent, c.Step, c.Source,
-		c.Effect, c.Next, c.Event, c.Created).Error
+		c.Effect, c.Next, c.Flow, c.Event, c.Created).Error
+}
+
+// SetFlow replaces a checkpoint's Flow.
+func (tx *Tx) SetFlow(threadID, number int64, flow string) error {
+	return tx.db.Exec("UPDATE checkpoints SET flow = ? WHERE thread_id = ? AND number = ?", flow, threadID, number).Error
 }
 
 // SaveCall inserts or replaces a call.

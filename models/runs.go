@@ -27,6 +27,8 @@ type Run struct {
 	Created  Time
 	Started  Time
 	Ended    Time
+	// Breakpoints is the run's own, as JSON.
+	Breakpoints string
 }
 
 // Budget is shared by every run that one person's message sets off. It counts

@@ -69,7 +69,9 @@ func build(a *Agent) (*Agent, error) {
 // FromGraph makes an agent of a graph of one's own. To take text from a person
 // or a supervisor, the graph needs the key Messages.
 func FromGraph(g *graph.Graph, description string) *Agent {
-	return &Agent{config: Config{Name: g.Name(), Description: description}, graph: g}
+	a := &Agent{config: Config{Name: g.Name(), Description: description}, graph: g}
+	a.adoptNodes()
+	return a
 }
 
 // Name returns the agent's name.
@@ -99,6 +101,8 @@ func (a *Agent) checkSubagents() error {
 		switch {
 		case sub.Agent.Description() == "":
 			fault = "needs a description, which its supervisor reads when it chooses"
+		case sub.Agent.graph.Check(Say("")) != nil:
+			fault = "is a graph that cannot be given a job: add agent.Messages to its Keys"
 		case seen[use{name, sub.AsTool, sub.Async}]:
 			fault = "is listed twice: remove one"
 		case sub.Async && (sub.AsTool || sub.Output != ""):

@@ -32,6 +32,9 @@ type Config struct {
 	Nodes    []Node
 	Edges    []Edge
 	Branches []Branch
+	Joins    []Join
+	// Breakpoints hold in every run of the graph, as a subgraph too.
+	Breakpoints Breakpoints
 	// StepLimit is how many steps one run or one Invoke may take before it fails.
 	StepLimit int
 	// Inbox is a node that notifications should reach in the middle of a run:
@@ -45,6 +48,14 @@ type Node struct {
 	// Run does the work. After a pause, a failure or a crash, it starts again
 	// from its first line: see Once.
 	Run func(ctx context.Context, call *Call) (Update, error)
+	// Goto lists every node that Run may name with Goto or FanOut, and End if it may name that.
+	Goto []string
+	// Retry, if set, runs a call again after an error.
+	Retry *Retry
+	// Subgraph, if set, declares what Run invokes, so that it can be found and drawn.
+	Subgraph Subgraph
+	// Needs lists state keys without which New refuses the graph.
+	Needs []Key
 	// Gate, if set, may pause a call before Run. All the gates of a step are
 	// passed before any of its calls runs, and their requests are saved together.
 	Gate func(ctx context.Context, call *Call) error
@@ -128,12 +139,24 @@ func (g *Graph) index() error {
 			return fmt.Errorf("two nodes are named %q: rename one", node.Name)
 		case node.Run == nil:
 			return fmt.Errorf("node %q has nothing to run: set Run", node.Name)
+		case node.Retry != nil && (node.Retry.Attempts < 0 || min(node.Retry.Wait, node.Retry.MaxWait) < 0):
+			return fmt.Errorf("the Retry of node %q has a negative number: leave it out for the default", node.Name)
+		}
+		for _, key := range node.Needs {
+			if g.keys[key.Name()] == nil {
+				return fmt.Errorf("node %q needs the state key %q: add it to the Keys", node.Name, key.Name())
+			}
 		}
 		g.nodes[node.Name] = node
 	}
 	for _, branch := range g.config.Branches {
 		if branch.Choose == nil || len(branch.To) == 0 {
 			return fmt.Errorf("the branch from %q needs both To and Choose", branch.From)
+		}
+	}
+	for _, join := range g.config.Joins {
+		if len(join.From) == 0 {
+			return fmt.Errorf("the join to %q waits for nothing: set From", join.To)
 		}
 	}
 	links := g.Links()
@@ -148,7 +171,7 @@ func (g *Graph) index() error {
 	if g.config.Inbox != "" && !g.has(g.config.Inbox) {
 		return fmt.Errorf("its Inbox %q is not one of its nodes", g.config.Inbox)
 	}
-	return nil
+	return g.CheckBreakpoints(g.config.Breakpoints)
 }
 
 func (g *Graph) has(node string) bool { return g.nodes[node].Run != nil }
@@ -167,11 +190,14 @@ func (g *Graph) Nodes() []string {
 
 // Link is a way from one node to another, for drawing the graph.
 type Link struct {
-	From, To    string
+	From, To string
+	// Conditional marks a choice of a branch or of a node's Goto.
 	Conditional bool
+	// Join is the link's place in Config.Joins, counting from 1, or 0.
+	Join int
 }
 
-// Links lists the edges, and then each choice of each branch.
+// Links lists the edges, the branches' choices, the nodes' own, and then the joins' sources.
 func (g *Graph) Links() []Link {
 	var links []Link
 	for _, edge := range g.config.Edges {
@@ -179,7 +205,17 @@ func (g *Graph) Links() []Link {
 	}
 	for _, branch := range g.config.Branches {
 		for _, to := range branch.To {
-			links = append(links, Link{branch.From, to, true})
+			links = append(links, Link{From: branch.From, To: to, Conditional: true})
+		}
+	}
+	for _, node := range g.config.Nodes {
+		for _, to := range node.Goto {
+			links = append(links, Link{From: node.Name, To: to, Conditional: true})
+		}
+	}
+	for i, join := range g.config.Joins {
+		for _, from := range join.From {
+			links = append(links, Link{From: from, To: join.To, Join: i + 1})
 		}
 	}
 	return links
@@ -188,6 +224,9 @@ func (g *Graph) Links() []Link {
 // Check reports a write that the graph's state cannot take.
 func (g *Graph) Check(update Update) error {
 	for _, w := range update {
+		if w.Op == opGoto {
+			return errors.New("only a node's Run can return Goto or FanOut")
+		}
 		if w.err != nil {
 			return fmt.Errorf("state key %q: %w", w.Key, w.err)
 		}
@@ -206,6 +245,8 @@ func (g *Graph) fold(s State, updates []Update) (effect Update, _ State, err err
 	for i, update := range updates {
 		for _, w := range update {
 			switch w.Op {
+			case opGoto:
+				continue
 			case opSet:
 				if other, set := setBy[w.Key]; set && other != i {
 					return nil, s, fmt.Errorf("two calls of one step set the state key %q: make it with NewReduced, NewList or NewMap", w.Key)
@@ -235,46 +276,6 @@ func (g *Graph) merge(s State, w Write) (Write, error) {
 		return w, fmt.Errorf("a write needs the reducer of state key %q, which %s lacks: declare the key with NewReduced", w.Key, g.Name())
 	}
 	return Write{Key: w.Key, Op: opSet, Payload: merged}, nil
-}
-
-// route returns the calls that follow the nodes that ran: first those without
-// an input, by node name, then the others as they were sent.
-func (g *Graph) route(ran []Target, s State) (_ []Target, err error) {
-	defer contain(&err)
-	from := map[string]bool{}
-	for _, t := range ran {
-		from[t.Node] = true
-	}
-	var plain, sent []Target
-	for _, edge := range g.config.Edges {
-		if from[edge.From] {
-			plain = append(plain, Target{Node: edge.To})
-		}
-	}
-	for _, branch := range g.config.Branches {
-		if !from[branch.From] {
-			continue
-		}
-		targets, err := branch.Choose(s)
-		if err != nil {
-			return nil, fmt.Errorf("the branch from %q: %w", branch.From, err)
-		}
-		for _, t := range targets {
-			switch {
-			case t.err != nil:
-				return nil, fmt.Errorf("the input for %q: %w", t.Node, t.err)
-			case !slices.Contains(branch.To, t.Node):
-				return nil, fmt.Errorf("the branch from %q chose %q: add it to the branch's To", branch.From, t.Node)
-			case t.Input == nil:
-				plain = append(plain, t)
-			default:
-				sent = append(sent, t)
-			}
-		}
-	}
-	slices.SortFunc(plain, func(a, b Target) int { return strings.Compare(a.Node, b.Node) })
-	plain = slices.CompactFunc(plain, func(a, b Target) bool { return a.Node == b.Node })
-	return slices.DeleteFunc(append(plain, sent...), func(t Target) bool { return t.Node == End }), nil
 }
 
 // contain, when deferred, turns a panic in a user's function into an error.

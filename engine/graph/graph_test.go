@@ -45,10 +45,28 @@ func TestNewNamesEachMistake(t *testing.T) {
 		`from "a" to "c" must join two`: func(c *graph.Config) { c.Branches[0].To[0] = "c" },
 		"nothing runs first":            func(c *graph.Config) { c.Edges = nil },
 		`its Inbox "c"`:                 func(c *graph.Config) { c.Inbox = "c" },
+		`from "b" to "d" must join two`: func(c *graph.Config) { c.Nodes[1].Goto = []string{"d"} },
+		`from "d" to "b" must join two`: func(c *graph.Config) { c.Joins = []graph.Join{{From: []string{"a", "d"}, To: "b"}} },
+		"waits for nothing":             func(c *graph.Config) { c.Joins = []graph.Join{{To: "b"}} },
+		"has a negative number":         func(c *graph.Config) { c.Nodes[0].Retry = &graph.Retry{Wait: -1} },
+		`a breakpoint names "c"`:        func(c *graph.Config) { c.Breakpoints.After = []string{"c"} },
 	} {
 		config := valid()
 		spoil(&config)
 		_, err := graph.New(config)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestChangesLeadFromOneStateOfAListToALaterOne(t *testing.T) {
+	type item struct{ ID, Text string }
+	items := graph.NewList("items", func(i item) string { return i.ID })
+	from := graph.State{}.With(graph.Update{items.Add(item{"kept", "1"}), items.Add(item{"", "2"}), items.Add(item{"edited", "3"}), items.Add(item{"gone", "4"})})
+	to := from.With(graph.Update{items.Add(item{"edited", "5"}), items.Delete("gone"), items.Add(item{"", "6"}), items.Add(item{"new", "7"})})
+
+	changes := items.Changes(from, to)
+	assert.Len(t, changes, 4)
+	got, err := items.Get(from.With(changes))
+	require.NoError(t, err)
+	assert.Equal(t, []item{{"kept", "1"}, {"", "2"}, {"edited", "5"}, {"", "6"}, {"new", "7"}}, got)
 }

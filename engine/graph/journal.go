@@ -54,6 +54,7 @@ type Checkpoint struct {
 	// Next is the step that starts here, and Records has an entry for each of its calls.
 	Next    []Target
 	Records []Record
+	Flow    Flow
 }
 
 // Present returns the state with what the calls of the unfinished step have
@@ -114,6 +115,8 @@ type Commit struct {
 	// Acting is set when a call is about to cause an effect, which a stop forbids.
 	Acting   bool
 	Requests []Request
+	// Held says that At.Flow has a new Request.
+	Held bool
 	// Withdrawn is a Live request that its call no longer waits for.
 	Withdrawn string
 	// Next is a new checkpoint, whose calls start at once if StartNext is set.
@@ -123,7 +126,8 @@ type Commit struct {
 
 // Request is a question that a call puts to a person.
 type Request struct {
-	ID     string
+	ID string
+	// CallID is empty for a breakpoint, which lies between calls.
 	CallID string
 	// Graphs names the graphs from the top one down to the one that asks.
 	Graphs []string

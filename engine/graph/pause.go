@@ -100,9 +100,13 @@ func (c *Call) request(value any, answerSchema json.RawMessage) (Request, error)
 	if err != nil {
 		return Request{}, fmt.Errorf("the value of a pause: %w", err)
 	}
+	return Request{ID: newRequestID(), CallID: c.ID, Graphs: c.run.path, Value: data, Schema: answerSchema}, nil
+}
+
+func newRequestID() string {
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // never fails
-	return Request{ID: hex.EncodeToString(id[:]), CallID: c.ID, Graphs: c.run.path, Value: data, Schema: answerSchema}, nil
+	return hex.EncodeToString(id[:])
 }
 
 // Asked returns the Version under which the call last put the question with
@@ -114,14 +118,15 @@ func (c *Call) Asked(key string) (version string, found bool) {
 	return question.Version, found
 }
 
-// Waiting reports whether the call had paused when its last attempt ended, and
-// returns the answers that have come since, its subgraphs' too.
+// Waiting reports whether the call had paused when its last attempt ended, or
+// is behind a breakpoint, and returns the answers that have come since, its subgraphs' too.
 func (c *Call) Waiting(ctx context.Context) (waiting bool, answers []json.RawMessage, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	record := c.record()
 	if record.Status != Paused {
-		return false, nil, nil
+		_, passed, err := c.run.breakStatus(ctx, c.at)
+		return !passed, nil, err
 	}
 	replies, _, err := c.run.journal.Replies(ctx, record.Progress.Waits)
 	if err != nil {

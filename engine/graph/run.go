@@ -43,6 +43,10 @@ type runner struct {
 	path      []string
 	// announced is the checkpoint whose calls the journal knows to be starting.
 	announced *Checkpoint
+	// base, if set, is the caller's checkpoint, from which the first one here descends.
+	base *Checkpoint
+	// heldBy has the request of the breakpoint at which the graph waits, if it does.
+	heldBy []string
 }
 
 // journalError is a failure to read or save. It ends the run from any depth,
@@ -60,7 +64,7 @@ func (r *runner) head(ctx context.Context) (*Checkpoint, error) {
 }
 
 func (r *runner) commit(ctx context.Context, c Commit) error {
-	c.StartNext = c.Next != nil && ctx.Err() == nil
+	c.StartNext = c.Next != nil && c.Next.Flow.Break == nil && ctx.Err() == nil
 	if err := r.journal.Commit(ctx, c); err != nil {
 		return journalError{err}
 	}
@@ -72,7 +76,10 @@ func (r *runner) commit(ctx context.Context, c Commit) error {
 
 // drive takes steps until none is next, and returns the last checkpoint even with an error.
 func (r *runner) drive(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
-	for steps := 0; len(at.Next) > 0; steps++ {
+	for steps := 0; ; steps++ {
+		if err := r.hold(ctx, at); err != nil || len(at.Next) == 0 {
+			return at, err
+		}
 		if ctx.Err() != nil {
 			return at, context.Cause(ctx)
 		}
@@ -85,7 +92,6 @@ func (r *runner) drive(ctx context.Context, at *Checkpoint) (*Checkpoint, error)
 		}
 		at = next
 	}
-	return at, nil
 }
 
 // after returns an unsaved checkpoint that follows at, which may be nil, with nothing changed yet.
@@ -93,6 +99,8 @@ func (r *runner) after(at *Checkpoint, source Source) *Checkpoint {
 	next := &Checkpoint{Namespace: r.namespace, Graph: r.Name(), Source: source}
 	if at != nil {
 		next.ParentRow, next.Step, next.State = at.Row, at.Step+1, at.State
+	} else if r.base != nil {
+		next.ParentRow, next.State = r.base.Row, r.base.State
 	}
 	return next
 }
@@ -118,8 +126,15 @@ func (r *runner) addMail(ctx context.Context, next *Checkpoint) error {
 	return r.add(next, mail)
 }
 
-func (r *runner) plan(next *Checkpoint, ran []Target) (err error) {
-	next.Next, err = r.route(ran, next.State)
+// plan decides what follows the calls that ran, given their updates and the joins' progress before them.
+func (r *runner) plan(ctx context.Context, next *Checkpoint, ran []Target, updates []Update, arrived map[string][]string) error {
+	chosen, err := commanded(updates...)
+	if err != nil {
+		return err
+	}
+	arrived, joined := r.arrive(arrived, ran)
+	next.Next, err = r.route(ran, append(chosen, joined...), next.State)
+	next.Flow = Flow{Arrived: arrived, Break: r.breakpoint(ctx, ran, next.Next)}
 	next.Records = make([]Record, len(next.Next))
 	return err
 }
@@ -138,15 +153,15 @@ func (r *runner) advance(ctx context.Context, at *Checkpoint) (*Checkpoint, erro
 	if err := r.add(next, updates...); err != nil {
 		return nil, err
 	}
-	if err := r.plan(next, at.Next); err != nil || !r.atInbox(next) {
+	if err := r.plan(ctx, next, at.Next, updates, at.Flow.Arrived); err != nil || !r.atInbox(next) {
 		return next, err
 	}
 	return next, r.addMail(ctx, next)
 }
 
-// join saves the checkpoint that holds new input. Before the input come what
-// the overtaken step's calls wrote, their closing updates, and the mail.
-func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Checkpoint, error) {
+// overtake returns an unsaved checkpoint with what the calls of an unfinished
+// step wrote, and their closing updates.
+func (r *runner) overtake(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
 	next := r.after(at, SourceInput)
 	for i := 0; at != nil && i < len(at.Next); i++ {
 		closing, err := r.close(ctx, at, i)
@@ -158,13 +173,22 @@ func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Check
 			return nil, err
 		}
 	}
+	return next, nil
+}
+
+// join saves the checkpoint that holds new input, after the overtaken step and the mail.
+func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Checkpoint, error) {
+	next, err := r.overtake(ctx, at)
+	if err != nil {
+		return nil, err
+	}
 	if err := r.addMail(ctx, next); err != nil {
 		return nil, err
 	}
 	if err := r.add(next, input); err != nil {
 		return nil, err
 	}
-	if err := r.plan(next, To(Start)); err != nil {
+	if err := r.plan(ctx, next, To(Start), nil, nil); err != nil {
 		return nil, err
 	}
 	return next, r.commit(ctx, Commit{At: at, Next: next})
@@ -193,6 +217,9 @@ func (r *runner) catchUp(ctx context.Context, at *Checkpoint) (*Checkpoint, erro
 	if record.Status == Done || record.Status == Paused || len(record.Progress.Asked)+len(record.Progress.Effects) > 0 {
 		return at, nil
 	}
+	if inner, err := r.call(at, 0).subgraph(r.Graph, 0).head(ctx); err != nil || inner != nil {
+		return at, err
+	}
 	next := r.after(at, SourceInput)
 	if err := r.add(next, record.Kept); err != nil {
 		return nil, err
@@ -201,7 +228,7 @@ func (r *runner) catchUp(ctx context.Context, at *Checkpoint) (*Checkpoint, erro
 	if err := r.addMail(ctx, next); err != nil || len(next.Effect) == kept {
 		return at, err
 	}
-	next.Next, next.Records = at.Next, make([]Record, 1)
+	next.Next, next.Records, next.Flow = at.Next, make([]Record, 1), at.Flow
 	return next, r.commit(ctx, Commit{At: at, Next: next})
 }
 

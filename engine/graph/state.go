@@ -60,6 +60,9 @@ const (
 	opMerge  Op = "merge" // set to what the reducer makes of it
 )
 
+// opGoto is saved with a call's result, and changes no key: see Goto.
+const opGoto Op = "goto"
+
 // Payload is a JSON value that states, calls and checkpoints share, so that it
 // is decoded once and stored once.
 type Payload struct {
@@ -101,7 +104,7 @@ func decode[T any](key string, p *Payload) (T, error) {
 func (s State) With(update Update) State {
 	d := s.edit()
 	for _, w := range update {
-		if w.Op != opMerge {
+		if w.Op != opMerge && w.Op != opGoto {
 			d.apply(w)
 		}
 	}

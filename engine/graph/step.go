@@ -214,8 +214,8 @@ func (s *step) execute(ctx context.Context, c *Call) {
 	o := outcome{call: c, err: errors.New("the node's goroutine exited")}
 	defer func() { s.results <- o }()
 	defer contain(&o.err)
-	if o.update, o.err = s.nodes[c.Node].Run(ctx, c); o.err == nil {
-		o.err = s.Check(o.update)
+	if o.update, o.err = c.attempt(ctx, s.nodes[c.Node]); o.err == nil {
+		o.err = s.checkResult(c.Node, o.update)
 	}
 }
 

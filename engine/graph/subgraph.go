@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -15,6 +14,10 @@ import (
 // a caller that invokes several graphs must do so in the same order each time.
 // If the graph pauses, so does the caller.
 func (g *Graph) Invoke(ctx context.Context, input Update) (State, error) {
+	return g.invoke(ctx, input, false)
+}
+
+func (g *Graph) invoke(ctx context.Context, input Update, shared bool) (State, error) {
 	c, err := current(ctx)
 	if err != nil {
 		return State{}, err
@@ -23,7 +26,10 @@ func (g *Graph) Invoke(ctx context.Context, input Update) (State, error) {
 	index := c.subgraphs
 	c.subgraphs++
 	c.mu.Unlock()
-	r := &runner{Graph: g, journal: c.run.journal, namespace: namespaceOf(c.Namespace, c.Node, c.ID, index), path: append(slices.Clip(c.run.path), g.Name())}
+	r := c.subgraph(g, index)
+	if shared {
+		r.base = c.at
+	}
 	at, err := r.head(ctx)
 	if err == nil && at == nil {
 		if err = errors.Join(g.Check(input), c.markEntry(ctx, index)); err == nil {
@@ -40,7 +46,7 @@ func (g *Graph) Invoke(ctx context.Context, input Update) (State, error) {
 		return State{}, c.stop(err)
 	}
 	if errors.Is(err, ErrPaused) {
-		return State{}, c.wait(waits(at)...)
+		return State{}, c.wait(append(waits(at), r.heldBy...)...)
 	}
 	if err != nil {
 		return State{}, err

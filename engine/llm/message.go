@@ -88,7 +88,7 @@ type Extra struct {
 	// Notification is set on a Human message that reports a task's status and
 	// that no person wrote.
 	Notification *Notification `json:"deepagents_notification,omitempty"`
-	// Delegation is set on a result that an inline subagent worked on. It is
+	// Delegation is set on a result or report that an inline subagent worked on. It is
 	// the id of the call under which the subagent's steps are saved.
 	Delegation string `json:"delegation,omitempty"`
 	// Forked marks the job of a subagent whose earlier messages are a copy of its supervisor's.

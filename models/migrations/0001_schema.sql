@@ -58,6 +58,7 @@ CREATE TABLE runs (
     base      INTEGER,
     stop      TEXT    NOT NULL,
     attempts  INTEGER NOT NULL,
+    breakpoints TEXT  NOT NULL,
     error     TEXT    NOT NULL,
     created   INTEGER NOT NULL,
     started   INTEGER NOT NULL,
@@ -92,6 +93,7 @@ CREATE TABLE checkpoints (
     source    TEXT    NOT NULL,
     effect    TEXT    NOT NULL,
     next      TEXT    NOT NULL,
+    flow      TEXT    NOT NULL,
     event     INTEGER NOT NULL,
     created   INTEGER NOT NULL,
     PRIMARY KEY (thread_id, number)

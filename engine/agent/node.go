@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+)
+
+// NodeConfig says how an agent works as a node of a graph. With the zero value
+// it shares the graph's conversation: it reads Messages, and adds its own to them.
+type NodeConfig struct {
+	// Name is the node's. The default is the agent's.
+	Name string
+	// Input, if set, gives the agent a conversation of its own that starts with
+	// this text. Only its final answer joins the graph's, and unfolds to the rest.
+	Input func(call *graph.Call) (string, error)
+	// Quiet keeps the agent's words out of the graph's conversation.
+	Quiet bool
+	// Output, if set, makes further writes of the agent's final state: see FinalAnswer.
+	Output func(call *graph.Call, final graph.State) (graph.Update, error)
+}
+
+// cueID names the message that gives an agent its turn after another's reply,
+// which a model would otherwise take for the start of its own. It is not shared.
+const cueID = "cue"
+
+// AsNode returns a node that runs the agent, with its gates, middleware and
+// subagents. A notification from one of its tasks is new input for the top graph.
+func (a *Agent) AsNode(config NodeConfig) graph.Node {
+	n := agentNode{a, config}
+	node := graph.Node{Name: cmp.Or(config.Name, a.Name()), Run: n.run, Close: n.close, Subgraph: a}
+	if config.Input == nil || !config.Quiet {
+		node.Needs = []graph.Key{Messages}
+	}
+	return node
+}
+
+type agentNode struct {
+	agent *Agent
+	NodeConfig
+}
+
+func (n agentNode) run(ctx context.Context, call *graph.Call) (graph.Update, error) {
+	final, err := n.invoke(ctx, call)
+	if err != nil {
+		return nil, fmt.Errorf("agent %s: %w", n.agent.Name(), err)
+	}
+	answer, err := FinalAnswer(final)
+	if err != nil {
+		return nil, err
+	}
+	update := n.said(call, final, llm.Message{Text: answer})
+	if n.Output == nil {
+		return update, nil
+	}
+	more, err := n.Output(call, final)
+	return append(update, more...), err
+}
+
+func (n agentNode) invoke(ctx context.Context, call *graph.Call) (graph.State, error) {
+	g := n.agent.graph
+	if n.Input != nil {
+		text, err := n.Input(call)
+		if err != nil {
+			return graph.State{}, err
+		}
+		if strings.TrimSpace(text) == "" {
+			return graph.State{}, fmt.Errorf("the Input of node %s gave it no text", call.Node)
+		}
+		return g.Invoke(ctx, Say(text))
+	}
+	reply, later, err := lastReply(call.State)
+	if err != nil {
+		return graph.State{}, err
+	}
+	var cue graph.Update
+	if hasLoop := n.agent.tools != nil; hasLoop && reply.Role == llm.AI && len(later) == 0 {
+		cue = graph.Update{Messages.Add(llm.Message{ID: cueID, Role: llm.Human, Text: "It is your turn, " + n.agent.Name() + ". Go on from the conversation above."})}
+	}
+	return g.InvokeShared(ctx, cue)
+}
+
+// close keeps what the agent had said and done when new input overtook it.
+func (n agentNode) close(ctx context.Context, call *graph.Call) (graph.Update, error) {
+	reached, started, err := n.agent.graph.Overtaken(ctx, call)
+	if !started {
+		return nil, err
+	}
+	return n.said(call, reached, llm.Message{Stopped: true}), nil
+}
+
+// said returns what the graph's conversation gains: the agent's messages if it shares that, and else the report.
+func (n agentNode) said(call *graph.Call, reached graph.State, report llm.Message) graph.Update {
+	switch {
+	case n.Quiet:
+		return nil
+	case n.Input == nil:
+		return slices.DeleteFunc(Messages.Changes(call.State, reached), func(w graph.Write) bool { return w.ID == cueID })
+	}
+	report.ID, report.Role, report.Name, report.Extra.Delegation = uuid.NewString(), llm.AI, n.agent.Name(), call.ID
+	return graph.Update{Messages.Add(report)}
+}
+
+// adoptNodes lists the agents that a graph has as nodes as its subagents, so
+// that an engine knows them and a supervisor's gates can name their tools.
+func (a *Agent) adoptNodes() {
+	for _, node := range a.graph.Nodes() {
+		member, ok := a.graph.Subgraph(node).(*Agent)
+		if ok && !slices.ContainsFunc(a.config.Subagents, func(s Subagent) bool { return s.Agent == member }) {
+			a.config.Subagents = append(a.config.Subagents, Subagent{Agent: member})
+			a.depth = max(a.depth, min(member.depth+1, maxDepth))
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+
+	"atelier/engine/graph"
+	"atelier/models"
+)
+
+// ContinueWith is Continue with other breakpoints than the last run's. With none,
+// the thread runs on until its graph's own.
+func (e *Engine) ContinueWith(ctx context.Context, threadID string, breakpoints graph.Breakpoints) (Run, error) {
+	return e.carryOn(ctx, threadID, &breakpoints)
+}
+
+// encodeBreakpoints checks a run's breakpoints, and returns them as they are
+// stored. Those of a subgraph that is no agent cannot be checked.
+func (e *Engine) encodeBreakpoints(top string, b graph.Breakpoints) (string, error) {
+	if len(b.Before)+len(b.After) == 0 {
+		return "", nil
+	}
+	for _, a := range e.Agents() {
+		if err := a.Graph().CheckBreakpoints(b.Of(a.Name(), a.Name() == top)); err != nil {
+			return "", invalid("%v", err)
+		}
+	}
+	data, err := json.Marshal(b)
+	return string(data), err
+}
+
+// withBreakpoints adds a run's breakpoints to its context.
+func withBreakpoints(ctx context.Context, run models.Run) (context.Context, error) {
+	if run.Breakpoints == "" {
+		return ctx, nil
+	}
+	var b graph.Breakpoints
+	err := json.Unmarshal([]byte(run.Breakpoints), &b)
+	return graph.WithBreakpoints(ctx, b), err
+}
+
+// passBreakpoints answers those at which a thread's own graph and its subgraphs wait.
+func (c *change) passBreakpoints(t models.Thread) error {
+	pending, err := c.PendingRequests(t.ID)
+	for _, request := range pending {
+		if err == nil && request.CallID == "" && isBreakpoint(request) {
+			request.Answer = "null"
+			err = c.closeRequest(t, request, RequestAnswered)
+		}
+	}
+	return err
+}
+
+func isBreakpoint(request models.Request) bool {
+	var value graph.Breakpoint
+	return json.Unmarshal([]byte(request.Value), &value) == nil && value.Type == graph.BreakpointType
+}
+
+// encodeFlow returns "" for the zero Flow, which most checkpoints have.
+func encodeFlow(flow graph.Flow) string {
+	if len(flow.Arrived) == 0 && flow.Break == nil {
+		return ""
+	}
+	data, _ := json.Marshal(flow) // strings cannot fail
+	return string(data)
+}

@@ -1,0 +1,214 @@
+package engine_test
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"atelier/engine"
+	"atelier/engine/agent"
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+	"atelier/engine/llm/scripted"
+)
+
+func sharing(a *agent.Agent) graph.Node { return a.AsNode(agent.NodeConfig{}) }
+
+// briefed is an agent with a conversation of its own, whose answer becomes the label.
+func briefed(a *agent.Agent) graph.Node {
+	return a.AsNode(agent.NodeConfig{
+		Input: func(call *graph.Call) (string, error) { return "brief for " + call.Node, nil },
+		Output: func(_ *graph.Call, final graph.State) (graph.Update, error) {
+			answer, err := agent.FinalAnswer(final)
+			return graph.Update{label.Write(answer)}, err
+		},
+	})
+}
+
+func (r *rig) lastEntry(thread string) engine.Entry {
+	entries := must(r.Conversation(r.ctx, thread, engine.ConversationQuery{})).Entries
+	return entries[len(entries)-1]
+}
+
+func entryLines(c *engine.Conversation) (lines []string) {
+	for _, e := range c.Entries {
+		lines = append(lines, linesOf([]llm.Message{e.Message})...)
+	}
+	return lines
+}
+
+func TestAgentsAsNodesShareTheConversationWithoutDuplicates(t *testing.T) {
+	send, editor := newProbe("send"), newPuppet(t)
+	r := graphRig(t, line("", sharing(gated("writer", calling(call("send")), send.Tool)), sharing(solo(editor))))
+	thread := r.start("go")
+	r.rests(thread, engine.ThreadWaiting)
+	r.restart()
+	request, waiting := r.pending(thread, 1)[0], r.lastEntry(thread)
+	assert.Equal(t, []string{"flow", "writer"}, request.Agents)
+	assert.Equal(t, engine.CallWaiting, waiting.Call.Status)
+	assert.Equal(t, []string{"ai: [send]"}, entryLines(waiting.Subagent))
+	assert.Zero(t, send.count())
+
+	r.answer(request, approve)
+	turn := editor.next()
+	written := []string{"human: go", "ai: [send]", "tool: send done", "ai: send done"}
+	assert.Equal(t, written, turn.lines()[:4])
+	assert.Equal(t, llm.Human, turn.last().Role, "a request may not end with a reply")
+	turn.say("fine")
+	r.rests(thread, engine.ThreadIdle)
+	r.restart()
+	assert.Equal(t, append(written, "ai: fine"), r.lines(thread))
+
+	must(r.RunFrom(r.ctx, thread, r.before(thread, agent.ModelNode).ID)) // inside the editor
+	editor.next().say("better")
+	r.rests(thread, engine.ThreadIdle)
+	assert.Equal(t, append(written, "ai: better"), r.lines(thread))
+	assert.Equal(t, 1, send.count())
+}
+
+func TestASharedConversationIsStoredOnce(t *testing.T) {
+	words := strings.Repeat("an answer to be stored once ", 4000)
+	r := graphRig(t, line("", sharing(solo(mute(words)))))
+	thread := r.start("go")
+	for range 19 {
+		r.send(thread, "more", engine.Enqueue)
+	}
+	r.rests(thread, engine.ThreadIdle)
+	assert.Len(t, r.lines(thread), 40)
+	require.NoError(t, r.Close())
+	assert.Less(t, must(os.Stat(r.config.DB)).Size(), int64(30*len(words)))
+}
+
+// mute is a model that says its text without streaming it into the log.
+type mute string
+
+func (mute) Name() string { return "test:mute" }
+
+func (m mute) Generate(context.Context, llm.Request, func(llm.Chunk)) (llm.Message, error) {
+	return scripted.Say(string(m)), nil
+}
+
+func TestNewInputKeepsWhatASharingAgentHadDone(t *testing.T) {
+	send, model := heldProbe("send"), newPuppet(t)
+	r := graphRig(t, line("", sharing(solo(model, send.Tool))))
+	thread := r.start("go")
+	model.next().call(call("send"))
+	receive(t, send.entered)
+	r.send(thread, "wait", engine.Interrupt)
+	turn := model.next()
+	require.Len(t, turn.Messages, 4)
+	assert.Contains(t, turn.lines()[2], "It may have taken effect")
+
+	turn.emit(llm.Chunk{Text: "As I was"})
+	r.until(thread, func() bool { return len(r.lastEntry(thread).Subagent.Entries) == 1 })
+	r.send(thread, "enough", engine.Interrupt)
+	assert.Equal(t, []string{"human: wait", "ai: As I was (stopped)", "human: enough"}, model.next().lines()[3:])
+}
+
+func TestAnAgentWithAnInputReportsAndKeepsItsTranscript(t *testing.T) {
+	r := graphRig(t, line("", briefed(gated("writer", calling(call("send")), newProbe("send").Tool))))
+	thread := r.start("go")
+	r.rests(thread, engine.ThreadWaiting)
+	r.send(thread, "again", engine.Enqueue)
+	r.rests(thread, engine.ThreadWaiting)
+	r.answer(r.pending(thread, 1)[0], approve)
+	r.rests(thread, engine.ThreadIdle)
+	r.restart()
+
+	assert.Equal(t, []string{"human: go", "ai:  (stopped)", "human: again", "ai: send done"}, r.lines(thread))
+	assert.Equal(t, "send done", must(label.Get(must(r.Snapshot(r.ctx, thread, "")).State)))
+	entries := must(r.Conversation(r.ctx, thread, engine.ConversationQuery{})).Entries
+	assert.Equal(t, []string{"human: brief for writer", "ai: [send]"}, entryLines(entries[1].Subagent))
+	assert.Equal(t, []string{"human: brief for writer", "ai: [send]", "ai: send done"}, entryLines(entries[3].Subagent))
+}
+
+func TestAnAgentAsANodeStartsTasksAndHearsOfThem(t *testing.T) {
+	chief, worker := newPuppet(t), newPuppet(t)
+	r := graphRig(t, line("", sharing(newAgent(agent.Config{
+		Name: "chief", Model: chief, Subagents: []agent.Subagent{{Agent: solo(worker), Async: true}},
+	}))))
+	thread := r.start("go")
+	chief.next().call(scripted.Call("start_async_task", `{"description":"dig","subagent_type":"solo"}`))
+	chief.next().say("started")
+	r.rests(thread, engine.ThreadIdle)
+	worker.next().say("gold")
+	turn := chief.next()
+	assert.Contains(t, turn.last().Text, "<result>gold</result>")
+	turn.say("we have gold")
+	r.rests(thread, engine.ThreadIdle)
+	assert.Equal(t, []string{"ai: started", "notice: solo success", "ai: we have gold"}, r.lines(thread)[3:])
+}
+
+func TestMailDoesNotRestartAnAgentThatIsTheInbox(t *testing.T) {
+	chief, worker := newPuppet(t), newPuppet(t)
+	config := line("", sharing(newAgent(agent.Config{
+		Name: "chief", Model: chief, Subagents: []agent.Subagent{{Agent: solo(worker), Async: true}},
+	})))
+	config.Inbox = "chief"
+	r := graphRig(t, config)
+	thread := r.start("go")
+	chief.next().call(scripted.Call("start_async_task", `{"description":"dig","subagent_type":"solo"}`))
+	chief.next()
+	worker.next().say("gold")
+	r.until(thread, func() bool { return must(r.Tasks(r.ctx, thread))[0].Status == engine.TaskSuccess })
+	r.restart()
+	assert.Equal(t, llm.Tool, chief.next().last().Role, "it goes on after the call that started the task")
+}
+
+func TestAGraphIsASubagentUnderItsSupervisorsGates(t *testing.T) {
+	for name, async := range map[string]bool{"inline": false, "background": true} {
+		t.Run(name, func(t *testing.T) {
+			send, chief := newProbe("send"), newPuppet(t)
+			flow := agent.FromGraph(newGraph(line("flow", mark("prepare", nil), sharing(solo(calling(call("send")), send.Tool)))), "Sends.")
+			r := newRig(t, newAgent(agent.Config{
+				Name: "chief", Model: chief, Gates: map[string]agent.Gate{"send": {}}, Subagents: []agent.Subagent{{Agent: flow, Async: async}},
+			}))
+			thread := r.start("go")
+			const job = `{"description":"send it","subagent_type":"flow"}`
+			if async {
+				chief.next().call(scripted.Call("start_async_task", job))
+			} else {
+				chief.next().call(scripted.Call("task", job))
+			}
+			request := r.pending(thread, 1)[0]
+			assert.Equal(t, []string{"chief", "flow", "solo"}, request.Agents)
+			assert.Zero(t, send.count())
+			r.answer(request, approve)
+			for turn := chief.next(); !strings.Contains(turn.last().Text, "send done"); turn = chief.next() {
+				turn.say("noted")
+			}
+			assert.Equal(t, 1, send.count())
+		})
+	}
+}
+
+func TestAGraphWithoutMessagesIsRefusedWhereItNeedsThem(t *testing.T) {
+	silent := agent.FromGraph(must(graph.New(line("silent", mark("a", nil)))), "Counts.")
+	for _, async := range []bool{false, true} {
+		_, err := agent.New(agent.Config{Name: "chief", Subagents: []agent.Subagent{{Agent: silent, Async: async}}})
+		assert.ErrorContains(t, err, "subagent silent is a graph that cannot be given a job: add agent.Messages to its Keys")
+	}
+	_, err := graph.New(line("flow", sharing(solo(nil))))
+	assert.ErrorContains(t, err, `node "solo" needs the state key "messages"`)
+}
+
+func TestAQuietAgentNeedsNoConversation(t *testing.T) {
+	config := line("flow", solo(mute("done")).AsNode(agent.NodeConfig{
+		Quiet: true,
+		Input: func(call *graph.Call) (string, error) { return label.Get(call.State) },
+		Output: func(_ *graph.Call, final graph.State) (graph.Update, error) {
+			return graph.Update{label.Write(must(agent.FinalAnswer(final)))}, nil
+		},
+	}))
+	config.Keys = []graph.Key{label}
+	r := newRig(t, agent.FromGraph(must(graph.New(config)), ""))
+	thread := must(r.Start(r.ctx, engine.Input{Agent: "flow", Update: graph.Update{label.Write("")}})).ThreadID
+	assert.Contains(t, r.rests(thread, engine.ThreadFailed).Error, "the Input of node solo gave it no text")
+	must(r.Send(r.ctx, thread, engine.Input{Update: graph.Update{label.Write("job")}}))
+	r.rests(thread, engine.ThreadIdle)
+	assert.JSONEq(t, `{"label":"done"}`, string(must(must(r.Snapshot(r.ctx, thread, "")).State.MarshalJSON())))
+}
