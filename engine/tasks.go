@@ -129,6 +129,7 @@ func (e *Engine) report(r models.Reader, t models.Thread) (agent.TaskReport, err
 		if err != nil {
 			return report, err
 		}
+		report.Files = agent.TaskFilePaths(t.UUID, at.State)
 		report.Result, err = agent.FinalAnswer(at.State)
 		return report, err
 	case TaskPending, TaskRunning, TaskCancelled:

@@ -61,7 +61,7 @@ func TestCheckNamesWhatToolsLack(t *testing.T) {
 	succeed(t, "init", dir, "--template", "research")
 	said := check(t, dir, 1)
 	for _, want := range []string{
-		"web_researcher/AGENTS.md:4: the tool web_search cannot run: TAVILY_API_KEY is not set",
+		"web_researcher/AGENTS.md:5: the tool web_search cannot run: TAVILY_API_KEY is not set",
 		"tools/refund.yaml:10: the tool refund cannot run: SHOP_URL is not set",
 		"tools/refund.yaml:12: the tool refund cannot run: SHOP_TOKEN is not set",
 		"ANTHROPIC_API_KEY",

@@ -109,7 +109,20 @@ func saveFile(ctx context.Context, callID, path, text string) error {
 	return err
 }
 
+// withFiles lets input seed the files, unless the agent has a key of their name.
+func withFiles(keys []graph.Key) []graph.Key {
+	if slices.ContainsFunc(keys, func(k graph.Key) bool { return k.Name() == Files.Name() }) {
+		return keys
+	}
+	return append(keys, Files)
+}
+
 func (a *Agent) checkFiles() error {
+	for _, key := range a.config.Keys {
+		if a.config.DefaultTools && key.Name() == Files.Name() && key != graph.Key(Files) {
+			return fmt.Errorf("the state key %q is the file tools': rename yours", key.Name())
+		}
+	}
 	for _, at := range slices.Sorted(maps.Keys(a.config.Mounts)) {
 		if clean, err := files.Clean(at); err != nil || clean != at || at == "/" {
 			return fmt.Errorf("a folder cannot be mounted at %q: use a path such as /skills, with no slash at its end", at)

@@ -45,10 +45,11 @@ func (a *Agent) buildLoop() (err error) {
 		Keys: append([]graph.Key{Messages}, a.config.Keys...),
 		Nodes: []graph.Node{
 			{Name: ModelNode, Run: a.callModel},
-			{Name: ToolsNode, Run: a.callTool, Gate: a.gateTool, Close: a.closeTool},
+			{Name: ToolsNode, Run: a.callTool, Gate: a.gateTool, Serial: a.usesFiles, Close: a.closeTool},
 		},
 	}
 	config.Keys = append(config.Keys, a.todoKeys()...)
+	config.Keys = withFiles(config.Keys)
 	for i, m := range a.config.Middleware {
 		if m.Name == "" {
 			return fmt.Errorf("middleware %d needs a Name", i+1)

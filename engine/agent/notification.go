@@ -42,6 +42,7 @@ func NotificationMessage(n llm.Notification, report TaskReport) (llm.Message, er
 	element("status", n.Status)
 	element("decision", report.Decision)
 	element("result", report.Result)
+	element("files", strings.Join(report.Files, "\n"))
 	details := report.Error
 	if len(report.Requests) > 0 {
 		data, err := json.Marshal(report.Requests)

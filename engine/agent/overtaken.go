@@ -20,6 +20,9 @@ func (a *Agent) closeTool(ctx context.Context, call *graph.Call) (graph.Update, 
 	if err != nil {
 		return nil, err
 	}
+	if text, made, err := a.madeChange(ctx, call); made || err != nil {
+		return graph.Update{Messages.Add(success(p.ToolCall, text))}, err
+	}
 	waiting, answers, err := call.Waiting(ctx)
 	if err != nil {
 		return nil, err

@@ -23,6 +23,9 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 		return Decision{}, err
 	}
 	gate, gated, doubt := gateFor(ctx, runtime.chain(a), c)
+	if !gated {
+		gated, doubt = a.ruleAsks(ctx, c)
+	}
 	// A review that was raised counts even if its gate has since been removed.
 	version, asked := call.Asked(reviewKey)
 	// A call that was cut off is past its review, whatever has changed since: the

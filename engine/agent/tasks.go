@@ -39,7 +39,9 @@ type TaskReport struct {
 	Result   string        `json:"result,omitempty"`
 	Error    string        `json:"error,omitempty"`
 	Requests []TaskRequest `json:"interrupts,omitempty"`
-	Note     string        `json:"note,omitempty"`
+	// Files are the paths at which the supervisor can read what the task wrote.
+	Files []string `json:"files,omitempty"`
+	Note  string   `json:"note,omitempty"`
 }
 
 // TaskRequest is a request that a task waits on.

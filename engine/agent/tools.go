@@ -28,9 +28,12 @@ type boundTool struct {
 
 func (a *Agent) bindTools() error {
 	delegations := a.delegationTools()
-	for i, t := range slices.Concat(delegations, a.config.Tools, a.taskTools()) {
+	for i, t := range slices.Concat(delegations, a.config.Tools, a.fileTools(), a.taskTools()) {
 		if err := t.Validate(); err != nil {
 			return err
+		}
+		if a.tools[t.Name] != nil && a.fileTool(t.Name) != nil {
+			return fmt.Errorf("%s is the name of a file tool: rename yours, or turn the default tools off", t.Name)
 		}
 		if a.tools[t.Name] != nil {
 			return fmt.Errorf("two tools are named %s: rename one", t.Name)
@@ -187,7 +190,7 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	if err != nil {
 		result = failure(c, err)
 	}
-	result.Text = preface + result.Text
+	result.Text = preface + a.shelve(ctx, call.ID, c, result.Text)
 	result.Extra.Took = time.Since(began)
 	if t.delegates {
 		result.Extra.Delegation = call.ID
@@ -210,7 +213,7 @@ func (a *Agent) runTool(ctx context.Context, call *graph.Call, asked llm.ToolCal
 			defer contain(&err)
 			return t.Run(ctx, tool.Call{ID: call.ID, Args: c.Args})
 		}
-		if t.Idempotent {
+		if t.Idempotent || a.fileTool(c.Name) != nil { // see fileCall.change
 			return run()
 		}
 		return graph.Attempt(ctx, c.Name, c.Args, json.RawMessage(`{"type":"string"}`), run)

@@ -1,6 +1,5 @@
 // Package files holds an agent's files: on disk, in a Store, or in several such
-// places under one tree. It also has the rules on paths, and the text
-// operations of the file tools.
+// places under one tree. It also has the rules on paths.
 package files
 
 import (

@@ -13,8 +13,8 @@ import (
 var (
 	agentKeys = vocabulary{
 		noun:     "key",
-		known:    []string{"description", "model", "tools", "interrupt_on", "subagents", "starters"},
-		reserved: []string{"default_tools", "workspace", "memory", "summarize", "limits", "budget", "response_format", "schedules"},
+		known:    []string{"description", "model", "default_tools", "workspace", "permissions", "tools", "interrupt_on", "subagents", "starters"},
+		reserved: []string{"memory", "summarize", "limits", "budget", "response_format", "schedules"},
 	}
 	starterKeys = vocabulary{noun: "key", known: []string{"label", "message"}}
 )
@@ -44,6 +44,7 @@ type definition struct {
 	subagents []delegation
 	mcpTools  []mcpEntry
 	gates     []*value
+	rules     *value
 }
 
 func (p *project) readAgent(name string) *definition {
@@ -77,6 +78,7 @@ func (p *project) readAgent(name string) *definition {
 		Tools:       p.readTools(tools, folder),
 		Starters:    readStarters(root.get("starters")),
 	}
+	p.readFiles(root, d)
 	d.subagents = readSubagents(root.get("subagents"))
 	d.gates = root.get("interrupt_on").fields("{send_email: true}")
 	d.config.Gates = readGates(d.gates)

@@ -117,7 +117,7 @@ func (d *definition) toolNames() (names []string) {
 		names = append(names, t.Name)
 	}
 	if d.config.DefaultTools {
-		names = append(names, "task")
+		names = append(append(names, "task"), agent.FileToolNames()...)
 	}
 	for _, sub := range d.subagents {
 		names = append(names, sub.toolNames()...)

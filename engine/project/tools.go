@@ -21,7 +21,7 @@ var (
 	builtInTools = vocabulary{
 		noun:     "built-in tool",
 		known:    []string{agent.RequestApproval().Name, agent.WriteTodosName, webSearch, fetchURL},
-		reserved: []string{"execute", "ls", "read_file", "write_file", "edit_file", "glob", "grep"},
+		reserved: []string{"execute"},
 	}
 	toolKeys = vocabulary{
 		noun:  "key",
@@ -66,6 +66,10 @@ func (p *project) readTool(v *value, folder string) (tool.Tool, bool) {
 // namedTool finds a shared or built-in tool. A shared tool's faults are its own file's.
 func (p *project) namedTool(v *value) (tool.Tool, bool) {
 	names := slices.Concat(builtInTools.known, slices.Sorted(maps.Keys(p.shared)))
+	if !slices.Contains(names, v.scalar) && slices.Contains(agent.FileToolNames(), v.scalar) {
+		v.failf("the file tools come together, unless default_tools is false; remove %s from tools", v.scalar)
+		return tool.Tool{}, false
+	}
 	name := v.oneOf(vocabulary{noun: "tool", known: names, reserved: builtInTools.reserved})
 	if shared, found := p.shared[name]; found {
 		return shared, shared.Run != nil

@@ -11,6 +11,7 @@ import (
 func (p *project) warnings() (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(p.definitions)) {
 		d := p.definitions[name]
+		lines = append(lines, d.looseRules()...)
 		described := map[string]string{}
 		for _, sub := range d.subagents {
 			below := p.definitions[sub.name]
