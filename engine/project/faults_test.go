@@ -44,7 +44,7 @@ func TestWrongFrontMatter(t *testing.T) {
 		{model + "zzz: 1", `3: unknown key "zzz"; choose from description, model,`},
 		{model + model, "3: model is already set on line 2"},
 		{model + "workspace: ~/work", `3: workspace is taken as it is written, without ~ or variables`},
-		{model + "workspace: agents/main/AGENTS.md", `3: the workspace agents/main/AGENTS.md is a file`},
+		{model + "workspace: agents/boss/AGENTS.md", `3: the workspace agents/boss/AGENTS.md is a file`},
 		{model + "default_tools: no", `3: default_tools must be true or false, but is "no"`},
 		{model + "tools: [read_file]", `3: the file tools come together, unless default_tools is false; remove read_file`},
 		{model + "permissions: [{paths: [/a], mode: denny}]", `3: unknown mode "denny"; did you mean "deny"?`},
