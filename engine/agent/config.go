@@ -29,6 +29,12 @@ type Config struct {
 	// Permissions bind the file tools, its subagents' too. The first rule that
 	// covers a path decides, and a path that none covers is allowed.
 	Permissions []files.Rule
+	// Skills is a folder on disk that has <skill>/SKILL.md for each skill. The
+	// prompt lists them, and read_file finds them under /skills. See CheckSkills.
+	Skills string
+	// Memory names files, such as /memories/notes.md, whose text joins the prompt.
+	// They and the skills are read once for each run.
+	Memory []string
 	// Gates names the tools whose calls a person reviews first. A subagent's
 	// tool of the same name is gated too.
 	Gates      map[string]Gate

@@ -76,6 +76,7 @@ func (a *Agent) layout(runtime Runtime, stores Stores) (base files.Backend, moun
 		historyFolder:  files.Stored(stores.Thread, historyFolder),
 	}
 	for _, link := range runtime.inline(a) {
+		mountSkills(mounts, link.config.Skills)
 		for at, folder := range link.config.Mounts {
 			mounts[at] = files.ReadOnly(files.Disk(folder))
 		}

@@ -47,20 +47,22 @@ func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, 
 	return graph.Update{Messages.Add(reply)}, nil
 }
 
-// system returns the system prompt of the agent's model calls.
-func (a *Agent) system(context.Context) (string, error) { return a.config.Prompt, nil }
-
 // history returns the conversation as the model is to see it.
 func history(s graph.State) ([]llm.Message, error) { return Messages.Get(s) }
 
-// generate calls the agent's model, or else its nearest delegator's.
-func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call, req llm.Request) (llm.Message, error) {
-	var model llm.Model
+// model returns the agent's model, or else its nearest delegator's, or nil.
+func (a *Agent) model(runtime Runtime) (model llm.Model) {
 	for _, link := range runtime.chain(a) {
 		if link.config.Model != nil {
 			model = link.config.Model
 		}
 	}
+	return model
+}
+
+// generate calls the agent's model.
+func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call, req llm.Request) (llm.Message, error) {
+	model := a.model(runtime)
 	if model == nil {
 		return llm.Message{}, fmt.Errorf("agent %s has no model: give it one, or reach it through its supervisor", a.Name())
 	}

@@ -23,6 +23,7 @@ type Runtime struct {
 
 	// leadPrompt is the system prompt that an inline fork takes from its supervisor.
 	leadPrompt string
+	systems    *systems
 }
 
 // Log records model calls as they happen. It is safe for concurrent use.
@@ -55,6 +56,9 @@ type runtimeKey struct{}
 
 // WithRuntime returns the context in which to run an agent's graph.
 func WithRuntime(ctx context.Context, runtime Runtime) context.Context {
+	if runtime.systems == nil {
+		runtime.systems = &systems{byAgent: map[*Agent]string{}}
+	}
 	return context.WithValue(ctx, runtimeKey{}, runtime)
 }
 

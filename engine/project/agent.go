@@ -13,8 +13,8 @@ import (
 var (
 	agentKeys = vocabulary{
 		noun:     "key",
-		known:    []string{"description", "model", "default_tools", "workspace", "permissions", "tools", "interrupt_on", "subagents", "starters"},
-		reserved: []string{"memory", "summarize", "limits", "budget", "response_format", "schedules"},
+		known:    []string{"description", "model", "default_tools", "workspace", "permissions", "memory", "tools", "interrupt_on", "subagents", "starters"},
+		reserved: []string{"summarize", "limits", "budget", "response_format", "schedules"},
 	}
 	starterKeys = vocabulary{noun: "key", known: []string{"label", "message"}}
 )
@@ -34,6 +34,8 @@ type project struct {
 	// failure holds the faults that belong to none of the files.
 	failure error
 	watched []string
+	// skillFaults each give a place and what is wrong there. They do not stop a load.
+	skillFaults []string
 }
 
 // definition is an agent as its own file describes it. What names other agents
@@ -70,6 +72,7 @@ func (p *project) readAgent(name string) *definition {
 	}
 	tools := root.get("tools")
 	d.mcpTools, tools = p.takeMCPEntries(tools)
+	shells, tools := takeExecute(tools)
 	d.config = agent.Config{
 		Name:        name,
 		Description: root.get("description").text(),
@@ -79,6 +82,8 @@ func (p *project) readAgent(name string) *definition {
 		Starters:    readStarters(root.get("starters")),
 	}
 	p.readFiles(root, d)
+	d.config.Skills, d.config.Memory = p.readSkills(d, root), readMemory(root.get("memory"))
+	p.readExecute(d, root, shells)
 	d.subagents = readSubagents(root.get("subagents"))
 	d.gates = root.get("interrupt_on").fields("{send_email: true}")
 	d.config.Gates = readGates(d.gates)

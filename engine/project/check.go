@@ -56,6 +56,7 @@ func Check(ctx context.Context, dir string, opts Options, offline bool) Report {
 		report.Problems = strings.Split(err.Error(), "\n")
 	}
 	report.Problems = append(report.Problems, built.mismatches...)
+	report.Problems = append(report.Problems, p.skillFaults...)
 	if !offline {
 		report.Problems = append(report.Problems, p.lacks()...)
 	}

@@ -227,6 +227,7 @@ func (p *Project) alerts() (alerts []engine.Alert) {
 		add("The last edit did not load, so the agents are as they were before it", p.rejected.Error())
 	}
 	add("An agent's file does not fit its MCP server's tools", p.built.mismatches...)
+	add("A skill needs mending", p.good.skillFaults...)
 	add("Something that the project needs is missing", p.good.lacks()...)
 	add("Something in the project is probably a mistake", p.good.warnings()...)
 	for _, name := range slices.Sorted(maps.Keys(p.lists)) {

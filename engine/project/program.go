@@ -39,13 +39,18 @@ func (p *project) checkProgram(run *value, command toolkit.Command) {
 	}
 	if _, err := exec.LookPath(program); err != nil {
 		run.lackf("the program %s was not found; install it, or write ./%[1]s for a file in the tool's folder", program)
-		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-			p.watch(filepath.Join(dir, program))
-		}
+		p.watchPath(program)
 	}
 	if len(command.Run) > 1 && scriptName.MatchString(command.Run[1]) {
 		if _, err := os.Stat(inFolder(command.Run[1])); err != nil {
 			run.lackf("the script %s does not exist; write it, or correct run", command.Run[1])
 		}
+	}
+}
+
+// watchPath watches for a program to be installed.
+func (p *project) watchPath(program string) {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		p.watch(filepath.Join(dir, program))
 	}
 }

@@ -162,7 +162,6 @@ func unsupportedFiles(dir string) []error {
 		patterns  []string
 		what, fix string
 	}{
-		{[]string{AgentsDir + "/*/skills"}, "skills", "move the folder out of the project"},
 		{[]string{AgentsDir + "/*/tests/*.yaml", AgentsDir + "/*/tests/*.yml"}, "agent tests", "move the file out of the project"},
 	} {
 		var found []string

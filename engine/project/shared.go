@@ -46,7 +46,7 @@ func (p *project) readSharedTools() []*file {
 
 func (p *project) readSharedTool(f *file, name string) (tool.Tool, bool) {
 	isWebTool := webTools.check(name) == nil
-	if !isWebTool && slices.Contains(slices.Concat(builtInTools.known, builtInTools.reserved), name) {
+	if !isWebTool && slices.Contains(builtInTools.known, name) {
 		f.failf(0, "%s is the name of a built-in tool; rename the file", name)
 		return tool.Tool{}, false
 	}

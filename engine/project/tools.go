@@ -19,9 +19,8 @@ import (
 
 var (
 	builtInTools = vocabulary{
-		noun:     "built-in tool",
-		known:    []string{agent.RequestApproval().Name, agent.WriteTodosName, webSearch, fetchURL},
-		reserved: []string{"execute"},
+		noun:  "built-in tool",
+		known: []string{agent.RequestApproval().Name, agent.WriteTodosName, execute, webSearch, fetchURL},
 	}
 	toolKeys = vocabulary{
 		noun:  "key",
@@ -52,10 +51,10 @@ func (p *project) readTool(v *value, folder string) (tool.Tool, bool) {
 	case v.is(kindText):
 		return p.namedTool(v)
 	case v.get("tool") != nil:
-		if name := v.get("tool").oneOf(webTools); name != "" {
+		if name := v.get("tool").oneOf(settableTools); name != "" {
 			return p.readWebTool(name, v)
 		}
-	case v.get("name") != nil && webTools.check(v.get("name").scalar) == nil && v.get("description") == nil:
+	case v.get("name") != nil && settableTools.check(v.get("name").scalar) == nil && v.get("description") == nil:
 		v.failf("to give the built-in %s settings, write tool: %[1]s in place of name", v.get("name").scalar)
 	case v.expect(kindMap, "a tool's name, or a map with name, description, and run or http") && v.checkKeys(toolKeys):
 		return p.readOwnTool(v, "", folder)
@@ -70,7 +69,7 @@ func (p *project) namedTool(v *value) (tool.Tool, bool) {
 		v.failf("the file tools come together, unless default_tools is false; remove %s from tools", v.scalar)
 		return tool.Tool{}, false
 	}
-	name := v.oneOf(vocabulary{noun: "tool", known: names, reserved: builtInTools.reserved})
+	name := v.oneOf(vocabulary{noun: "tool", known: names})
 	if shared, found := p.shared[name]; found {
 		return shared, shared.Run != nil
 	}

@@ -35,14 +35,19 @@ func childEnvironment(named map[string]string) []string {
 	return env
 }
 
+// callEnvironment adds what a program is told of the call that runs it.
+func callEnvironment(ctx context.Context, call tool.Call, named map[string]string) ([]string, error) {
+	values, err := json.Marshal(graph.RunContextOf(ctx))
+	return append(childEnvironment(named), "ATELIER_CALL_ID="+call.ID, "ATELIER_CONTEXT="+string(values)), err
+}
+
 // environment is all that the program sees. An argument that a variable cannot
 // hold, for its size or a NUL, is on the standard input only.
 func (c Command) environment(ctx context.Context, call tool.Call) ([]string, error) {
-	values, err := json.Marshal(graph.RunContextOf(ctx))
+	env, err := callEnvironment(ctx, call, c.Env)
 	if err != nil {
 		return nil, err
 	}
-	env := append(childEnvironment(c.Env), "ATELIER_CALL_ID="+call.ID, "ATELIER_CONTEXT="+string(values))
 
 	var args map[string]json.RawMessage
 	if err := json.Unmarshal(call.Args, &args); err != nil {

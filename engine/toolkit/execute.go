@@ -32,8 +32,11 @@ const (
 type Execute struct {
 	// Dir is where each command starts. It is made if it is missing.
 	Dir string
-	// Prefix goes before the shell on the command line. In its words,
-	// {workspace} stands for the absolute path of Dir.
+	// Skills is the agent's folder of skills, if it has one. A command finds it
+	// in ATELIER_SKILLS, so that it can run a skill's scripts.
+	Skills string
+	// Prefix goes before the shell on the command line. In its words, {workspace}
+	// and {skills} stand for the absolute paths of Dir and Skills.
 	Prefix []string
 	// Shell is a program that takes -c and a command. The default is sh.
 	Shell string
@@ -63,9 +66,16 @@ func (e Execute) Tool() (_ tool.Tool, err error) {
 		return tool.Tool{}, fmt.Errorf("the timeout of execute, %s, is over its maximum of %s: lower the one or raise the other", e.Timeout, e.MaxTimeout)
 	case slices.Index(e.Prefix, "") == 0:
 		return tool.Tool{}, errors.New("the prefix of execute must start with a program, such as bwrap")
+	case e.Skills == "" && strings.Contains(strings.Join(e.Prefix, " "), "{skills}"):
+		return tool.Tool{}, errors.New("the prefix of execute names {skills}, but the agent has no folder of skills: add one, or remove that")
 	}
 	if e.Dir, err = filepath.Abs(e.Dir); err != nil {
 		return tool.Tool{}, err
+	}
+	if e.Skills != "" {
+		if e.Skills, err = filepath.Abs(e.Skills); err != nil {
+			return tool.Tool{}, err
+		}
 	}
 	// A command that was approved for one folder or sandbox is not approved for another.
 	version := sha256.Sum256(fmt.Appendf(nil, "%q %q", e.Dir, e.Prefix))
@@ -86,6 +96,9 @@ func (e Execute) spec() llm.ToolSpec {
 		"It starts in the workspace, which the file tools call /, so their /a/b.txt is a/b.txt here. " +
 		"Each call is a new shell with no input: only files last, and whatever it leaves running is ended. " +
 		"To read, search or edit files, prefer the file tools."
+	if e.Skills != "" {
+		description += ` Their /skills is "$ATELIER_SKILLS" here.`
+	}
 	if len(e.Env) > 0 {
 		description += " These variables are set: " + strings.Join(slices.Sorted(maps.Keys(e.Env)), ", ") + "."
 	}
@@ -107,8 +120,15 @@ func (e Execute) call(ctx context.Context, call tool.Call, secrets masker) (stri
 	if strings.ContainsRune(args.Command, 0) {
 		return "", errors.New("the command did not run, because it holds a NUL character: write that as an escape for printf")
 	}
-	if err := os.MkdirAll(e.Dir, 0o750); err != nil {
+	if err := os.MkdirAll(e.Dir, 0o777); err != nil {
 		return "", fmt.Errorf("the command did not run, because the workspace cannot be made: %w", err)
+	}
+	env, err := callEnvironment(ctx, call, e.Env)
+	if err != nil {
+		return "", err
+	}
+	if e.Skills != "" {
+		env = append(env, "ATELIER_SKILLS="+e.Skills)
 	}
 	timeout := min(cmp.Or(time.Duration(args.Timeout*float64(time.Second)), e.Timeout), e.MaxTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
@@ -116,14 +136,14 @@ func (e Execute) call(ctx context.Context, call tool.Call, secrets masker) (stri
 
 	var line []string
 	for _, word := range e.Prefix {
-		line = append(line, strings.ReplaceAll(word, "{workspace}", e.Dir))
+		line = append(line, strings.NewReplacer("{workspace}", e.Dir, "{skills}", e.Skills).Replace(word))
 	}
 	line = append(line, e.Shell, "-c", args.Command)
 	output := &ends{limit: e.MaxBytes, secrets: secrets}
 	cmd := exec.CommandContext(limited, line[0], line[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = e.Dir, append(childEnvironment(e.Env), "ATELIER_CALL_ID="+call.ID), pipeGrace
+	cmd.Dir, cmd.Env, cmd.WaitDelay = e.Dir, env, pipeGrace
 	cmd.Stdout, cmd.Stderr = output, output
-	err := runWithChildren(cmd, killStragglers)
+	err = runWithChildren(cmd, killStragglers)
 
 	printed := cmp.Or(output.String(), "[no output]")
 	switch state := cmd.ProcessState; {
