@@ -47,7 +47,7 @@ func TestWrongCommandLines(t *testing.T) {
 		"demo --workers 1":                     "give at least 2",
 		"demo --db postgres://me:hunter2@db/x": "--db is a postgres:// URL, which this version does not support",
 		"init":                                 "name a folder",
-		"init shop":                            "--template NAME (one of briefs, helpdesk, research)",
+		"init shop":                            "--template NAME (one of briefs, helpdesk, research, trip)",
 		"init shop --template nope":            "choose one of briefs, helpdesk",
 		"init shop --agent ../up":              "cannot name an agent",
 		"init x --template briefs --agent researcher": "already has an agent named researcher",

@@ -81,6 +81,7 @@ func TestInitThenServe(t *testing.T) {
 			"$6,000",
 		},
 		"helpdesk": {"helpdesk", "Refund order A-17.", "Refunded $"},
+		"trip":     {"trip-planner", "Rome, 2 nights, a hotel under 5,000", "This plan is saved"},
 	}
 	for _, name := range templates.Names() {
 		if !templates.Scripted(name) {
@@ -96,7 +97,9 @@ func TestInitThenServe(t *testing.T) {
 
 			s.see(s.open("greeter", "Good morning"), "You wrote: Good morning")
 			thread := s.open(play.agent, play.message)
-			s.answer(s.pending(thread), "approve", "")
+			if name != "trip" { // which asks nothing
+				s.answer(s.pending(thread), "approve", "")
+			}
 			s.see(thread, play.outcome)
 			assert.Zero(t, s.end(syscall.SIGTERM))
 		})

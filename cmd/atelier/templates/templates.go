@@ -12,7 +12,7 @@ import (
 
 // The all: prefix takes in .env.example and .gitignore.
 //
-//go:embed all:briefs all:helpdesk all:research
+//go:embed all:briefs all:helpdesk all:research all:trip
 var projects embed.FS
 
 // Names lists the projects in alphabetical order.

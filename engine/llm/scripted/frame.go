@@ -69,7 +69,25 @@ func newFrame(req llm.Request) *frame {
 		"all_results":       all.results,
 		"all_notifications": all.notifications,
 		"tools":             tools,
+		"subagents":         subagents(req.Tools),
 	}}
+}
+
+// subagents lists those that the tool named task offers.
+func subagents(tools []llm.ToolSpec) []string {
+	var schema struct {
+		Properties struct {
+			Type struct {
+				Enum []string `json:"enum"`
+			} `json:"subagent_type"`
+		} `json:"properties"`
+	}
+	for _, t := range tools {
+		if t.Name == "task" && json.Unmarshal(t.Parameters, &schema) == nil {
+			return schema.Properties.Type.Enum
+		}
+	}
+	return []string{}
 }
 
 // givenTypes describes the values that every frame starts with.
