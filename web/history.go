@@ -111,6 +111,9 @@ func stateKeys(state graph.State) ([]stateKey, error) {
 	members, _ := fields(whole)
 	keys := make([]stateKey, len(members))
 	for i, member := range members {
+		if member.name == agent.Files.Name() {
+			member.value = withoutContents(state, member.value)
+		}
 		items, list := decoded[[]json.RawMessage](member.value)
 		earlier := max(0, len(items)-entryPage)
 		keys[i] = stateKey{member, list, items[earlier:], earlier}

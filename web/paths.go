@@ -49,6 +49,7 @@ const (
 	GraphTab   Tab = ""
 	HistoryTab Tab = "history"
 	StateTab   Tab = "state"
+	FilesTab   Tab = "files"
 )
 
 // entryPage is how many entries a conversation shows at first, and how many more at a time.
@@ -62,14 +63,16 @@ type View struct {
 	// Before is the checkpoint after which the history's page starts, and Line
 	// is the newest of the head's ancestors that no earlier page has listed.
 	Before, Line string
+	// File is the path of the file that is open.
+	File string
 	// Entries is how many of the conversation's last entries are shown.
 	Entries int
 }
 
 // ParseView reads a view from an address. What makes no sense there takes its default.
 func ParseView(query url.Values) View {
-	view := View{Checkpoint: query.Get("checkpoint"), Before: query.Get("before"), Line: query.Get("line"), Entries: entryPage}
-	if tab := Tab(query.Get("tab")); tab == HistoryTab || tab == StateTab {
+	view := View{Checkpoint: query.Get("checkpoint"), Before: query.Get("before"), Line: query.Get("line"), File: query.Get("file"), Entries: entryPage}
+	if tab := Tab(query.Get("tab")); tab == HistoryTab || tab == StateTab || tab == FilesTab {
 		view.Tab = tab
 	}
 	if entries, err := strconv.Atoi(query.Get("entries")); err == nil && entries > entryPage {
@@ -79,7 +82,7 @@ func ParseView(query url.Values) View {
 }
 
 func (v View) query() url.Values {
-	query := url.Values{"tab": {string(v.Tab)}, "checkpoint": {v.Checkpoint}, "before": {v.Before}, "line": {v.Line}}
+	query := url.Values{"tab": {string(v.Tab)}, "checkpoint": {v.Checkpoint}, "before": {v.Before}, "line": {v.Line}, "file": {v.File}}
 	if v.Entries > entryPage {
 		query.Set("entries", strconv.Itoa(v.Entries))
 	}

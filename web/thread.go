@@ -29,6 +29,7 @@ type Thread struct {
 	// History is for HistoryTab, and Snapshot for StateTab.
 	History  History
 	Snapshot engine.Snapshot
+	Files    Files
 }
 
 // Document implements Page.

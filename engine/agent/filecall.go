@@ -200,6 +200,10 @@ func (a *Agent) ruleAsks(ctx context.Context, call llm.ToolCall) (_ bool, doubt 
 	return mode == files.Ask || doubt != nil, doubt
 }
 
+func (c *fileCall) onDisk(name string) bool {
+	return c.agent.workspace(c.runtime) != "" && !under(name, memoriesFolder, resultsFolder, historyFolder)
+}
+
 // change makes the call's one change. On disk it is an effect that can be cut
 // off. In the database it commits together with its result.
 func (c *fileCall) change(ctx context.Context, apply func(files.Backend) (string, error)) (tool.Result, error) {
@@ -208,7 +212,7 @@ func (c *fileCall) change(ctx context.Context, apply func(files.Backend) (string
 	}
 	var text string
 	var err error
-	if c.agent.workspace(c.runtime) != "" && !under(c.path, memoriesFolder, resultsFolder, historyFolder) {
+	if c.onDisk(c.path) {
 		text, err = graph.Attempt(ctx, c.tool.spec.Name, c.Args, json.RawMessage(`{"type":"string"}`), func() (string, error) { return apply(c.tree) })
 	} else {
 		text, err = c.runtime.Files.ChangeFiles(FileChange{

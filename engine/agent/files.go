@@ -97,6 +97,21 @@ func (a *Agent) readFiles(ctx context.Context) (fs.FS, error) {
 	return files.FS(files.Route(a.layout(runtime, runtime.Files.Stores(runtime.owner(a))))), nil
 }
 
+// FileView is a thread's files, for a person to read.
+type FileView struct {
+	Tree files.Backend
+	// Hides reports a file in a workspace that the agent may not read, such as one with keys.
+	Hides func(path string) bool
+}
+
+// ViewFiles returns the files of a thread whose agent ends the chain, after its supervisors.
+func ViewFiles(chain []*Agent, stores Stores) FileView {
+	last := len(chain) - 1
+	c := &fileCall{tool: &fileTool{op: files.Read}, agent: chain[last], runtime: Runtime{Delegators: chain[:last], Supervisors: last}}
+	c.tree = c.treeOn(stores)
+	return FileView{c.tree, func(path string) bool { return c.onDisk(path) && c.modeAt(path) == files.Deny }}
+}
+
 // saveFile puts a text in the thread's state, once however often the call starts.
 // The path is under resultsFolder or historyFolder, where every agent can see it.
 func saveFile(ctx context.Context, callID, path, text string) error {

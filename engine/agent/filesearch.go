@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -100,6 +101,9 @@ func (c *fileCall) search(ctx context.Context, glob string, visit func(name stri
 	ctx, cancel := context.WithTimeoutCause(ctx, searchTime, errSlowSearch)
 	defer cancel()
 	each := func(name string, entry files.Entry) error {
+		if entry.Dir && entry.Name == ".git" {
+			return fs.SkipDir
+		}
 		inner, _ := files.Within(c.path, name)
 		// A model may also give the whole path, with the folder that it searches.
 		fits := doublestar.MatchUnvalidated(anchored, inner) || (glob[0] == '/' || inner == "/") && doublestar.MatchUnvalidated(anchored, name)

@@ -150,7 +150,7 @@ func regular(root *os.Root, place string) (fs.FileInfo, error) {
 	case info.IsDir():
 		return nil, ErrFolder
 	case !info.Mode().IsRegular():
-		return nil, errors.New("it is a pipe, socket or device, not a file")
+		return nil, ErrNotFile
 	}
 	return info, nil
 }

@@ -51,6 +51,7 @@ type Entry struct {
 var (
 	ErrFolder    = errors.New("it is a folder, not a file")
 	ErrNotFolder = errors.New("the path uses a file as a folder")
+	ErrNotFile   = errors.New("it is a pipe, socket or device, not a file")
 	ErrTooLarge  = fmt.Errorf("it is over %d MiB, the limit for a file", MaxSize>>20)
 	ErrReadOnly  = errors.New("it is read-only")
 	ErrOutside   = errors.New("it leads outside the workspace, through a symbolic link that is absolute or climbs out")

@@ -44,6 +44,7 @@ func Mount(router *echo.Echo, eng *engine.Engine, logger *slog.Logger) {
 	get(web.HomePath+"threads/:id", s.showThread)
 	get(web.LivePath+"threads/:id", s.followThread)
 	get(web.HomePath+"threads/:id/state.json", s.showState)
+	get(web.HomePath+"threads/:id/file", s.downloadFile)
 	get(web.HomePath+"threads/:id/images/:index", s.showImage)
 	get(web.HomePath+"*", func(echo.Context) error {
 		return echo.NewHTTPError(http.StatusNotFound, "The Studio has no page at this address.")

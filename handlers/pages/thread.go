@@ -49,6 +49,8 @@ func (s *studio) readLog(ctx context.Context, page *web.Thread) (err error) {
 		page.History, err = s.history(ctx, id, view.Before)
 	case web.StateTab:
 		page.Snapshot, err = s.engine.Snapshot(ctx, id, view.Checkpoint)
+	case web.FilesTab:
+		page.Files, err = s.files(ctx, id, view.File)
 	case web.GraphTab:
 	}
 	return err

@@ -1,0 +1,86 @@
+package handlers_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"image"
+	"image/png"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"atelier/engine/agent"
+	"atelier/engine/files"
+	"atelier/engine/llm"
+	"atelier/engine/llm/scripted"
+	"atelier/web"
+)
+
+const pageWithScript = `<!doctype html><h1 id="written">Plan</h1><script>document.title = "ran"</script>`
+
+// scribe writes a page to the path that it is told, or deletes it when told "delete".
+func scribe(t *testing.T, cfg agent.Config) *agent.Agent {
+	cfg.Name, cfg.DefaultTools = "scribe", true
+	cfg.Model = scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
+		last := lastMessage(req)
+		switch {
+		case last.Role == llm.Tool:
+			return scripted.Say(last.Text), nil
+		case last.Text == "delete":
+			return llm.Message{ToolCalls: []llm.ToolCall{scripted.Call("delete", `{"file_path":"/site"}`)}}, nil
+		}
+		args, err := json.Marshal(map[string]string{"file_path": last.Text, "content": pageWithScript})
+		return llm.Message{ToolCalls: []llm.ToolCall{scripted.Call("write_file", string(args))}}, err
+	})
+	return newAgent(t, cfg)
+}
+
+func TestTheFilesTabFollowsTheThreadAndShowsAPageAsText(t *testing.T) {
+	s := siteOf(t, scribe(t, agent.Config{}))
+	thread := s.converse("scribe", "delete")
+	b := s.visit(web.ThreadPath(thread))
+	b.click(".tabs a", "Files")
+	b.see("#files", "No files yet")
+
+	s.say(thread, "/site/plan & more.html", "/memories/notes.md")
+	b.count(2, ".file")
+	b.shot("files")
+	b.click(".file", "/site/plan & more.html")
+	b.see(".open-file .code", pageWithScript)
+	b.count(0, "#written")
+	b.reload()
+	b.see(".open-file header", "/site/plan & more.html", "Download")
+	b.shot("file")
+
+	s.say(thread, "delete")
+	b.see(".open-file", "This thread has nothing at /site/plan & more.html")
+}
+
+func TestAFileIsDownloadedAndNeverServedAsAPage(t *testing.T) {
+	folder := t.TempDir()
+	var picture bytes.Buffer
+	require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))))
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "dot.png"), picture.Bytes(), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "keys.txt"), []byte("hush"), 0o600))
+	s := siteOf(t, scribe(t, agent.Config{Workspace: folder, Permissions: []files.Rule{{Paths: []string{"/keys.txt"}, Mode: files.Deny}}}))
+	page := web.ThreadPath(s.converse("scribe", `/é "x".html`))
+	get := func(path string) reply { return s.fetch(page+"/file?path="+url.QueryEscape(path), nil) }
+
+	got := get(`/é "x".html`)
+	assert.Equal(t, pageWithScript, got.body)
+	assert.Equal(t, "application/octet-stream", got.header.Get("Content-Type"))
+	assert.Equal(t, `attachment; filename*=utf-8''%C3%A9%20%22x%22.html`, got.header.Get("Content-Disposition"))
+	assert.Equal(t, "image/png", get("/dot.png").header.Get("Content-Type"))
+	assert.Contains(t, s.fetch(page+"?tab=files&file=/dot.png", nil).body, `<img src="`+page+`/file?path=%2Fdot.png"`)
+
+	assert.Equal(t, http.StatusNotFound, get("/keys.txt").status)
+	assert.NotContains(t, s.fetch(page+"?tab=files", nil).body, "keys.txt")
+	assert.Equal(t, http.StatusUnprocessableEntity, get("/../"+filepath.Base(folder)+"/keys.txt").status)
+	assert.Equal(t, http.StatusUnprocessableEntity, get("/").status)
+}
