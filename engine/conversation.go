@@ -71,6 +71,13 @@ func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 	if todos, err := agent.Todos.Get(present); err == nil { // a graph of one's own may keep something else under that name
 		conversation.Todos = todos
 	}
+	summary, err := agent.SummaryOf(present)
+	if err != nil {
+		return conversation, err
+	}
+	if summary.Cut > 0 {
+		messages = slices.Insert(messages, summary.Cut, summary.Message)
+	}
 	messages = agent.OwnMessages(messages)
 	open := map[string]Call{} // by tool call
 	for i, target := range at.Next {
@@ -78,6 +85,9 @@ func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 		call.Status = n.status(call.ID, &at.Records[i], live)
 		if slices.ContainsFunc(n.pending, func(r models.Request) bool { return r.UUID == at.Flow.Request }) {
 			call.Status = CallWaiting // at a breakpoint
+		}
+		if d := n.drafts[call.ID]; d != nil {
+			call.Progress = d.progress
 		}
 		conversation.Calls = append(conversation.Calls, call)
 		if id := agent.ToolCallID(target); id != "" {

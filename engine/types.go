@@ -160,7 +160,8 @@ type Conversation struct {
 	Cursor int64
 }
 
-// Entry is a person's message, a notification, or a reply with its tool calls.
+// Entry is a person's message, a notification, a message that the agent's loop
+// wrote, such as the summary of all before it, or a reply with its tool calls.
 type Entry struct {
 	Message llm.Message
 	// Streaming marks a reply that is still arriving, or being asked for again.
@@ -191,6 +192,8 @@ type Call struct {
 	// Label is the tool's name, for a tool call.
 	Label  string
 	Status CallStatus
+	// Progress is what a running call last said of itself. Only a Conversation has it.
+	Progress string
 }
 
 // CallStatus is how far a call is.

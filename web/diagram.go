@@ -64,6 +64,9 @@ func NewDiagram(a *agent.Agent) (*Diagram, error) {
 	steps[graph.End] = d.add(graph.End, member{name: "end", kind: "end"})
 
 	for _, link := range a.Graph().Links() {
+		if link.From == agent.ModelNode && link.To == link.From {
+			continue // every agent may go round again, after a summary
+		}
 		e := &edge{from: steps[link.From], to: steps[link.To], kind: "flow"}
 		if link.Conditional {
 			e.kind = "branch"

@@ -36,6 +36,8 @@ type Agent struct {
 	specs  []llm.ToolSpec
 	// prompt is what each model call is sent, unless middleware changes it.
 	prompt Prompt
+	// format is nil without a ResponseFormat.
+	format *responseFormat
 	// depth counts the levels of subagents below this agent.
 	depth int
 	// subagents are those of the config, and the general-purpose one.
@@ -57,7 +59,7 @@ func New(config Config) (*Agent, error) {
 func build(a *Agent) (*Agent, error) {
 	config := a.config
 	a.tools = map[string]*boundTool{}
-	for _, step := range []func() error{a.checkSubagents, a.checkFiles, a.checkSkillTools, a.checkMemory, a.addGeneralPurpose, a.bindTools, a.addToolGates, a.checkGates, a.buildLoop} {
+	for _, step := range []func() error{a.checkSubagents, a.checkFiles, a.checkSkillTools, a.checkMemory, a.addGeneralPurpose, a.bindTools, a.bindFormat, a.config.Summarize.check, a.addToolGates, a.checkGates, a.buildLoop} {
 		if err := step(); err != nil {
 			return nil, fmt.Errorf("agent %s: %w", config.Name, err)
 		}

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"encoding/json"
+
 	"atelier/engine/files"
 	"atelier/engine/graph"
 	"atelier/engine/llm"
@@ -42,6 +44,11 @@ type Config struct {
 	Middleware []Middleware
 	// Keys are state keys beside Messages, for middleware to use.
 	Keys []graph.Key
+	// Summarize changes when a long conversation is summarised.
+	Summarize Summarize
+	// ResponseFormat is a JSON Schema that the agent's final answer must fit. The
+	// answer is kept under StructuredResponse. See SchemaOf and ResponseOf.
+	ResponseFormat json.RawMessage
 	// Starters are messages that the Studio offers with one click.
 	Starters []Starter
 }

@@ -50,6 +50,8 @@ func (a *Agent) buildLoop() (err error) {
 	}
 	config.Keys = append(config.Keys, a.todoKeys()...)
 	config.Keys = withFiles(config.Keys)
+	config.Keys = append(config.Keys, summaryKey, compactionKey, StructuredResponse)
+	config.Cleared = []string{StructuredResponse.Name()}
 	for i, m := range a.config.Middleware {
 		if m.Name == "" {
 			return fmt.Errorf("middleware %d needs a Name", i+1)
@@ -82,17 +84,7 @@ func (a *Agent) buildLoop() (err error) {
 		}
 	}
 	config.Inbox = turn[0]
-	config.Branches = []graph.Branch{{
-		From: turn[len(turn)-1],
-		To:   []string{ToolsNode, exit[0]},
-		Choose: func(s graph.State) ([]graph.Target, error) {
-			targets, err := toolTargets(s)
-			if len(targets) == 0 {
-				targets = graph.To(exit[0])
-			}
-			return targets, err
-		},
-	}}
+	a.routeTurn(&config, turn, exit[0])
 	a.graph, err = graph.New(config)
 	return err
 }

@@ -23,32 +23,39 @@ func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, 
 	if err != nil {
 		return nil, err
 	}
-	messages, err := history(call.State)
+	t, err := a.newTurn(runtime, call, llm.Request{System: runtime.leadPrompt + system, Tools: a.offered(ctx)})
 	if err != nil {
 		return nil, err
 	}
+	return t.take(ctx)
+}
+
+// ask makes a model call through the middleware.
+func (t *turn) ask(ctx context.Context, req llm.Request) (llm.Message, error) {
+	a, summary, estimate := t.agent, req.Summary, requestSize(req)
 	next := ModelFunc(func(ctx context.Context, req llm.Request) (llm.Message, error) {
-		return a.generate(ctx, runtime, call, req)
+		req.Summary = summary // even if middleware has made the request anew
+		return a.generate(ctx, t.runtime, t.call, req)
 	})
 	for _, m := range slices.Backward(a.config.Middleware) {
 		if inner := next; m.WrapModel != nil {
 			next = func(ctx context.Context, req llm.Request) (llm.Message, error) { return m.WrapModel(ctx, req, inner) }
 		}
 	}
-	reply, err := next(ctx, llm.Request{System: runtime.leadPrompt + system, Messages: wellFormed(messages), Tools: a.offered(ctx)})
+	reply, err := next(ctx, req)
 	if ctx.Err() != nil {
-		return nil, context.Cause(ctx) // a reply that arrives after a stop is not taken
+		return llm.Message{}, context.Cause(ctx) // a reply that arrives after a stop is not taken
 	}
 	if err != nil {
-		return nil, err
+		return llm.Message{}, err
 	}
 	reply.ID, reply.Role, reply.Name = cmp.Or(reply.ID, uuid.NewString()), llm.AI, a.Name()
 	reply.ToolCalls = tidyCalls(reply.ToolCalls)
-	return graph.Update{Messages.Add(reply)}, nil
+	if reply.Usage.Input > 0 {
+		reply.Extra.Estimate = estimate
+	}
+	return reply, nil
 }
-
-// history returns the conversation as the model is to see it.
-func history(s graph.State) ([]llm.Message, error) { return Messages.Get(s) }
 
 // model returns the agent's model, or else its nearest delegator's, or nil.
 func (a *Agent) model(runtime Runtime) (model llm.Model) {

@@ -91,7 +91,7 @@ func (a *attempts) once(ctx context.Context, model llm.Model, messageID string) 
 		heard = func() { silence.Reset(limit) }
 	}
 	reply, err := model.Generate(ctx, a.request, func(chunk llm.Chunk) {
-		if heard(); chunk != (llm.Chunk{}) && ctx.Err() == nil {
+		if heard(); chunk != (llm.Chunk{}) && !a.request.Summary && ctx.Err() == nil {
 			a.log.Chunk(a.call, messageID, model.Name(), chunk)
 		}
 	})

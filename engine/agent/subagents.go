@@ -119,15 +119,18 @@ func (a *Agent) delegate(ctx context.Context, sub Subagent, job string) (string,
 	return FinalAnswer(state)
 }
 
-// FinalAnswer returns the last thing that an agent said since it was last
-// spoken to. It is never empty.
+// FinalAnswer returns an agent's structured response as JSON, or else the last
+// thing that it said since it was last spoken to. It is never empty.
 func FinalAnswer(s graph.State) (string, error) {
+	if response, err := StructuredResponse.Get(s); err != nil || response != nil {
+		return string(response), err
+	}
 	for i := Messages.Len(s) - 1; i >= 0; i-- {
 		m, err := Messages.At(s, i)
 		if err != nil {
 			return "", err
 		}
-		if m.Role == llm.Human && m.Extra.Notification == nil {
+		if m.Spoken() {
 			break
 		}
 		if text := spoken(m); m.Role == llm.AI && strings.TrimSpace(text) != "" {

@@ -37,6 +37,8 @@ type Config struct {
 	Breakpoints Breakpoints
 	// StepLimit is how many steps one run or one Invoke may take before it fails.
 	StepLimit int
+	// Cleared names keys that lose their value whenever input or notifications start the graph anew.
+	Cleared []string
 	// Inbox is a node that notifications should reach in the middle of a run:
 	// they join the state whenever it alone is next. They also join with any input.
 	Inbox string

@@ -185,7 +185,7 @@ func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Check
 	if err := r.addMail(ctx, next); err != nil {
 		return nil, err
 	}
-	if err := r.add(next, input); err != nil {
+	if err := r.add(next, next.State.clearing(r.config.Cleared), input); err != nil {
 		return nil, err
 	}
 	if err := r.plan(ctx, next, To(Start), nil, nil); err != nil {

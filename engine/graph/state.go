@@ -49,13 +49,14 @@ type Write struct {
 // Op is a kind of write. Its values are stored, and so never change.
 type Op string
 
-// A checkpoint's effect holds only the first four. The others depend on the
+// A checkpoint's effect holds only the first five. The others depend on the
 // state or on a reducer, and become one of those when their step ends.
 const (
 	opSet    Op = "set"
 	opAppend Op = "append"
 	opPut    Op = "put"
 	opDelete Op = "delete"
+	opClear  Op = "clear"
 	opAdd    Op = "add"   // put if the list has the id, else append
 	opMerge  Op = "merge" // set to what the reducer makes of it
 )
@@ -111,6 +112,16 @@ func (s State) With(update Update) State {
 	return d.State
 }
 
+// clearing returns the writes that take the value from each of the keys that has one.
+func (s State) clearing(keys []string) (update Update) {
+	for _, key := range keys {
+		if _, found := s.slots[key]; found {
+			update = append(update, Write{Key: key, Op: opClear})
+		}
+	}
+	return update
+}
+
 // Keys lists the keys that have a value, sorted.
 func (s State) Keys() []string { return slices.Sorted(maps.Keys(s.slots)) }
 
@@ -154,6 +165,11 @@ func (s State) edit() draft {
 func (d draft) apply(w Write) Write {
 	if w.Op == opSet {
 		d.slots[w.Key] = slot{single, []entry{{payload: w.Payload}}}
+		return w
+	}
+	if w.Op == opClear {
+		delete(d.slots, w.Key)
+		delete(d.owned, w.Key)
 		return w
 	}
 	s, exists := d.slots[w.Key]

@@ -93,10 +93,30 @@ type Extra struct {
 	Delegation string `json:"delegation,omitempty"`
 	// Forked marks the job of a subagent whose earlier messages are a copy of its supervisor's.
 	Forked bool `json:"forked,omitempty"`
+	// Source is set on a message that the agent's loop wrote for the model.
+	Source Source `json:"lc_source,omitempty"`
+	// Response is the structured answer that was taken from a reply.
+	Response json.RawMessage `json:"structured_response,omitempty"`
+	// Estimate is the agent's own count of the request that Usage.Input measures.
+	Estimate int `json:"estimated_input_tokens,omitempty"`
 	// Took is how long a tool's last attempt ran.
 	Took time.Duration `json:"took,omitempty"`
 	// Retries lists the attempts that failed before this reply.
 	Retries []Retry `json:"retries,omitempty"`
+}
+
+// Source is the part of an agent's loop that wrote a message.
+type Source string
+
+// The sources of a message.
+const (
+	FromSummary        Source = "summarization"   // it stands in for older messages
+	FromResponseFormat Source = "response_format" // it says why an answer was not accepted
+)
+
+// Spoken reports whether a person, or a subagent's supervisor, wrote the message.
+func (m *Message) Spoken() bool {
+	return m.Role == Human && m.Extra.Notification == nil && m.Extra.Source == ""
 }
 
 // Notification identifies a task's change of status.

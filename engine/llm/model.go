@@ -28,6 +28,8 @@ type Request struct {
 	System   string
 	Messages []Message
 	Tools    []ToolSpec
+	// Summary marks a request to summarise older messages, whose reply no one is shown as an answer.
+	Summary bool
 }
 
 // ToolSpec is a tool as a model sees it.

@@ -14,6 +14,8 @@ const (
 type Settings struct {
 	// ContextWindow is in tokens, and 0 if unknown.
 	ContextWindow int
+	// MaxTokens is the longest reply that the model is asked for, and 0 if the server decides.
+	MaxTokens int
 	// Price is nil if unknown. A free model has a zero Price.
 	Price *Price
 	// MaxRetries is how many more attempts follow a TransientError.

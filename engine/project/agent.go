@@ -13,8 +13,8 @@ import (
 var (
 	agentKeys = vocabulary{
 		noun:     "key",
-		known:    []string{"description", "model", "default_tools", "workspace", "permissions", "memory", "tools", "interrupt_on", "subagents", "starters"},
-		reserved: []string{"summarize", "limits", "budget", "response_format", "schedules"},
+		known:    []string{"description", "model", "default_tools", "workspace", "permissions", "memory", "tools", "interrupt_on", "subagents", "summarize", "response_format", "starters"},
+		reserved: []string{"limits", "budget", "schedules"},
 	}
 	starterKeys = vocabulary{noun: "key", known: []string{"label", "message"}}
 )
@@ -84,6 +84,8 @@ func (p *project) readAgent(name string) *definition {
 	p.readFiles(root, d)
 	d.config.Skills, d.config.Memory = p.readSkills(d, root), readMemory(root.get("memory"))
 	p.readExecute(d, root, shells)
+	d.config.Summarize = readSummarize(root.get("summarize"))
+	d.config.ResponseFormat = readResponseFormat(root.get("response_format"))
 	d.subagents = readSubagents(root.get("subagents"))
 	d.gates = root.get("interrupt_on").fields("{send_email: true}")
 	d.config.Gates = readGates(d.gates)

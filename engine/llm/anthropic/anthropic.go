@@ -62,6 +62,7 @@ func New(cfg Config) (llm.Model, error) {
 	// sdk.NewClient would read the ANTHROPIC_* variables and the profiles on disk. A service reads none.
 	m.messages = sdk.NewMessageService(option.WithBaseURL(base.BaseURL), option.WithAPIKey(base.APIKey),
 		option.WithHTTPClient(provider.Client), option.WithMaxRetries(0))
+	base.MaxTokens = m.maxTokens
 	return base.Speaking(m.stream), nil
 }
 

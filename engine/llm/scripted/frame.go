@@ -70,6 +70,8 @@ func newFrame(req llm.Request) *frame {
 		"all_notifications": all.notifications,
 		"tools":             tools,
 		"subagents":         subagents(req.Tools),
+		"summary":           summaryIn(req.Messages),
+		"mismatch":          mismatchIn(req.Messages),
 	}}
 }
 
@@ -128,6 +130,7 @@ func readInputs(conversation []llm.Message) (all, unseen inputs) {
 	calls := map[string]llm.ToolCall{}
 	all = inputs{[]string{}, []result{}, []notification{}} // so that JSON shows [], not null
 	var seen inputs
+	answered := false
 	for _, m := range conversation {
 		switch {
 		case m.Role == llm.AI:
@@ -137,6 +140,8 @@ func readInputs(conversation []llm.Message) (all, unseen inputs) {
 			if !m.Stopped {
 				seen = all
 			}
+			answered = m.Extra.Response != nil
+		case m.Extra.Source != "", m.Role == llm.Tool && answered: // the loop's own words
 		case m.Role == llm.Tool:
 			all.results = append(all.results, readResult(calls[m.ToolCallID], m))
 		case m.Extra.Notification != nil:

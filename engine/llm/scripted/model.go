@@ -31,6 +31,9 @@ type action struct {
 func (m *model) Name() string { return m.name }
 
 func (m *model) Generate(ctx context.Context, req llm.Request, emit func(llm.Chunk)) (llm.Message, error) {
+	if req.Summary {
+		return Say(outline(req)), nil
+	}
 	actions, err := m.choose(newFrame(req))
 	if err != nil {
 		return llm.Message{}, err

@@ -56,6 +56,7 @@ func (m *Base) Speaking(stream Stream) llm.Model {
 	m.stream = stream
 	settings := llm.SettingsOf(m)
 	settings.ContextWindow = cmp.Or(m.ContextWindow, int(m.listed.ContextWindow))
+	settings.MaxTokens = m.MaxTokens
 	if settings.Price = priceOf(m.listed); m.vendor.Free {
 		settings.Price = &llm.Price{}
 	}
