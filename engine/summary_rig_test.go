@@ -130,8 +130,8 @@ func chatOf(count, bytes int) (messages []llm.Message) {
 	return messages
 }
 
-// startWith gives the first agent a thread that already has the messages.
-func (r *rig) startWith(messages ...llm.Message) string {
+// startAfter gives the first agent a thread that already has the messages.
+func (r *rig) startAfter(messages ...llm.Message) string {
 	input := engine.Input{Agent: r.config.Agents[0].Name()}
 	for _, m := range messages {
 		input.Update = append(input.Update, agent.Messages.Add(m))
