@@ -72,7 +72,8 @@ func TestAgentsAsNodesShareTheConversationWithoutDuplicates(t *testing.T) {
 
 func TestASharedConversationIsStoredOnce(t *testing.T) {
 	words := strings.Repeat("an answer to be stored once ", 4000)
-	r := graphRig(t, line("", sharing(solo(mute(words)))))
+	whole := agent.Summarize{MaxTokens: 20 * len(words)} // summaries would be stored too
+	r := graphRig(t, line("", sharing(newAgent(agent.Config{Name: "solo", Model: mute(words), Summarize: whole}))))
 	thread := r.start("go")
 	for range 19 {
 		r.send(thread, "more", engine.Enqueue)

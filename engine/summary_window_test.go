@@ -178,3 +178,21 @@ func TestKeptRepliesKeepTheirSignatures(t *testing.T) {
 		assert.Equal(t, stored[2*i+1], req.Messages[len(req.Messages)-2])
 	}
 }
+
+func TestAgentsThatShareAGraphsConversationShareItsSummary(t *testing.T) {
+	model := &narrow{t: t, window: 4000, reply: func(n int, _ llm.Request) (llm.Message, error) {
+		return scripted.Say(fmt.Sprintf("<%d> %s", n, prose(1000))), nil
+	}}
+	member := func(name string) graph.Node { return sharing(newAgent(agent.Config{Name: name, Model: model.known()})) }
+	r := graphRig(t, line("", member("writer"), member("editor")))
+	thread := r.start("Write")
+	for range 29 {
+		r.send(thread, "More", "")
+	}
+	r.rests(thread, engine.ThreadIdle)
+	assert.Zero(t, model.refused)
+	assert.Positive(t, r.summary(thread).Cut)
+	for n := 1; n < 40; n++ {
+		assert.Equal(t, 1, strings.Count(textOf(model.summaries...), fmt.Sprintf("<%d> ", n)), n)
+	}
+}

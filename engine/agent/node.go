@@ -35,7 +35,7 @@ const cueID = "cue"
 // subagents. A notification from one of its tasks is new input for the top graph.
 func (a *Agent) AsNode(config NodeConfig) graph.Node {
 	n := agentNode{a, config}
-	node := graph.Node{Name: cmp.Or(config.Name, a.Name()), Run: n.run, Close: n.close, Subgraph: a}
+	node := graph.Node{Name: cmp.Or(config.Name, a.Name()), Run: n.run, Close: n.close, Subgraph: a, Keys: []graph.Key{summaryKey}}
 	if config.Input == nil || !config.Quiet {
 		node.Needs = []graph.Key{Messages}
 	}
@@ -99,10 +99,13 @@ func (n agentNode) close(ctx context.Context, call *graph.Call) (graph.Update, e
 // said returns what the graph's conversation gains: the agent's messages if it shares that, and else the report.
 func (n agentNode) said(call *graph.Call, reached graph.State, report llm.Message) graph.Update {
 	switch {
-	case n.Quiet:
+	case n.Quiet && n.Input != nil:
 		return nil
+	case n.Quiet:
+		return sharedSummary(call.State, reached, Messages.Len(call.State))
 	case n.Input == nil:
-		return slices.DeleteFunc(Messages.Changes(call.State, reached), func(w graph.Write) bool { return w.ID == cueID })
+		changes := slices.DeleteFunc(Messages.Changes(call.State, reached), func(w graph.Write) bool { return w.ID == cueID })
+		return append(changes, sharedSummary(call.State, reached, Messages.Len(reached))...)
 	}
 	report.ID, report.Role, report.Name, report.Extra.Delegation = uuid.NewString(), llm.AI, n.agent.Name(), call.ID
 	return graph.Update{Messages.Add(report)}

@@ -93,7 +93,7 @@ func (t *turn) piece(count, room int) (taken int, transcript string) {
 		text.WriteString(next)
 		taken = cut
 	}
-	return taken, strings.TrimSpace(text.String())
+	return taken, strings.TrimRight(text.String(), "\n")
 }
 
 // transcribe writes messages as plain text, which needs no tools or signatures to go with it.

@@ -66,7 +66,8 @@ type compaction struct {
 }
 
 var (
-	summaryKey    = graph.NewValue[Summary]("_summarization_event")
+	// It has a reducer so that agents which are nodes of one step can each write it.
+	summaryKey    = graph.NewReduced("_summarization_event", func(_, newer Summary) Summary { return newer })
 	compactionKey = graph.NewValue[compaction]("_summarization_progress")
 )
 
@@ -87,10 +88,22 @@ func SummaryOf(s graph.State) (Summary, error) {
 	return summary, err
 }
 
-// locate finds a message that was last seen at an index, or returns -1. It can
-// only have moved down, when others were deleted.
+// sharedSummary hands a graph the summary that an agent made of their shared
+// conversation, if it covers no more than the messages that the graph will have.
+func sharedSummary(before, after graph.State, shared int) graph.Update {
+	old, _ := SummaryOf(before) // the agent has read both states
+	summary, _ := SummaryOf(after)
+	if summary.Cut == 0 || summary.Cut > shared || summary.Message.ID == old.Message.ID {
+		return nil
+	}
+	return graph.Update{summaryKey.Write(summary)}
+}
+
+// locate finds a message, or returns -1. It looks first where the message was last seen.
 func locate(s graph.State, id string, seenAt int) (int, error) {
-	for i := min(seenAt, Messages.Len(s)-1); i >= 0; i-- {
+	count := Messages.Len(s)
+	for back := range count {
+		i := (min(seenAt, count-1) - back + count) % count
 		m, err := Messages.At(s, i)
 		if err != nil {
 			return -1, err
@@ -177,7 +190,7 @@ func (v view) request() string {
 
 func lastRequest(messages []llm.Message) int {
 	for i := range slices.Backward(messages) {
-		if messages[i].Spoken() {
+		if messages[i].Spoken() && messages[i].ID != cueID {
 			return i
 		}
 	}
@@ -192,7 +205,7 @@ func (v view) cuts() []int {
 		if role := v.tail[i].Role; role != llm.Human {
 			awaited = role == llm.Tool
 		}
-		if !awaited {
+		if !awaited && v.tail[i-1].ID != cueID { // a cue does not stay in a shared conversation, to mark the cut
 			cuts = append(cuts, i)
 		}
 	}

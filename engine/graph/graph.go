@@ -58,6 +58,8 @@ type Node struct {
 	Subgraph Subgraph
 	// Needs lists state keys without which New refuses the graph.
 	Needs []Key
+	// Keys are the node's own state keys, which the graph gains if it lacks them.
+	Keys []Key
 	// Gate, if set, may pause a call before Run. All the gates of a step are
 	// passed before any of its calls runs, and their requests are saved together.
 	Gate func(ctx context.Context, call *Call) error
@@ -143,6 +145,11 @@ func (g *Graph) index() error {
 			return fmt.Errorf("node %q has nothing to run: set Run", node.Name)
 		case node.Retry != nil && (node.Retry.Attempts < 0 || min(node.Retry.Wait, node.Retry.MaxWait) < 0):
 			return fmt.Errorf("the Retry of node %q has a negative number: leave it out for the default", node.Name)
+		}
+		for _, key := range node.Keys {
+			if g.keys[key.Name()] == nil {
+				g.keys[key.Name()] = key
+			}
 		}
 		for _, key := range node.Needs {
 			if g.keys[key.Name()] == nil {
