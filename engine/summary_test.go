@@ -29,9 +29,11 @@ func TestTwoHundredToolTurnsStayWithinASmallWindow(t *testing.T) {
 		result  tool.Result
 		args    string
 		dense   bool
+		noFiles bool
 	}{
 		"ordinary results":      {result: tool.Result{Text: prose(1000)}},
-		"oversized results":     {result: tool.Result{Text: strings.Repeat("ü", 20_000)}},
+		"oversized results":     {result: tool.Result{Text: strings.Repeat("ü", 20_000)}, noFiles: true},
+		"results sent to files": {result: tool.Result{Text: prose(40_000)}},
 		"an oversized request":  {request: prose(100_000), result: tool.Result{Text: prose(300)}},
 		"oversized arguments":   {args: prose(40_000), result: tool.Result{Text: "saved"}},
 		"more images than fit":  {result: tool.Result{Images: slices.Repeat([]llm.Image{picture}, 6)}},
@@ -42,7 +44,7 @@ func TestTwoHundredToolTurnsStayWithinASmallWindow(t *testing.T) {
 			if tc.dense {
 				model.bytesPerToken, model.reports = 2.5, true
 			}
-			r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model.known(), DefaultTools: true, Tools: []tool.Tool{giving(tc.result)}}))
+			r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model.known(), DefaultTools: !tc.noFiles, Tools: []tool.Tool{giving(tc.result)}}))
 			thread := r.start("Count the herons. " + tc.request)
 			r.rests(thread, engine.ThreadIdle)
 
@@ -59,7 +61,7 @@ func TestTwoHundredToolTurnsStayWithinASmallWindow(t *testing.T) {
 			stored := r.messages(thread)
 			require.Len(t, stored, 402)
 			assert.Equal(t, "Count the herons. "+tc.request, stored[0].Text)
-			assert.Equal(t, tc.result.Text, stored[2].Text)
+			assert.True(t, stored[2].Text == tc.result.Text || strings.Contains(stored[2].Text, "saved as /large_tool_results/"))
 			assert.Contains(t, string(stored[1].ToolCalls[0].Args), tc.args)
 		})
 	}
@@ -128,10 +130,10 @@ func TestSummaryNamesOnlyAHistoryFileThatTheAgentCanRead(t *testing.T) {
 		config   agent.Config
 		readable bool
 	}{
-		"in the state":  {agent.Config{DefaultTools: true}, true},
-		"on disk":       {agent.Config{DefaultTools: true, Workspace: t.TempDir()}, true},
-		"no file tools": {agent.Config{}, false},
-		"denied":        {agent.Config{DefaultTools: true, Permissions: []files.Rule{{Paths: []string{"/conversation_history"}, Mode: files.Deny}}}, false},
+		"in the state":    {agent.Config{DefaultTools: true}, true},
+		"on disk":         {agent.Config{DefaultTools: true, Workspace: t.TempDir()}, true},
+		"no file tools":   {agent.Config{}, false},
+		"all else denied": {agent.Config{DefaultTools: true, Permissions: []files.Rule{{Paths: []string{"/**"}, Mode: files.Deny}}}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			model := &narrow{t: t, window: 100_000, reply: func(n int, req llm.Request) (llm.Message, error) {

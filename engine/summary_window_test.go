@@ -196,3 +196,17 @@ func TestAgentsThatShareAGraphsConversationShareItsSummary(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(textOf(model.summaries...), fmt.Sprintf("<%d> ", n)), n)
 	}
 }
+
+func TestMessageTooLongToShowCanBeReadFromAFile(t *testing.T) {
+	for _, window := range []int{8000, 1_000_000} {
+		model := &narrow{t: t, window: window, reply: func(n int, req llm.Request) (llm.Message, error) {
+			return working(1, scripted.Call("grep", `{"pattern":"heron","output_mode":"content","path":"`+historyFile.FindString(textOf(req))+`"}`))(n, req)
+		}}
+		r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model.known(), DefaultTools: true}))
+		thread := r.start(prose(150_000) + "\nThe heron is grey.\n" + prose(150_000))
+		r.rests(thread, engine.ThreadIdle)
+		assert.Zero(t, model.refused)
+		assert.NotContains(t, textOf(model.asked[0]), "grey")
+		assert.Contains(t, textOf(model.last()), "The heron is grey.")
+	}
+}

@@ -25,7 +25,7 @@ func fit(messages []llm.Message, room int) (fitted []llm.Message, ok bool) {
 		shortened := slices.Clone(messages)
 		for i, m := range messages {
 			if m.Extra.Source != llm.FromSummary || sizeOf(m) > room/2 {
-				shortened[i] = shorten(m, share)
+				shortened[i] = abridge(m, share)
 			}
 		}
 		return shortened
@@ -45,8 +45,8 @@ func fit(messages []llm.Message, room int) (fitted []llm.Message, ok bool) {
 	return fitted, true
 }
 
-// shorten brings a message down to about share tokens, and says in it what is missing.
-func shorten(m llm.Message, share int) llm.Message {
+// abridge brings a message down to about share tokens, and says in it what is missing.
+func abridge(m llm.Message, share int) llm.Message {
 	if sizeOf(m) <= share {
 		return m
 	}

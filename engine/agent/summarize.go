@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
 
-	"atelier/engine/files"
 	"atelier/engine/graph"
 	"atelier/engine/llm"
 )
@@ -146,36 +144,13 @@ func (t *turn) nextSummary(ctx context.Context, count int, tasks []TaskSummary) 
 	if path := t.saveHistory(ctx, count); path != "" {
 		s.Files = append(slices.Clone(s.Files[max(0, len(s.Files)-namedFiles+1):]), path)
 	}
-	if readable := slices.DeleteFunc(slices.Clone(s.Files), func(path string) bool { return !t.canRead(path) }); len(readable) > 0 {
-		parts = append(parts, "For a detail that the summary lacks, read the messages themselves. The newest are in "+strings.Join(readable, ", ")+
+	if len(s.Files) > 0 && t.agent.config.DefaultTools {
+		parts = append(parts, "For a detail that the summary lacks, read the messages themselves. The newest are in "+strings.Join(s.Files, ", ")+
 			", and any older ones are in the same folder.")
 	}
 	text := strings.Join(append(parts, "The summary:\n"), "\n\n")
 	s.Body, s.Message = len(text), llm.Message{ID: uuid.NewString(), Role: llm.Human, Text: text, Extra: llm.Extra{Source: llm.FromSummary}}
 	return s
-}
-
-// saveHistory writes the tail's first messages to a file, and returns its path.
-// It returns "" if the agent could not read the file, or if it was not saved.
-func (t *turn) saveHistory(ctx context.Context, count int) string {
-	first, last := t.summary.Cut+1, t.summary.Cut+count
-	// Subagents and branches share the folder, and the last message's id tells them apart.
-	path := fmt.Sprintf("%s/%s-%05d-%.8s.md", historyFolder, t.agent.Name(), first, fingerprint([]byte(t.tail[count-1].ID)))
-	if !t.canRead(path) {
-		return ""
-	}
-	heading := fmt.Sprintf("# Messages %d to %d, summarised at %s\n\n", first, last, time.Now().UTC().Format(time.RFC3339))
-	if err := saveFile(ctx, t.call.ID, path, heading+transcribe(t.tail[:count])); err != nil {
-		t.call.Note("history", "not saved: "+err.Error())
-		return ""
-	}
-	return path
-}
-
-func (t *turn) canRead(path string) bool {
-	return t.agent.config.DefaultTools && !slices.ContainsFunc(t.runtime.chain(t.agent), func(link *Agent) bool {
-		return files.Decide(link.config.Permissions, files.Read, path) == files.Deny
-	})
 }
 
 // unfinishedTasks lists the thread's tasks that have yet to end, for an agent that can have any.

@@ -154,7 +154,10 @@ func history(s graph.State) ([]llm.Message, error) {
 // maxOldArgument is the most bytes that an old call of a file tool shows of an argument.
 const maxOldArgument = 2000
 
-// messages returns the view, in which a pinned request leaves most of the room to the work on it.
+// pinnedShare is what a pinned request may take. It leaves most of the room to the work on it.
+func pinnedShare(room int) int { return room / 5 * 2 }
+
+// messages returns the view as one conversation.
 func (v view) messages(room int) []llm.Message {
 	if v.summary.Cut == 0 && v.compaction.Shortened == 0 {
 		return v.tail
@@ -164,7 +167,7 @@ func (v view) messages(room int) []llm.Message {
 		messages = append(messages, v.summary.Message)
 	}
 	for _, m := range v.pinned {
-		messages = append(messages, shorten(m, room/5*2))
+		messages = append(messages, abridge(m, pinnedShare(room)))
 	}
 	for i, m := range v.tail {
 		if v.summary.Cut+i < v.compaction.Shortened {

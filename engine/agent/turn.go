@@ -42,6 +42,7 @@ func (a *Agent) newTurn(runtime Runtime, call *graph.Call, bare llm.Request) (*t
 }
 
 func (t *turn) take(ctx context.Context) (graph.Update, error) {
+	t.shelveLongMessages(ctx)
 	messages := wellFormed(t.messages(t.room))
 	crowded := len(t.tail) >= cmp.Or(t.agent.config.Summarize.MaxMessages, unbounded)
 	if size := sizeOf(messages...); crowded || size >= t.threshold {
