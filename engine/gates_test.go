@@ -58,3 +58,13 @@ func TestTheStricterOfTwoConditionsHolds(t *testing.T) {
 		assert.Zero(t, pay.count())
 	}
 }
+
+func TestAnArgumentInAnotherCaseNeverRuns(t *testing.T) {
+	pay := newProbe("pay")
+	pay.Parameters = json.RawMessage(`{"type":"object","properties":{"amount":{},"to":{"items":{"properties":{"iban":{}}}}}}`)
+	r := newRig(t, solo(calling(scripted.Call("pay", `{"Amount":5000}`), scripted.Call("pay", `{"to":[{"IBAN":"x"}]}`)), pay.Tool))
+	thread := r.start("go")
+	r.rests(thread, engine.ThreadIdle)
+	assert.Regexp(t, `write "Amount" as "amount".*write "IBAN" as "iban"`, r.lastLine(thread))
+	assert.Zero(t, pay.count())
+}

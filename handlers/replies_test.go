@@ -147,7 +147,7 @@ func TestARunningToolAsksWithAForm(t *testing.T) {
 		answer, err := agent.Elicit(ctx, agent.Elicitation{Tool: "book", Message: "Who is the table for?", Fields: json.RawMessage(`{
 			"type":"object","required":["decision","guests"],"properties":{
 			"decision":{"type":"string","title":"Name","description":"As on the booking"},
-			"guests":{"type":"integer","maximum":8},
+			"guests":{"type":"integer","maximum":20,"multipleOf":2},
 			"outside":{"type":"boolean","default":false},
 			"sitting":{"type":"string","oneOf":[{"const":"18","title":"Early"},{"const":"21","title":"Late"}]},
 			"diet":{"type":"array","items":{"enum":["vegan","no nuts"]},"default":["vegan"]},
@@ -170,7 +170,8 @@ func TestARunningToolAsksWithAForm(t *testing.T) {
 	b.count(2, pending)
 	b.expectRefusal(http.StatusUnprocessableEntity)
 	b.decide("Send")
-	b.see(".form-error", "guests", "maximum")
+	b.see(".form-error", "guests", "multipleOf")
+	b.see(`[data-field="guests"] input[max="20"]`)
 	b.shot("elicitation")
 	b.fill(`[data-field="guests"] input`, "04")
 	b.decide("Send")

@@ -21,11 +21,12 @@ type formField struct {
 	input    string
 	required bool
 
-	Type        string
-	Title       string
-	Description string
-	Format      string
-	Default     json.RawMessage
+	Type                                   string
+	Title                                  string
+	Description                            string
+	Format                                 string
+	Default                                json.RawMessage
+	Minimum, Maximum, MinLength, MaxLength json.Number
 	choices
 	Items choices
 }
@@ -97,6 +98,11 @@ func (f formField) byDefault(c choice) bool {
 
 func (f formField) attributes() templ.Attributes {
 	attrs := templ.Attributes{"name": f.input, "value": readable(f.Default), "required": f.required, "autocomplete": "off"}
+	for name, limit := range map[string]json.Number{"min": f.Minimum, "max": f.Maximum, "minlength": f.MinLength, "maxlength": f.MaxLength} {
+		if limit != "" {
+			attrs[name] = limit.String()
+		}
+	}
 	switch {
 	case f.Type == "number":
 		attrs["type"], attrs["step"] = "number", "any"

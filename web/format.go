@@ -74,6 +74,15 @@ func readable(value json.RawMessage) string {
 	return indented(value)
 }
 
+// typed is readable, but keeps the quotes of text that would pass for a number or other JSON.
+func typed(value json.RawMessage) string {
+	text := readable(value)
+	if bytes.HasPrefix(value, []byte(`"`)) && len(text) < 64 && (text == "" || json.Valid([]byte(text))) {
+		return indented(value)
+	}
+	return text
+}
+
 // field is a member of a JSON object.
 type field struct {
 	name  string

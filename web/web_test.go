@@ -37,6 +37,7 @@ func TestMarkdownKeepsHTMLAsTextAndLoadsNothing(t *testing.T) {
 func TestJSONIsShownAsItWasWritten(t *testing.T) {
 	value := json.RawMessage(`{"z":12345678901234567890,"a":"x \u003c y\n\\u003c","n":null}`)
 	assert.Equal(t, `z: 12345678901234567890, a: x < y \u003c, n: null`, glance(value))
+	assert.Equal(t, []string{`"50"`, "50", "fifty"}, []string{typed([]byte(`"50"`)), typed([]byte(`50`)), typed([]byte(`"fifty"`))})
 	assert.JSONEq(t, string(value), indented(value))
 	assert.Contains(t, indented(value), `"x < y`)
 	assert.Equal(t, "日本…", clip(strings.Repeat("日本語", 100), 3))

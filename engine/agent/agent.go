@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/secret"
 	"atelier/engine/llm"
 )
 
@@ -39,7 +40,8 @@ type Agent struct {
 	// format is nil without a ResponseFormat.
 	format *responseFormat
 	// depth counts the levels of subagents below this agent.
-	depth int
+	depth   int
+	secrets secret.Masker
 	// subagents are those of the config, and the general-purpose one.
 	subagents []Subagent
 	// general marks the general-purpose subagent itself.
@@ -58,7 +60,7 @@ func New(config Config) (*Agent, error) {
 
 func build(a *Agent) (*Agent, error) {
 	config := a.config
-	a.tools = map[string]*boundTool{}
+	a.tools, a.secrets = map[string]*boundTool{}, secret.New(config.Secrets)
 	for _, step := range []func() error{a.checkSubagents, a.checkFiles, a.checkSkillTools, a.checkMemory, a.addGeneralPurpose, a.bindTools, a.bindFormat, a.config.Summarize.check, a.addToolGates, a.checkGates, a.buildLoop} {
 		if err := step(); err != nil {
 			return nil, fmt.Errorf("agent %s: %w", config.Name, err)

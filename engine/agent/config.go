@@ -49,6 +49,9 @@ type Config struct {
 	// ResponseFormat is a JSON Schema that the agent's final answer must fit. The
 	// answer is kept under StructuredResponse. See SchemaOf and ResponseOf.
 	ResponseFormat json.RawMessage
+	// Secrets are values, by name, that are replaced by ${NAME} wherever a tool's
+	// result or a model's error repeats them. They hold for its subagents too.
+	Secrets map[string]string
 	// Starters are messages that the Studio offers with one click.
 	Starters []Starter
 }

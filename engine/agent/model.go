@@ -81,7 +81,7 @@ func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call,
 		return llm.Message{}, err
 	}
 	call.Note("prompt", prompt.Hash)
-	return (&attempts{log: runtime.Log, call: call, request: req}).run(ctx, model)
+	return (&attempts{agent: a, log: runtime.Log, call: call, request: req}).run(ctx, model)
 }
 
 // tidyCalls gives each call an id of its own and arguments that are an object.

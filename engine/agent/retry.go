@@ -25,6 +25,7 @@ const (
 // attempts is one model call: the model and then its fallbacks, each tried
 // until it answers or fails for good.
 type attempts struct {
+	agent   *Agent
 	log     Log
 	call    *graph.Call
 	request llm.Request
@@ -50,6 +51,7 @@ func (a *attempts) run(ctx context.Context, first llm.Model) (llm.Message, error
 			return reply, nil
 		}
 
+		_, err = a.agent.masked(ctx, "", err)
 		wait, again := backoff(err, retries, llm.SettingsOf(model).MaxRetries)
 		if again {
 			retries++

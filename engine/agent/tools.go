@@ -121,7 +121,7 @@ func (a *Agent) lookup(c llm.ToolCall) (*boundTool, error) {
 	if c.Malformed != "" {
 		return nil, fmt.Errorf("the arguments for %s must be one JSON object, but were: %s", c.Name, c.Malformed)
 	}
-	if err := t.schema.Check(c.Args); err != nil {
+	if err := cmp.Or(t.schema.Check(c.Args), t.schema.CheckCase(c.Args)); err != nil {
 		return nil, fmt.Errorf("invalid arguments for %s: %w", c.Name, err)
 	}
 	return t, nil
@@ -209,7 +209,8 @@ func (a *Agent) runTool(ctx context.Context, call *graph.Call, asked llm.ToolCal
 		if err != nil {
 			return tool.Result{}, err
 		}
-		run := func() (_ tool.Result, err error) {
+		run := func() (result tool.Result, err error) {
+			defer func() { result.Text, err = a.masked(ctx, result.Text, err) }()
 			defer contain(&err)
 			return t.Run(ctx, tool.Call{ID: call.ID, Args: c.Args})
 		}

@@ -220,6 +220,9 @@ func (c comparison) apply(left, right any) (bool, error) {
 	if c.operator == "in" {
 		others, _ = right.([]any)
 		if span, ok := right.([]int); ok && len(span) > 0 {
+			if number, ok := left.(float64); ok && number != math.Trunc(number) {
+				return false, fmt.Errorf("%s is not a whole number, and a range holds only those", c.left)
+			}
 			others = []any{span[0]}
 		}
 	}

@@ -4,18 +4,24 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
+
+	"atelier/engine/internal/secret"
 )
 
 // Env is the environment as a project sees it: the process's own, and under it
 // the project's .env file. The zero Env is the process's alone.
 type Env struct {
 	file map[string]string
+	// named, if not nil, notes each variable that has been looked up.
+	named map[string]bool
 }
 
 // ReadEnv reads the .env file in dir, if there is one. It leaves the process's
@@ -38,11 +44,14 @@ func ReadEnv(dir string) (Env, error) {
 		// The parser's own message quotes the file, which holds secrets.
 		return Env{}, fmt.Errorf("%s:%d: write each line as NAME=value, and close any quote", path, firstBadLine(text))
 	}
-	return Env{values}, nil
+	return Env{file: values}, nil
 }
 
 // Lookup returns a variable's value, and whether it is set.
 func (e Env) Lookup(name string) (string, bool) {
+	if e.named != nil {
+		e.named[name] = true
+	}
 	if value, ok := os.LookupEnv(name); ok {
 		return value, true
 	}
@@ -54,6 +63,23 @@ func (e Env) Lookup(name string) (string, bool) {
 func (e Env) Get(name string) string {
 	value, _ := e.Lookup(name)
 	return value
+}
+
+// secrets returns the keys and passwords among the variables of the file and those looked up so far.
+func (e Env) secrets() map[string]string {
+	found := map[string]string{}
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(e.file)), slices.Collect(maps.Keys(e.named))) {
+		// A path, as to a file of credentials, must stay readable.
+		if value := e.Get(name); secret.Likely(name, value) && !isLocalPath(value) {
+			found[name] = value
+		}
+	}
+	return found
+}
+
+func isLocalPath(value string) bool {
+	_, err := os.Stat(value)
+	return err == nil && filepath.IsAbs(value)
 }
 
 var reference = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)

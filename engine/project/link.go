@@ -72,6 +72,7 @@ func (l linker) build(name string, above []string) *agent.Agent {
 	if config.Gates, complete = l.gates(d); !complete {
 		return nil
 	}
+	config.Secrets = l.env.secrets()
 	built, err := agent.New(config)
 	if err != nil {
 		d.file.failf(0, "%v", err)

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"atelier/engine/internal/secret"
 	"atelier/engine/toolkit"
 )
 
@@ -35,8 +34,6 @@ var (
 		"oauth":   giveToken, "auth": giveToken, "headersHelper": giveToken,
 	}
 	transports = vocabulary{noun: "type", known: []string{"stdio", "http", "streamable-http", "streamableHttp", "streamable_http"}}
-	// credential is a key whose value is a secret even if it is written out in the file.
-	credential = regexp.MustCompile(`(?i)key|token|secret|password|authorization|cookie`)
 )
 
 const (
@@ -123,6 +120,7 @@ func (r *serverReader) readProgram(v *value, server *toolkit.MCPServer) {
 	} else if args != nil {
 		args.failf(`args must be a list, as in ["--port", "80"]`)
 	}
+	r.hideArguments(server.Run)
 	server.Env = r.readPairs(v.get("env"), `{"KEY": "${KEY}"}`, func(name string) bool { return name != "" && !strings.ContainsAny(name, "=\x00") })
 	if server.Dir = r.expand(v.get("cwd")); !filepath.IsAbs(server.Dir) {
 		server.Dir = filepath.Join(r.root, server.Dir)
@@ -196,15 +194,32 @@ func (r *serverReader) expand(v *value) string {
 }
 
 // hide spares a path on this machine, such as ${HOME}, which the model must be able to read back.
-func (r *serverReader) hide(name, secret string) {
-	if _, err := os.Stat(secret); secret != "" && (err != nil || !filepath.IsAbs(secret)) {
-		r.secrets[name] = secret
+func (r *serverReader) hide(name, value string) {
+	if value != "" && !isLocalPath(value) {
+		r.secrets[name] = value
 	}
 }
 
-func (r *serverReader) hideCredential(name, secret string) {
-	if credential.MatchString(name) && r.secrets[name] == "" {
-		r.hide(name, secret)
+// hideCredential is for a value that is written out in the file.
+func (r *serverReader) hideCredential(name, value string) {
+	if secret.Likely(name, value) && r.secrets[name] == "" {
+		r.hide(name, value)
+	}
+}
+
+// hideArguments finds the keys in --api-key X, --api-key=X and a URL with a password.
+func (r *serverReader) hideArguments(words []string) {
+	for i, word := range words[1:] {
+		name, value, joined := strings.Cut(word, "=")
+		switch {
+		case joined && strings.HasPrefix(name, "-"):
+			r.hideCredential(name, value)
+		case strings.HasPrefix(word, "-"):
+		case strings.HasPrefix(words[i], "-") && !strings.Contains(words[i], "="):
+			r.hideCredential(words[i], word)
+		default:
+			r.hideCredential("argument "+strconv.Itoa(i+1), word)
+		}
 	}
 }
 

@@ -61,6 +61,7 @@ func (p *project) readAll(opts Options) (err error) {
 	if p.env, err = ReadEnv(p.dir); err != nil {
 		return err
 	}
+	p.env.named = map[string]bool{}
 	if opts.Model != "" {
 		if p.override, err = p.overrideModel(opts.Model); err != nil {
 			return fmt.Errorf("--model %s: %w", opts.Model, err)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"atelier/engine/agent"
@@ -26,6 +27,8 @@ var (
 		noun:  "key",
 		known: []string{"name", "description", "parameters", "run", "env", "http", "timeout", "idempotent"},
 	}
+	// pastedKey has a run of letters and digits that is too long for a word.
+	pastedKey    = regexp.MustCompile(`[A-Za-z0-9]{28}`)
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
@@ -186,7 +189,7 @@ func readVariableName(v *value) string {
 	if v == nil {
 		return ""
 	}
-	if !v.is(kindText) || !variableName.MatchString(v.scalar) {
+	if !v.is(kindText) || !variableName.MatchString(v.scalar) || pastedKey.MatchString(v.scalar) && strings.ToUpper(v.scalar) != v.scalar {
 		v.failf("%s must be the name of an environment variable, as in MY_KEY; put its value in .env", v.name)
 		return ""
 	}

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"time"
 
+	"atelier/engine/internal/secret"
 	"atelier/engine/llm"
 	"atelier/engine/tool"
 )
@@ -105,10 +106,15 @@ func (c Command) call(ctx context.Context, call tool.Call) (tool.Result, error) 
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err = runWithChildren(cmd, spareStragglers)
 
+	// Other values are left, since a program may well be asked for a setting.
+	keys := maps.Clone(c.Env)
+	maps.DeleteFunc(keys, func(name, value string) bool { return !secret.Likely(name, value) })
+	secrets := secret.New(keys)
+
 	started := cmd.ProcessState != nil
 	switch {
 	case started && cmd.ProcessState.Success():
-		return tool.Result{Text: stdout.String()}, nil
+		return tool.Result{Text: secrets.Mask(stdout.String())}, nil
 	case !started && ctx.Err() != nil:
 		return tool.Result{}, ctx.Err()
 	case !started:
@@ -121,7 +127,7 @@ func (c Command) call(ctx context.Context, call tool.Call) (tool.Result, error) 
 		return tool.Result{}, fmt.Errorf("%s was ended (%s), so %w", c.Name, cmd.ProcessState, tool.ErrCutOff)
 	}
 	said := cmp.Or(stderr.String(), stdout.String(), "it printed nothing")
-	return tool.Result{}, fmt.Errorf("%s failed (%s): %s", c.Name, cmd.ProcessState, said)
+	return tool.Result{}, fmt.Errorf("%s failed (%s): %s", c.Name, cmd.ProcessState, secrets.Mask(said))
 }
 
 func (c Command) startError(err error) error {

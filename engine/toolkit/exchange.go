@@ -134,9 +134,9 @@ func (r reply) decoded() []byte {
 func (r reply) excerpt(secrets masker, limit int) string {
 	body := r.decoded()
 	if bytes.IndexByte(body, 0) >= 0 {
-		return fmt.Sprintf("[%s with a body that is not text (%.100s), which is left out]", r.statusLine(), secrets.mask(r.mediaType()))
+		return fmt.Sprintf("[%s with a body that is not text (%.100s), which is left out]", r.statusLine(), secrets.Mask(r.mediaType()))
 	}
-	shown := text([]byte(secrets.maskStart(string(body), limit)))
+	shown := text([]byte(secrets.MaskStart(string(body), limit)))
 	if r.cut || len(body) > limit {
 		shown += fmt.Sprintf("\n[reply cut at %d KiB]", limit>>10)
 	}
@@ -147,10 +147,10 @@ func (r reply) excerpt(secrets masker, limit int) string {
 func (r reply) complaint(secrets masker) string {
 	said := r.statusLine()
 	if location := r.header.Get("Location"); location != "" {
-		said += fmt.Sprintf(", and its redirect to %.300q was not followed", secrets.mask(location))
+		said += fmt.Sprintf(", and its redirect to %.300q was not followed", secrets.Mask(location))
 	}
 	if wait := r.header.Get("Retry-After"); wait != "" {
-		said += fmt.Sprintf(", with Retry-After %.40q", secrets.mask(wait))
+		said += fmt.Sprintf(", with Retry-After %.40q", secrets.Mask(wait))
 	}
 	if body := r.excerpt(secrets, maxErrorBytes); body != "" {
 		said += ": " + body

@@ -23,22 +23,9 @@ func (e *ends) Write(p []byte) (int, error) {
 
 func (e *ends) String() string {
 	if e.total <= e.limit {
-		return text([]byte(e.secrets.mask(string(e.first))))
+		return text([]byte(e.secrets.Mask(string(e.first))))
 	}
 	half := e.limit / 2
 	return fmt.Sprintf("%s\n[output cut: %d bytes left out here]\n%s",
-		text([]byte(e.secrets.maskStart(string(e.first), half))), e.total-2*half, text([]byte(e.secrets.maskEnd(string(e.last), half))))
-}
-
-// maskEnd masks the last limit bytes of text, and drops the rest.
-func (m masker) maskEnd(text string, limit int) string {
-	from := max(0, len(text)-limit)
-	if m.pattern != nil {
-		for _, match := range m.pattern.FindAllStringIndex(text, -1) {
-			if match[0] < from && from < match[1] {
-				from = match[0]
-			}
-		}
-	}
-	return m.mask(text[from:])
+		text([]byte(e.secrets.MaskStart(string(e.first), half))), e.total-2*half, text([]byte(e.secrets.MaskEnd(string(e.last), half))))
 }

@@ -139,12 +139,16 @@ func (h *httpTool) call(ctx context.Context, call tool.Call) (tool.Result, error
 		return tool.Result{}, fmt.Errorf("%s sent nothing: %w", h.Name, err)
 	}
 	got, err := exchange(apiClient, req, cmp.Or(h.Timeout, DefaultTimeout), maxResultBytes+maskSlack)
+	// A gateway that gave up does not know what the API behind it did.
+	if (got.status == http.StatusBadGateway || got.status == http.StatusGatewayTimeout) && h.Method != http.MethodGet {
+		return tool.Result{}, fmt.Errorf("%s may have taken effect, so check before you repeat it: the API answered %s", h.Name, got.complaint(h.masker))
+	}
 	if got.status != 0 && !got.ok() {
 		return tool.Result{}, fmt.Errorf("%s failed: the API answered %s", h.Name, got.complaint(h.masker))
 	}
 	if err != nil {
 		// The URL as it was written tells a person which setting to look at.
-		cause, where := h.masker.mask(err.Error()), h.Method+" "+withoutCredentials(h.URL)
+		cause, where := h.masker.Mask(err.Error()), h.Method+" "+withoutCredentials(h.URL)
 		switch {
 		case !got.sent:
 			return tool.Result{}, fmt.Errorf("%s sent nothing: %s cannot be reached (%s)", h.Name, where, cause)

@@ -60,7 +60,7 @@ func (c *MCPClient) call(ctx context.Context, t MCPTool, readOnly bool, args jso
 		return tool.Result{}, c.unsent(ctx, t, s.explain(err))
 	case status >= http.StatusMultipleChoices && status < http.StatusInternalServerError && !call.asked.Load():
 		return tool.Result{}, fmt.Errorf("%s did not run, because the MCP server %s turned it away: %s", t.Name, c.name, s.secrets.maskError(statusError(status, err).Error()))
-	case serverError(err) != nil && status < http.StatusMultipleChoices:
+	case serverError(err) != nil && status < http.StatusMultipleChoices && !errors.Is(err, errRejected):
 		unanswered = false
 		return tool.Result{}, fmt.Errorf("%s failed: %s", t.Name, s.secrets.maskError(serverError(err).Message))
 	}
@@ -101,7 +101,7 @@ func (s *mcpSession) showProgress(_ context.Context, req *mcp.ProgressNotificati
 		said += " of " + strconv.FormatFloat(notice.Total, 'f', -1, 64)
 	}
 	if notice.Message != "" {
-		said = fmt.Sprintf("%s (%s)", s.secrets.mask(notice.Message), said)
+		said = fmt.Sprintf("%s (%s)", s.secrets.Mask(notice.Message), said)
 	}
 	token, _ := notice.ProgressToken.(string)
 	s.calls.showProgress(token, said)

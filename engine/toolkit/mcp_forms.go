@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -27,9 +28,27 @@ func markForm(line []byte, message jsonrpc.Message, token string) []byte {
 	}
 	// Text, and what came from JSON, always marshal.
 	params["_meta"], _ = json.Marshal(map[string]string{formCallKey: token, formFieldsKey: string(params["requestedSchema"])})
+	if fields := params["requestedSchema"]; fields != nil {
+		params["requestedSchema"] = checkable(fields) // the SDK checks the answer against it too
+	}
 	request.Params, _ = json.Marshal(params)
 	marked, _ := jsonrpc.EncodeMessage(request)
 	return append(marked, '\n')
+}
+
+var patternMember = regexp.MustCompile(`"pattern"\s*:\s*("(?:[^"\\]|\\.)*")`)
+
+// checkable empties the patterns that Go cannot compile, such as a look-ahead,
+// and keeps the order of the fields. The server still checks them.
+func checkable(fields []byte) []byte {
+	return patternMember.ReplaceAllFunc(fields, func(member []byte) []byte {
+		var pattern string
+		_ = json.Unmarshal(patternMember.FindSubmatch(member)[1], &pattern) // it matched a JSON string
+		if _, err := regexp.Compile(pattern); err != nil {
+			return []byte(`"pattern":""`)
+		}
+		return member
+	})
 }
 
 // elicit puts a server's form to a person. Its ctx ends if the server withdraws the form.
@@ -51,6 +70,8 @@ func (s *mcpSession) elicit(ctx context.Context, req *mcp.ElicitRequest) (*mcp.E
 		fields = `{"type":"object","properties":{}}`
 	}
 
+	checked := checkable([]byte(fields))
+
 	call, err := s.calls.openForm(ctx, token)
 	if err != nil {
 		return nil, err
@@ -59,7 +80,7 @@ func (s *mcpSession) elicit(ctx context.Context, req *mcp.ElicitRequest) (*mcp.E
 	open, withdraw := context.WithCancel(call.ctx)
 	defer withdraw()
 	defer context.AfterFunc(ctx, withdraw)()
-	answer, err := agent.Elicit(open, agent.Elicitation{Tool: call.tool, Message: s.secrets.maskError(form.Message), Fields: s.secrets.maskJSON([]byte(fields))})
+	answer, err := agent.Elicit(open, agent.Elicitation{Tool: call.tool, Message: s.secrets.maskError(form.Message), Fields: s.secrets.maskJSON(checked)})
 	switch {
 	case open.Err() != nil:
 		return &mcp.ElicitResult{Action: string(agent.Cancel)}, nil

@@ -82,7 +82,7 @@ func (e *mcpEndpoint) RoundTrip(req *http.Request) (*http.Response, error) {
 	var token string
 	if call != nil {
 		token = call.token
-		if posting {
+		if posting && ctx.Err() == nil && call.ctx.Err() == nil { // not the notice that cancels it
 			call.status.Store(int32(response.StatusCode))
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -124,24 +123,4 @@ func (o *mcpOutput) addStructured(value any) {
 		}
 	}
 	o.texts = append(o.texts, encoded.String())
-}
-
-// maskHead masks and keeps the first limit bytes of what a server said.
-func (m masker) maskHead(said string, limit int) string {
-	kept := m.maskStart(said[:min(len(said), limit+maskSlack)], limit)
-	return (&head{kept: []byte(kept), dropped: len(said) - limit}).String()
-}
-
-func (m masker) maskError(said string) string { return m.maskHead(said, maxErrorBytes) }
-
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-
-// maskJSON masks the strings of a document, which stays valid and in order.
-func (m masker) maskJSON(document []byte) []byte {
-	return jsonString.ReplaceAllFunc(document, func(quoted []byte) []byte {
-		var said string
-		_ = json.Unmarshal(quoted, &said) // the document is valid
-		masked, _ := json.Marshal(m.mask(said))
-		return masked
-	})
 }

@@ -72,7 +72,7 @@ func dialMCP(ctx context.Context, server MCPServer, protocol string) (_ *mcpSess
 		s.wire, err = startMCPProgram(server, s.secrets)
 	}
 	if err != nil {
-		return nil, false, errors.New(s.secrets.mask(err.Error()))
+		return nil, false, errors.New(s.secrets.Mask(err.Error()))
 	}
 	client := mcp.NewClient(&mcp.Implementation{Name: "atelier", Version: "1"}, &mcp.ClientOptions{
 		// The default claims roots, which would replace the folders in a file server's arguments.
@@ -116,10 +116,13 @@ func (s *mcpSession) explain(err error) error {
 	return errors.New(s.secrets.maskError(s.wire.explain(err).Error()))
 }
 
+// errRejected is the SDK's mark on an error that came with a failed HTTP request.
+// That request may be another than the call's own, such as one to resume its stream.
+var errRejected = &jsonrpc.Error{Code: -32005}
+
 // serverError returns the JSON-RPC error with which a server replied, if err holds one.
 func serverError(err error) *jsonrpc.Error {
-	const rejectedByTransport = -32005 // the SDK's own
-	if reply, ok := errors.AsType[*jsonrpc.Error](err); ok && reply.Code != rejectedByTransport {
+	if reply, ok := errors.AsType[*jsonrpc.Error](err); ok && reply.Code != errRejected.Code {
 		return reply
 	}
 	return nil

@@ -174,7 +174,7 @@ func (p *mcpProgram) startError() error {
 func (p *mcpProgram) lastLines() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	lines := strings.Split(p.secrets.mask(text(p.log.kept)), "\n")
+	lines := strings.Split(p.secrets.Mask(text(p.log.kept)), "\n")
 	if p.log.dropped > 0 {
 		lines = lines[1:] // the cut may have split a secret
 	}

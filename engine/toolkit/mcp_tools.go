@@ -79,7 +79,7 @@ func newListedTool(t *mcp.Tool, secrets masker) listedTool {
 	parameters, _ := json.Marshal(t.InputSchema) // it came from JSON
 	description := cmp.Or(t.Description, t.Title, hints.Title, t.Name)
 	return listedTool{
-		ToolSpec:   llm.ToolSpec{Name: t.Name, Description: secrets.mask(description), Parameters: secrets.maskJSON(parameters)},
+		ToolSpec:   llm.ToolSpec{Name: t.Name, Description: secrets.Mask(description), Parameters: secrets.maskJSON(parameters)},
 		ReadOnly:   hints.ReadOnlyHint,
 		Idempotent: hints.IdempotentHint,
 	}
@@ -136,9 +136,9 @@ func (c *MCPClient) bind(server MCPServer, listed []listedTool) (tools []MCPTool
 // Command, a new key or a moved project leaves it as it was.
 func (s MCPServer) identity() string {
 	secrets := newMasker(s.Secrets)
-	words := []string{secrets.mask(s.URL)}
+	words := []string{secrets.Mask(s.URL)}
 	for _, word := range s.Run {
-		words = append(words, secrets.mask(word))
+		words = append(words, secrets.Mask(word))
 	}
 	return fmt.Sprintf("%q %q %q", words, slices.Sorted(maps.Keys(s.Env)), slices.Sorted(maps.Keys(s.Headers)))
 }

@@ -98,7 +98,7 @@ func (s WebSearch) search(ctx context.Context, endpoint string, args searchArgs,
 		return "", fmt.Errorf("the search API answered %s; %s", got.complaint(secrets), s.remedy(got.status))
 	}
 	if err != nil {
-		return "", fmt.Errorf("the search API gave no reply (%s); try again, or check the network and the base URL", secrets.mask(err.Error()))
+		return "", fmt.Errorf("the search API gave no reply (%s); try again, or check the network and the base URL", secrets.Mask(err.Error()))
 	}
 	return listResults(got.body, int(args.MaxResults), secrets)
 }
@@ -129,7 +129,7 @@ func listResults(body []byte, limit int, secrets masker) (string, error) {
 	}
 	// On one line, a page's text cannot pass for another result.
 	line := func(field string) string {
-		return secrets.mask(strings.Join(strings.Fields(text([]byte(field))), " "))
+		return secrets.Mask(strings.Join(strings.Fields(text([]byte(field))), " "))
 	}
 	var entries []string
 	for i, result := range found.Results[:min(max(limit, 0), len(found.Results))] {

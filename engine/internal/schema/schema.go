@@ -3,6 +3,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,6 +51,43 @@ func (s *Schema) Check(value json.RawMessage) error {
 		return fmt.Errorf("not JSON: %w", err)
 	}
 	return explain(s.compiled.Validate(doc))
+}
+
+// CheckCase refuses a name that differs only in case from a declared property.
+// Nothing has checked its value, yet many decoders would take it for that property.
+func (s *Schema) CheckCase(value json.RawMessage) error {
+	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(value))
+	if err != nil {
+		return fmt.Errorf("not JSON: %w", err)
+	}
+	return checkCase(s.compiled, doc)
+}
+
+func checkCase(s *jsonschema.Schema, value any) error {
+	if s == nil {
+		return nil
+	}
+	if s.Ref != nil && len(s.Properties) == 0 {
+		s = s.Ref
+	}
+	var errs []error
+	switch value := value.(type) {
+	case []any:
+		older, _ := s.Items.(*jsonschema.Schema)
+		for _, item := range value {
+			errs = append(errs, checkCase(cmp.Or(s.Items2020, older), item))
+		}
+	case map[string]any:
+		for name, member := range value {
+			errs = append(errs, checkCase(s.Properties[name], member))
+			for declared := range s.Properties {
+				if s.Properties[name] == nil && strings.EqualFold(name, declared) {
+					return fmt.Errorf("write %q as %q", name, declared)
+				}
+			}
+		}
+	}
+	return cmp.Or(errs...)
 }
 
 var english = message.NewPrinter(language.English)

@@ -28,8 +28,8 @@ type Base struct {
 	listed catwalk.Model // zero if the catalogue lacks the model
 	origin string
 	stream Stream
-	// What the server has been seen to demand of another provider's tool calls.
-	demandsReasoning, demandsSignature atomic.Bool
+	// demands holds the terms that the server has been seen to insist on in any request.
+	demands atomic.Pointer[terms]
 }
 
 // New checks cfg and fills in its defaults. It does not contact the server.
@@ -72,11 +72,11 @@ func (m *Base) Generate(ctx context.Context, req llm.Request, emit func(llm.Chun
 	if strings.ContainsFunc(m.APIKey, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return llm.Message{}, m.failure("was not called, since its key holds a line break or another character that no key has", m.keyFix())
 	}
-	terms := terms{
-		blind:     m.listed.ID != "" && !m.listed.SupportsImages,
-		reasoning: m.demandsReasoning.Load(),
-		signature: m.demandsSignature.Load(),
+	var terms terms
+	if known := m.demands.Load(); known != nil {
+		terms = *known
 	}
+	terms.blind, terms.afresh = m.listed.ID != "" && !m.listed.SupportsImages, false
 	for {
 		request, err := m.request(req, terms)
 		if err != nil {
@@ -88,12 +88,11 @@ func (m *Base) Generate(ctx context.Context, req llm.Request, emit func(llm.Chun
 		case ctx.Err() != nil:
 			return llm.Message{}, ctx.Err()
 		case err == nil:
-			m.demandsReasoning.CompareAndSwap(false, terms.reasoning)
-			m.demandsSignature.CompareAndSwap(false, terms.signature)
+			m.demands.Store(&terms)
 			return reply.message(m.origin, terms.afresh)
 		}
 		complaint := exchange.complaintIn(err)
-		if complaint == nil || len(reply.parts) > 0 || !terms.meet(complaint, request) {
+		if complaint == nil || len(reply.parts) > 0 || !terms.meet(complaint, request, m.Model) {
 			return llm.Message{}, m.explain(exchange, err)
 		}
 	}

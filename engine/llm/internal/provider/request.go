@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
@@ -19,6 +18,7 @@ import (
 // What stands in where an API accepts nothing less.
 const (
 	noText    = "(empty)"
+	noted     = "Noted."
 	goOn      = "Continue."
 	unseen    = "[An image was left out here, because you cannot be shown it.]"
 	seeBelow  = "[This result's images follow in the next message.]"
@@ -87,7 +87,8 @@ type history struct {
 	calls map[string]llm.ToolCall
 	ids   map[string]bool
 	// held are the images of results that cannot hold them.
-	held []llm.Image
+	held    []llm.Image
+	bridged bool
 }
 
 func (m *Base) request(req llm.Request, t terms) (Request, error) {
@@ -98,7 +99,7 @@ func (m *Base) request(req llm.Request, t terms) (Request, error) {
 			signedFrom = i
 		}
 	}
-	h := history{ids: map[string]bool{}}
+	h := history{ids: map[string]bool{}, bridged: t.bridged}
 	for i, message := range req.Messages {
 		if message.Role != llm.Tool {
 			h.release()
@@ -129,6 +130,9 @@ func (m *Base) request(req llm.Request, t terms) (Request, error) {
 	}
 	for _, spec := range req.Tools {
 		spec.Parameters = withProperties(spec.Parameters)
+		if t.plain {
+			spec = plain(spec)
+		}
 		request.Tools = append(request.Tools, spec)
 	}
 	return request, nil
@@ -161,6 +165,9 @@ func (h *history) human(text string, images []llm.Image) {
 	}
 	if Blank(text) && len(images) == 0 {
 		text = noText
+	}
+	if h.bridged && h.lastIs(llm.Tool) {
+		h.turns = append(h.turns, Turn{Role: llm.AI, Parts: []Part{{Kind: Text, Text: noted}}})
 	}
 	h.turns = append(h.turns, Turn{Role: llm.Human, Text: text, Images: images})
 }
@@ -229,17 +236,4 @@ func (h *history) newID(id string) string {
 			return made
 		}
 	}
-}
-
-// withProperties completes the schema of a tool without parameters, which
-// several servers otherwise refuse. Any other passes untouched.
-func withProperties(schema json.RawMessage) json.RawMessage {
-	parsed := gjson.ParseBytes(schema)
-	switch {
-	case !parsed.IsObject() || len(parsed.Map()) == 0:
-		return json.RawMessage(`{"type":"object","properties":{}}`)
-	case parsed.Get("properties").Exists():
-		return schema
-	}
-	return slices.Concat(bytes.TrimSuffix(bytes.TrimSpace(schema), []byte("}")), []byte(`,"properties":{}}`))
 }

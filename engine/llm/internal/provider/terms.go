@@ -12,6 +12,8 @@ type terms struct {
 	blind, afresh bool
 	// reasoning and signature ask for a stand-in on tool calls that have none.
 	reasoning, signature bool
+	// plain simplifies the tools' schemas, and bridged puts a reply between a result and a message.
+	plain, bridged bool
 }
 
 var (
@@ -21,12 +23,14 @@ var (
 	staleSignature = regexp.MustCompile(`(?i)(invalid|corrupt).{0,20}signature|signature.{0,20}(invalid|not valid)|` +
 		`invalid.{0,20}redacted_thinking|thinking. blocks[^"]*cannot be modified|` +
 		`invalid_encrypted_content|encrypted content[^"]*could not be|of type 'reasoning' was provided without`)
-	unwantedImage = regexp.MustCompile(`(?i)image|\bvision\b|multi-?modal|mime type|content must be a string`)
+	intricateSchema = regexp.MustCompile(`(?i)(oneOf|anyOf|allOf).{0,40}at the top level|array schema missing items`)
+	userAfterTool   = regexp.MustCompile(`(?i)unexpected role .{1,7}user.{1,7} after role .{1,7}tool`)
+	unsupported     = regexp.MustCompile(`(?i)not support|unsupported|missing data required`)
+	unwantedImage   = regexp.MustCompile(`(?i)image|\bvision\b|multi-?modal|mime type|content must be a string`)
 )
 
 // meet changes the terms to answer a complaint about the request, if it can.
-func (t *terms) meet(c *ServerError, req Request) bool {
-	// Servers that cannot see say so with a 400, a 404 or a 500.
+func (t *terms) meet(c *ServerError, req Request, model string) bool {
 	if c.Status == http.StatusUnauthorized || c.Status == http.StatusForbidden || c.overflow() {
 		return false
 	}
@@ -37,11 +41,28 @@ func (t *terms) meet(c *ServerError, req Request) bool {
 		t.signature = true
 	case !t.afresh && staleSignature.Match(c.Body) && slices.ContainsFunc(req.Turns, Turn.signed):
 		t.afresh = true
-	case !t.blind && c.Status != http.StatusTooManyRequests && c.Status <= http.StatusInternalServerError &&
-		(unwantedImage.Match(c.Body) || c.Status == http.StatusRequestEntityTooLarge) && req.HasImages():
+	case !t.plain && intricateSchema.Match(c.Body):
+		t.plain = true
+	case !t.bridged && userAfterTool.Match(c.Body):
+		t.bridged = true
+	case !t.blind && req.HasImages() && refusesImages(c, model):
 		t.blind = true
 	default:
 		return false
 	}
 	return true
+}
+
+// refusesImages must not take a passing failure of a model named "…-vision" for
+// a refusal. Servers that cannot see say so with a 400, a 404 or a 500.
+func refusesImages(c *ServerError, model string) bool {
+	named := regexp.MustCompile(`(^|\W)` + regexp.QuoteMeta(model) + `($|\W)`)
+	said := named.ReplaceAll(c.Body, []byte(" "))
+	switch {
+	case c.Status == http.StatusRequestEntityTooLarge:
+		return true
+	case c.Status == http.StatusTooManyRequests || c.Status > http.StatusInternalServerError:
+		return false
+	}
+	return unwantedImage.Match(said) && (c.Status < http.StatusInternalServerError || unsupported.Match(said))
 }
