@@ -74,10 +74,18 @@ func TestExecuteAndTheFileToolsShareTheWorkspace(t *testing.T) {
 		Name: "coder", Model: model, DefaultTools: true, Workspace: work, Tools: []tool.Tool{must(toolkit.Execute{Dir: work, Ungated: true}.Tool())},
 	}))
 	r.start("go")
-	model.next().call(scripted.Call("write_file", `{"file_path":"/src/hello.sh","content":"echo hello"}`))
-	model.next().call(shell("sh src/hello.sh"))
+	model.next().call(
+		scripted.Call("write_file", `{"file_path":"/src/hello.sh","content":"echo hello"}`),
+		shell("sh src/hello.sh > said"),
+		scripted.Call("read_file", `{"file_path":"/said"}`),
+	)
 	turn := model.next()
-	assert.Equal(t, "hello\n[exit code 0]", turn.last().Text)
+	assert.Contains(t, turn.last().Text, "hello", "one turn's calls go in order")
+
+	turn.call(shell("yes | head -c 500000; echo the end"))
+	turn = model.next()
+	assert.Contains(t, turn.last().Text, "/large_tool_results/")
+	assert.Contains(t, turn.last().Text, "[exit code 0]")
 
 	turn.call(scripted.Call("execute", `{"command":"true","timeout":3601}`))
 	turn = model.next()

@@ -20,7 +20,7 @@ func TestATripsTodosTickOffAndItsSubagentsUnfold(t *testing.T) {
 	b.see("#todos", "0 of 3 done")
 	b.see(`#todos .todo[data-status="in_progress"]`, "Plan the sights in Paris")
 	b.see(`#todos .todo[data-status="pending"]`, "save the plan")
-	b.see(`.call[data-tool="write_todos"][data-kind="planning"]`)
+	b.see(`.call[data-tool="write_todos"][data-kind="planning"]`, "0 of 3 done")
 	b.see(`.call[data-tool="task"][data-status="done"]`)
 	b.shot("trip-running")
 

@@ -1,8 +1,10 @@
 package web
 
 import (
+	"encoding/json"
 	"fmt"
 
+	"atelier/engine"
 	"atelier/engine/agent"
 )
 
@@ -33,4 +35,15 @@ func todoTally(todos []agent.Todo) string {
 		}
 	}
 	return fmt.Sprintf("%d of %d done", done, len(todos))
+}
+
+// todoGlance sums up a call of write_todos, whose arguments would all begin alike. It is empty for any other call.
+func todoGlance(use engine.ToolUse) string {
+	var args struct {
+		Todos []agent.Todo `json:"todos"`
+	}
+	if use.Name != agent.WriteTodosName || json.Unmarshal(use.Args, &args) != nil || len(args.Todos) == 0 {
+		return ""
+	}
+	return todoTally(args.Todos)
 }

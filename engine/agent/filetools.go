@@ -76,8 +76,11 @@ func (a *Agent) fileTools() (tools []tool.Tool) {
 	return tools
 }
 
-// usesFiles is the tools node's Serial, so that each file tool sees what those before it did.
-func (a *Agent) usesFiles(call *graph.Call) bool { return a.fileTool(call.Label) != nil }
+// usesFiles is the tools node's Serial, so that each file tool and each shell
+// command sees what those before it did.
+func (a *Agent) usesFiles(call *graph.Call) bool {
+	return a.fileTool(call.Label) != nil || call.Label == "execute"
+}
 
 func (a *Agent) runFileTool(ctx context.Context, t *fileTool, call tool.Call) (tool.Result, error) {
 	c, err := a.newFileCall(ctx, t, call)

@@ -150,7 +150,11 @@ func (r *skillReader) header() (header map[string]any) {
 		if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
 			line, message = located.GetToken().Position.Line, located.GetMessage()
 		}
-		r.refuse(line, "its front matter is not a YAML map (%s); write each key once as key: value, and quote text that holds a colon", message)
+		fix := "write each key once as key: value, and quote text that holds a colon"
+		if strings.ContainsRune(front, '\u00a0') {
+			fix = "replace its no-break spaces with plain ones, " + fix
+		}
+		r.refuse(line, "its front matter is not a YAML map (%s); %s", message, fix)
 	}
 	return header
 }

@@ -70,7 +70,7 @@ func TestThePlanFollowsTheFigures(t *testing.T) {
 		{"Only 1 day, then.", "No time is left for Musée d'Orsay, Montmartre.", "Day 2"},
 		{"Paris, 1 night, under 5,200", "Nothing fits", "Sights"},
 		{s.starters["Only a hotel"], "**9,200** for the stay", "Sights"},
-		{"rome for 4 days please", "The time after day 3 is free.", "Hotel"},
+		{"rome for 4 days in May", "The time after day 3 is free.", "Hotel"},
 		{"Visit New York for 2 days", "no sight in New York. It covers Paris, Rome.", "Day 1"},
 		{"Tell me a joke.", "beyond my rules", "saved"},
 	} {

@@ -13,8 +13,8 @@
 - let:
     named: |
       map(all_messages,
-        capture(#, `\b(?:in|to|[Vv]isit) (\p{Lu}[\p{L}-]*(?:\s\p{Lu}[\p{L}-]*)*)`)
-        ?? capture(#, `(?i)\b(paris|rome)\b`)
+        capture(#, `(?i)\b(paris|rome)\b`)
+        ?? capture(#, `\b(?:in|to|[Vv]isit) (\p{Lu}[\p{L}-]*(?:\s\p{Lu}[\p{L}-]*)*)`)
         ?? capture(#, `^(\p{Lu}[\p{L}-]*(?:\s\p{Lu}[\p{L}-]*)*), \d+ (?:night|day)`))
     start: findLastIndex(named, {# != nil}) ?? -1
     city: |
