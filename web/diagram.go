@@ -59,20 +59,14 @@ func NewDiagram(a *agent.Agent) (*Diagram, error) {
 				step.caption = "none"
 			}
 		}
+		if a.Graph().Subgraph(name) != nil {
+			step.caption, step.kind, step.icon = "agent", "subagent", iconSubagent
+		}
 		steps[name] = d.add(name, step)
 	}
 	steps[graph.End] = d.add(graph.End, member{name: "end", kind: "end"})
 
-	for _, link := range a.Graph().Links() {
-		if link.From == agent.ModelNode && link.To == link.From {
-			continue // every agent may go round again, after a summary
-		}
-		e := &edge{from: steps[link.From], to: steps[link.To], kind: "flow"}
-		if link.Conditional {
-			e.kind = "branch"
-		}
-		d.edges = append(d.edges, e)
-	}
+	d.addFlow(a.Graph(), steps)
 	if tools := steps[agent.ToolsNode]; tools != nil {
 		d.addTeam(tools, []agent.Config{a.Config()})
 	}

@@ -16,6 +16,7 @@ const (
 	DecideResult = "result" // take the text as that tool's result
 	DecideText   = "text"   // answer with the text as a JSON string
 	DecideJSON   = "json"   // answer with the text, which is JSON
+	DecidePass   = "pass"   // go on from a breakpoint
 )
 
 // RequestType is the type of a built-in request, and empty for any other.
@@ -56,6 +57,9 @@ func newRequest(r engine.Request) request {
 	}
 	if v, ok := decoded[agent.Elicitation](r.Value); ok && v.Type == agent.ElicitationType {
 		return request{Request: r, kind: v.Type, tool: v.Tool, action: v.Message, form: v.Fields}
+	}
+	if v, ok := decoded[graph.Breakpoint](r.Value); ok && v.Type == graph.BreakpointType && r.CallID == "" {
+		return request{Request: r, kind: v.Type, action: whereabouts(v)}
 	}
 	return request{Request: r}
 }
@@ -99,6 +103,9 @@ func (r request) verdict() (status, string) {
 }
 
 func (r request) decision() (status, string) {
+	if r.kind == graph.BreakpointType {
+		return status{good, "continued"}, ""
+	}
 	approved, rejected := status{good, "approved"}, status{bad, "rejected"}
 	if answer, ok := decoded[agent.Approval](r.Answer); ok && r.kind == agent.ApprovalType {
 		if answer.Approved {

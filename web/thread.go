@@ -154,7 +154,7 @@ type speaker struct {
 	earlier string
 	// images starts the address of an image in the thread.
 	images string
-	// switched says that another model wrote the reply before this entry.
+	// switched says that another model or agent wrote the reply before this entry.
 	switched bool
 }
 
@@ -169,7 +169,10 @@ func (s speaker) subagent(name, scope string) speaker {
 
 // at is the speaker of one of a conversation's entries.
 func (s speaker) at(c engine.Conversation, index int) speaker {
-	s.switched = index > 0 && c.Entries[index-1].Message.Model != c.Entries[index].Message.Model
+	if index > 0 {
+		last, m := c.Entries[index-1].Message, c.Entries[index].Message
+		s.switched = last.Model != m.Model || last.Name != m.Name
+	}
 	return s
 }
 

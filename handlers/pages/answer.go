@@ -60,6 +60,8 @@ func answerValue(request engine.Request, f form) (json.RawMessage, error) {
 		return json.Marshal(agent.Elicited{Action: agent.Accept, Content: content})
 	case requestType == agent.ElicitationType:
 		return json.Marshal(agent.Elicited{Action: agent.FormAction(decision)})
+	case requestType == graph.BreakpointType && decision == web.DecidePass:
+		return json.RawMessage(`null`), nil
 	case requestType == graph.UnknownOutcomeType && decision == web.DecideRetry:
 		return json.RawMessage(`{"retry":true}`), nil
 	case requestType == graph.UnknownOutcomeType && decision == web.DecideResult:

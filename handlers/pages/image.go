@@ -34,6 +34,11 @@ func imagesOf(conversation engine.Conversation, messageID string) []llm.Image {
 		if entry.Message.ID == messageID {
 			return entry.Message.Images
 		}
+		if entry.Subagent != nil {
+			if images := imagesOf(*entry.Subagent, messageID); images != nil {
+				return images
+			}
+		}
 		for _, use := range entry.Tools {
 			if use.Result != nil && use.Result.ID == messageID {
 				return use.Result.Images

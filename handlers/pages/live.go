@@ -174,6 +174,9 @@ func (f *threadFeed) tokens(ctx context.Context, cursor int64) ([]stream.Frame, 
 	if err != nil || last < 0 || len(known) != len(now.Entries) || known[last].Message.ID != now.Entries[last].Message.ID {
 		return nil, err
 	}
+	if last > 0 && known[last-1].Call != nil { // Several of a graph's agents are at work.
+		return nil, nil
+	}
 	// The cursor stays at the tokens, so that any other event since still brings a whole frame.
 	f.page.Conversation.Cursor = cursor
 	for _, stale := range f.page.LogRegions() {
