@@ -154,7 +154,7 @@ func TestFolderWithoutAgents(t *testing.T) {
 }
 
 func TestOneLoadReportsEveryFile(t *testing.T) {
-	got := faults(t, files{bossFile: front(model + "tools: [nope]\nmemory: []"), workerFile: front("descripton: Works.")})
+	got := faults(t, files{bossFile: front(model + "tools: [nope]\nmemory: [notes.md]"), workerFile: front("descripton: Works.")})
 	require.Len(t, got, 3)
 	assert.Contains(t, got[0], bossFile+":3:")
 	assert.Contains(t, got[1], bossFile+":4:")
