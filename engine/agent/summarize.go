@@ -28,6 +28,14 @@ const (
 	namedFiles = 3
 )
 
+// summaryEnd keeps a summary apart from a person's message, to which providers join it.
+const summaryEnd = "\n\n[End of the summary]"
+
+// words returns what the model wrote.
+func (s Summary) words() string {
+	return strings.TrimSuffix(s.Message.Text[min(s.Body, len(s.Message.Text)):], summaryEnd)
+}
+
 // summarize folds into the summary as many of the tail's first messages as one request holds.
 func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 	graph.ShowProgress(ctx, Summarizing)
@@ -39,7 +47,7 @@ func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 		fmt.Sprintf(summaryPrompt, min(min(room, t.threshold*2)/10, maxSummaryWords)) + "\n\n" + t.agent.config.Summarize.Instructions)}
 	var notes string
 	if t.summary.Cut > 0 {
-		notes = "<notes>\n" + excerpt(t.summary.Message.Text[min(t.summary.Body, len(t.summary.Message.Text)):], room/3*bytesPerToken) + "\n</notes>\n\n"
+		notes = "<notes>\n" + excerpt(t.summary.words(), room/3*bytesPerToken) + "\n</notes>\n\n"
 	}
 	const frame = "%s<transcript>\n%s\n</transcript>\n\nWrite the notes."
 	count, transcript := t.piece(count, room+t.fixed-requestSize(req)-sizeOf(llm.Message{Text: frame + notes}))
@@ -61,7 +69,7 @@ func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 		body = "The model wrote no summary, so this is an excerpt.\n\n" + excerpt(notes+transcript, t.threshold/4*bytesPerToken)
 	}
 	m := &summary.Message
-	m.Text += excerpt(body, room/4*bytesPerToken)
+	m.Text += excerpt(body, room/4*bytesPerToken) + summaryEnd
 	m.Model, m.Usage, m.Cost, m.Extra.Retries = reply.Model, reply.Usage, reply.Cost, reply.Extra.Retries
 	m.Usage.Reasoning = 0 // none of it is sent on
 	t.call.Note("summary", m.ID)
@@ -69,7 +77,8 @@ func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 }
 
 // piece writes out whole messages and batches from the start of the tail, up to
-// count messages and while they have room. It shortens the first if it must.
+// count messages and while they have room. One that no piece could hold is
+// shortened, and shares its piece with what little came before it.
 func (t *turn) piece(count, room int) (taken int, transcript string) {
 	var text strings.Builder
 	for _, cut := range t.cuts() {
@@ -78,7 +87,7 @@ func (t *turn) piece(count, room int) (taken int, transcript string) {
 		}
 		next := transcribe(t.tail[taken:cut])
 		if tokens(text.Len()+len(next)) > room {
-			if taken > 0 {
+			if taken > 0 && (tokens(len(next)) <= room || tokens(text.Len()) > room/4) {
 				break
 			}
 			group := slices.Clone(t.tail[:cut])
