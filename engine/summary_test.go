@@ -267,3 +267,34 @@ func TestTasksTodosAndTheRequestSurviveAnySummary(t *testing.T) {
 	assert.Contains(t, seen[0].Text, "[pending] Ring the herons")
 	assert.Equal(t, r.messages(thread)[0], seen[1])
 }
+
+func TestStopDuringASummaryKeepsNoneOfItsText(t *testing.T) {
+	model := newPuppet(t)
+	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, Summarize: agent.Summarize{MaxMessages: 4}}))
+	thread := r.startAfter(chatOf(5, 10)...)
+	model.next().emit(llm.Chunk{Text: "Half of the notes"})
+	require.NoError(t, r.Stop(r.ctx, thread))
+	r.rests(thread, engine.ThreadStopped)
+	assert.Len(t, r.messages(thread), 5)
+
+	must(r.Continue(r.ctx, thread))
+	model.next().say("Notes")
+	model.next().say("OK")
+	r.rests(thread, engine.ThreadIdle)
+	assert.Equal(t, []string{"ai: OK"}, r.lines(thread)[5:])
+}
+
+func TestForkedSubagentStartsFromItsSupervisorsSummary(t *testing.T) {
+	lead, worker := newPuppet(t), newPuppet(t)
+	r := newRig(t, newAgent(agent.Config{
+		Name: "lead", Model: lead, Summarize: agent.Summarize{MaxMessages: 10, KeepMessages: 1},
+		Subagents: []agent.Subagent{{Agent: newAgent(agent.Config{Name: "worker", Model: worker}), AsTool: true, Mode: agent.Fork}},
+	}))
+	r.startAfter(chatOf(11, 10)...)
+	lead.next().say("Notes")
+	turn := lead.next()
+	turn.call(ask("worker"))
+	seen := worker.next().Messages
+	require.Len(t, seen, 3)
+	assert.Equal(t, turn.Messages, seen[:2])
+}

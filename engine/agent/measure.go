@@ -33,7 +33,10 @@ func tokens(bytes int) int { return (bytes + bytesPerToken - 1) / bytesPerToken 
 func sizeOf(messages ...llm.Message) (size int) {
 	for i := range messages {
 		m := &messages[i]
-		size += framingTokens + tokens(len(m.Text)) + len(m.Images)*imageTokens + max(tokens(len(m.Reasoning)), m.Usage.Reasoning)
+		size += framingTokens + tokens(len(m.Text)) + len(m.Images)*imageTokens
+		if m.Role == llm.AI {
+			size += max(tokens(len(m.Reasoning)), m.Usage.Reasoning) // what is encrypted counts too
+		}
 		for _, c := range m.ToolCalls {
 			size += framingTokens + tokens(len(c.Name)+len(c.Args))
 		}

@@ -160,7 +160,9 @@ func digest(name string, s graph.State) (string, error) {
 	for _, m := range OwnMessages(messages) {
 		switch m.Role {
 		case llm.Human:
-			parts = append(parts, "[request] "+m.Text)
+			if m.Extra.Source == "" {
+				parts = append(parts, "[request] "+m.Text)
+			}
 		case llm.Tool:
 			parts = append(parts, fmt.Sprintf("[%s result] %s", m.Name, m.Text))
 		case llm.AI:

@@ -71,7 +71,6 @@ func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 	m := &summary.Message
 	m.Text += excerpt(body, room/4*bytesPerToken) + summaryEnd
 	m.Model, m.Usage, m.Cost, m.Extra.Retries = reply.Model, reply.Usage, reply.Cost, reply.Extra.Retries
-	m.Usage.Reasoning = 0 // none of it is sent on
 	t.call.Note("summary", m.ID)
 	return t.again(summaryKey.Write(summary))
 }
