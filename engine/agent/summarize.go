@@ -66,7 +66,7 @@ func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 	body := strings.TrimSpace(reply.Text)
 	if body == "" || reply.Ending == llm.Refused {
 		// Asking again would end the same way, and the thread could never go on.
-		body = "The model wrote no summary, so this is an excerpt.\n\n" + excerpt(notes+transcript, t.threshold/4*bytesPerToken)
+		body = "The model wrote no summary, so this is an excerpt.\n\n" + excerpt(notes+transcript, min(t.threshold/4, maxSummaryWords)*bytesPerToken)
 	}
 	m := &summary.Message
 	m.Text += excerpt(body, room/4*bytesPerToken) + summaryEnd

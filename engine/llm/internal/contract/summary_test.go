@@ -77,5 +77,4 @@ func TestSettingsTellTheLongestReply(t *testing.T) {
 	forEach(t, func(t *testing.T, s subject) {
 		assert.Equal(t, 3000, llm.SettingsOf(s.at(t, "http://127.0.0.1:1", provider.Config{MaxTokens: 3000})).MaxTokens)
 	})
-	assert.Equal(t, 32_000, llm.SettingsOf(claude.at(t, "http://127.0.0.1:1", provider.Config{})).MaxTokens)
 }

@@ -192,6 +192,9 @@ func TestWindowsAndPricesComeFromTheCatalogue(t *testing.T) {
 		model, err := c.create(config{Model: c.model, BaseURL: c.address, APIKey: key})
 		if assert.NoError(t, err) {
 			want := llm.Settings{ContextWindow: c.window, Price: c.price, MaxRetries: llm.DefaultMaxRetries, IdleTimeout: llm.DefaultIdleTimeout}
+			if c.name == claude.name {
+				want.MaxTokens = 32_000
+			}
 			assert.Equal(t, want, llm.SettingsOf(model), model.Name())
 		}
 	}
