@@ -62,6 +62,7 @@ func TestAGraphOfAgentsStreamsJoinsAndStopsAtABreakpoint(t *testing.T) {
 	b.see(pending, "press is at a breakpoint", "Paused before publish")
 	b.node("publish", "waiting")
 	b.see("#transcript > .reply > header", "writer")
+	b.see("#transcript > .reply > header", "critic", "test:dictated")
 	b.unfold(`[data-agent="critic"]`)
 	b.see(".nested .instruction", "Find a fault.")
 	b.shot("graph-breakpoint")

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"atelier/engine"
 	"atelier/engine/agent"
 	"atelier/engine/graph"
 )
@@ -37,6 +38,14 @@ func (d *Diagram) addFlow(g *graph.Graph, steps map[string]*node) {
 			connect(steps[name], steps[graph.End], "flow")
 		}
 	}
+}
+
+// modelOf names the model behind a reply, or behind the report of an agent that is a node.
+func modelOf(e engine.Entry) string {
+	if e.Subagent == nil || len(e.Subagent.Entries) == 0 {
+		return e.Message.Model
+	}
+	return modelOf(e.Subagent.Entries[len(e.Subagent.Entries)-1])
 }
 
 // whereabouts says which nodes a breakpoint lies between.

@@ -109,7 +109,7 @@ func reply(s speaker, e engine.Entry) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = modelTag(m.Model).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = modelTag(modelOf(e)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
