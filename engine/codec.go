@@ -82,8 +82,7 @@ func (c *codec) store(p *graph.Payload) (row int64, err error) {
 
 // decodeWrites reads stored lists of writes as one update.
 func decodeWrites(r models.Reader, t models.Thread, lists ...string) (graph.Update, error) {
-	var update graph.Update
-	payloads := map[int64]*graph.Payload{}
+	var all []storedWrite
 	for _, list := range lists {
 		if list == "" {
 			continue
@@ -92,18 +91,22 @@ func decodeWrites(r models.Reader, t models.Thread, lists ...string) (graph.Upda
 		if err := json.Unmarshal([]byte(list), &stored); err != nil {
 			return nil, fmt.Errorf("a stored list of writes is damaged: %w", err)
 		}
-		for _, s := range stored {
-			w := graph.Write{Key: s.Key, Op: s.Op, ID: s.ID}
-			if s.Value != nil {
-				w.Payload = &graph.Payload{JSON: s.Value}
-			} else if s.Payload != 0 {
-				if payloads[s.Payload] == nil {
-					payloads[s.Payload] = &graph.Payload{}
-				}
-				w.Payload = payloads[s.Payload]
+		all = append(all, stored...)
+	}
+	skipOldVersions(all)
+	var update graph.Update
+	payloads := map[int64]*graph.Payload{}
+	for _, s := range all {
+		w := graph.Write{Key: s.Key, Op: s.Op, ID: s.ID}
+		if s.Value != nil {
+			w.Payload = &graph.Payload{JSON: s.Value}
+		} else if s.Payload != 0 {
+			if payloads[s.Payload] == nil {
+				payloads[s.Payload] = &graph.Payload{}
 			}
-			update = append(update, w)
+			w.Payload = payloads[s.Payload]
 		}
+		update = append(update, w)
 	}
 	rows, err := r.Payloads(slices.Collect(maps.Keys(payloads)))
 	if err != nil {

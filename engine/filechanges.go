@@ -2,9 +2,12 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"atelier/engine/agent"
 	"atelier/engine/files"
@@ -15,6 +18,30 @@ import (
 // A thread's files are a key of its top graph's state. Calls at any depth change
 // them in the middle of that graph's step, so each change is a row of its own
 // until the next checkpoint takes it in. The rows stay, for forks and rollbacks.
+
+// workerFiles is what a worker knows of the step that its top graph is in.
+type workerFiles struct {
+	// changed says that the step has changes to fold in.
+	changed atomic.Bool
+	// live has the present files, once the step has needed them. Whoever loads
+	// or changes them holds mu.
+	live atomic.Pointer[graph.State]
+	mu   sync.Mutex
+}
+
+// skipOldVersions keeps the versions of a file that a later write replaces from being loaded.
+func skipOldVersions(writes []storedWrite) {
+	replaced := map[string]bool{}
+	for i, w := range slices.Backward(writes) {
+		if w.Key != agent.Files.Name() || w.ID == "" {
+			continue
+		}
+		if replaced[w.ID] && w.Payload != 0 {
+			writes[i].Payload, writes[i].Value = 0, json.RawMessage("null")
+		}
+		replaced[w.ID] = true
+	}
+}
 
 // fileWrites returns what a checkpoint's step has done to the files.
 func fileWrites(r models.Reader, t models.Thread, at *graph.Checkpoint) (graph.Update, error) {
@@ -33,37 +60,51 @@ func fileWrites(r models.Reader, t models.Thread, at *graph.Checkpoint) (graph.U
 }
 
 // liveFiles returns a state whose files are the thread's present ones.
-func (e *Engine) liveFiles(r models.Reader, threadID string) (graph.State, error) {
-	t, err := findThread(r, threadID)
-	if err != nil || t.Head == 0 {
-		return graph.State{}, err
-	}
-	row, err := r.Checkpoint(t.ID, t.Head)
-	if err != nil {
-		return graph.State{}, err
-	}
-	at, err := e.load(r, t, row, false)
-	if err != nil {
-		return graph.State{}, err
-	}
-	writes, err := fileWrites(r, t, at)
-	return at.State.With(writes), err
+func (e *Engine) liveFiles(ctx context.Context, threadID string) (state graph.State, _ error) {
+	err := e.view(ctx, threadID, func(r models.Reader, t models.Thread) error {
+		if t.Head == 0 {
+			return nil
+		}
+		row, err := r.Checkpoint(t.ID, t.Head)
+		if err != nil {
+			return err
+		}
+		at, err := e.load(r, t, row, false)
+		if err != nil {
+			return err
+		}
+		writes, err := fileWrites(r, t, at)
+		state = at.State.With(writes)
+		return err
+	})
+	return state, err
 }
 
 // threadFiles returns a thread's files as they are when first read.
 func (e *Engine) threadFiles(ctx context.Context, threadID string) files.Store {
-	return newStateStore(func() (state graph.State, _ error) {
-		err := e.db.Snapshot(ctx, func(r models.Reader) (err error) {
-			state, err = e.liveFiles(r, threadID)
-			return err
-		})
-		return state, err
-	})
+	return newStateStore(func() (graph.State, error) { return e.liveFiles(ctx, threadID) })
+}
+
+// liveFiles reads the database at most once a run, since only the lease's holder
+// changes the files. The caller holds w.files.mu.
+func (w *worker) liveFiles() (graph.State, error) {
+	if live := w.files.live.Load(); live != nil {
+		return *live, nil
+	}
+	state, err := w.engine.liveFiles(context.Background(), w.thread.UUID)
+	if err == nil {
+		w.files.live.Store(&state)
+	}
+	return state, err
 }
 
 // Stores implements agent.FileKeeper.
 func (w *worker) Stores(owner string) agent.Stores {
-	return agent.Stores{Thread: w.TaskFiles(w.thread.UUID), Memories: itemStore{Reader: w.read(), owner: owner}}
+	return agent.Stores{Memories: itemStore{Reader: w.read(), owner: owner}, Thread: newStateStore(func() (graph.State, error) {
+		w.files.mu.Lock()
+		defer w.files.mu.Unlock()
+		return w.liveFiles()
+	})}
 }
 
 // TaskFiles implements agent.FileKeeper.
@@ -73,7 +114,13 @@ func (w *worker) TaskFiles(taskID string) files.Store {
 
 // ChangeFiles implements agent.FileKeeper.
 func (w *worker) ChangeFiles(asked agent.FileChange) (result string, _ error) {
-	err := w.write(func(c *change) error {
+	w.files.mu.Lock()
+	defer w.files.mu.Unlock()
+	live, err := w.liveFiles()
+	if err != nil {
+		return "", err
+	}
+	err = w.write(func(c *change) error {
 		row, found, err := w.receipt(c.Reader, asked.CallID, asked.Name)
 		if result = row.Result; found || err != nil {
 			return err
@@ -83,7 +130,7 @@ func (w *worker) ChangeFiles(asked agent.FileChange) (result string, _ error) {
 				return err
 			}
 		}
-		state := newStateStore(func() (graph.State, error) { return w.engine.liveFiles(c.Reader, w.thread.UUID) })
+		state := newStateStore(func() (graph.State, error) { return live, nil })
 		if result, err = asked.Make(agent.Stores{Thread: state, Memories: itemStore{c.Reader, c.Tx, asked.Owner}}); err != nil {
 			return err
 		}
@@ -91,7 +138,8 @@ func (w *worker) ChangeFiles(asked agent.FileChange) (result string, _ error) {
 			return err
 		}
 		row.Result = result
-		w.filesChanged.Store(true)
+		w.files.changed.Store(true)
+		c.After(func() { w.files.live.Store(new(live.With(state.writes))) })
 		return c.AddFileChange(row)
 	})
 	return result, err
@@ -120,18 +168,28 @@ func (w *worker) receipt(r models.Reader, callID, name string) (row models.FileC
 		checkpointID, _ = graph.SplitCallID(calls[0])
 		at, err = findCheckpoint(r, w.thread.ID, checkpointID)
 	}
-	row = models.FileChange{ThreadID: w.thread.ID, Checkpoint: at.Number, RunID: w.run.ID, Calls: strings.Join(calls, " "), Name: name}
-	made, listErr := r.FileChanges(w.thread.ID, at.Number)
-	if i := slices.IndexFunc(made, func(c models.FileChange) bool { return c.Calls == row.Calls && c.Name == name }); i >= 0 {
-		return made[i], true, nil
+	if err != nil {
+		return row, false, err
 	}
-	return row, false, errors.Join(err, listErr)
+	row = models.FileChange{ThreadID: w.thread.ID, Checkpoint: at.Number, RunID: w.run.ID, Calls: strings.Join(calls, " "), Name: name}
+	made, err := r.SameFileChange(row)
+	if errors.Is(err, models.ErrNotFound) {
+		return row, false, nil
+	}
+	return made, err == nil, err
 }
 
 // foldFiles puts a step's changes first in the unsaved checkpoint that ends or
 // overtakes it. A step that this run began and that changed no file costs no query.
 func (w *worker) foldFiles(c *codec, at, next *graph.Checkpoint) error {
-	if next.Namespace != "" || at == nil || (at.Row > w.thread.Head && !w.filesChanged.Load()) {
+	if next.Namespace != "" || at == nil {
+		return nil
+	}
+	c.After(func() {
+		w.files.changed.Store(false)
+		w.files.live.Store(new(next.State))
+	})
+	if at.Row > w.thread.Head && !w.files.changed.Load() {
 		return nil
 	}
 	writes, err := fileWrites(c.Reader, w.thread, at)
@@ -139,7 +197,6 @@ func (w *worker) foldFiles(c *codec, at, next *graph.Checkpoint) error {
 		next.Effect = slices.Concat(writes, next.Effect)
 		next.State = at.State.With(next.Effect)
 	}
-	c.After(func() { w.filesChanged.Store(false) })
 	return err
 }
 

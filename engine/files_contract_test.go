@@ -228,8 +228,8 @@ func TestFilesKeepTheirLineEnds(t *testing.T) {
 
 func TestARelativePathStartsAtTheRoot(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, d *desk, dir string) {
-		got := d.all(writing(dir[1:]+"/rel.txt", "x"), writing("."+dir+"//./dot.txt", "x"), listing(dir), using("glob", fileArgs{"pattern": "*.txt"}))
-		assert.Equal(t, []string{"Created @/rel.txt.", "Created @/dot.txt.", "@/dot.txt\n@/rel.txt", "@/dot.txt\n@/rel.txt"}, relativeTo(dir, got))
+		got := d.all(writing(dir[1:]+"/rel.txt", "x"), writing("."+dir+"//./here.txt", "x"), listing(dir), using("glob", fileArgs{"pattern": "*.txt"}))
+		assert.Equal(t, []string{"Created @/rel.txt.", "Created @/here.txt.", "@/here.txt\n@/rel.txt", "@/here.txt\n@/rel.txt"}, relativeTo(dir, got))
 	})
 }
 

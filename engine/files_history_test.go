@@ -64,6 +64,33 @@ func TestSubagentsShareOneLiveSetOfFiles(t *testing.T) {
 	assert.Equal(t, "/memories/\n/plan", o.one(listing("/")))
 }
 
+func TestSubagentsThatEditOneFileAtOnceLoseNoEdit(t *testing.T) {
+	for _, workspace := range []string{"", t.TempDir()} {
+		o := newOffice(t, agent.Config{Workspace: workspace})
+		o.one(writing("/f", "L R"))
+		o.begin(ask("left"), ask("right"))
+		left, right := o.left.next(), o.right.next()
+		left.call(slices.Repeat([]llm.ToolCall{editing("/f", "L", "lL")}, 15)...)
+		right.call(slices.Repeat([]llm.ToolCall{editing("/f", "R", "rR")}, 15)...)
+		o.left.next().say("done")
+		o.right.next().say("done")
+		o.end()
+		o.restart()
+		assert.Equal(t, strings.Repeat("l", 15)+"L "+strings.Repeat("r", 15)+"R", o.content("/f"))
+	}
+}
+
+func TestAgentsThatAreNodesShareTheGraphsFiles(t *testing.T) {
+	node := func(name string, c llm.ToolCall) graph.Node {
+		return sharing(newAgent(agent.Config{Name: name, Model: calling(c), DefaultTools: true}))
+	}
+	r := graphRig(t, line("flow", node("author", writing("/f", "draft")), node("editor", editing("/f", "draft", "final"))))
+	thread := r.start("go")
+	r.rests(thread, engine.ThreadIdle)
+	r.restart()
+	assert.Equal(t, "final", string(must(r.ReadFile(r.ctx, thread, "/f"))))
+}
+
 // pause has the subagent left write /draft and then wait for a person.
 func (o *office) pause() engine.Request {
 	o.begin(ask("left"))

@@ -12,7 +12,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
@@ -156,6 +158,33 @@ func TestAChangeOnDiskIsNotRepeatedAfterARestart(t *testing.T) {
 	assert.Equal(t, "a+", d.content("/f"))
 }
 
+func TestAChangeOnDiskWhoseOutcomeWasLostIsPutToAPerson(t *testing.T) {
+	changed, release := make(chan struct{}, 2), make(chan struct{})
+	defer close(release)
+	var once sync.Once
+	d := newDesk(t, agent.Config{Workspace: folderWith(t, map[string]string{"f": "a"}), Middleware: []agent.Middleware{{
+		Name: "hang", WrapTool: func(ctx context.Context, c llm.ToolCall, next agent.ToolFunc) (tool.Result, error) {
+			result, err := next(ctx, c)
+			first := false
+			if once.Do(func() { first = true }); first {
+				changed <- struct{}{}
+				<-release
+			}
+			return result, err
+		},
+	}}})
+	d.config.StopGrace = time.Millisecond
+	d.restart()
+	d.begin(editing("/f", "a", "a+"))
+	receive(t, changed)
+	d.restart()
+	request := d.pending(d.thread, 1)[0]
+	assert.Contains(t, string(request.Value), `"type":"unknown_outcome","tool":"edit_file"`)
+	d.answer(request, `{"result":"It was made."}`)
+	assert.Equal(t, []string{"It was made."}, d.end())
+	assert.Equal(t, "a+", d.content("/f"))
+}
+
 // saying returns a tool, named say, that gives each text in turn, and a call of it under one id.
 func saying(texts ...string) ([]tool.Tool, llm.ToolCall) {
 	c := call("say")
@@ -186,14 +215,14 @@ func TestALargeResultGoesToAFile(t *testing.T) {
 	assert.Empty(t, must(os.ReadDir(workspace)))
 }
 
-func TestAllOfALongResultCanBeReadThroughASmallWindow(t *testing.T) {
-	const window = 30_000
-	text := "start\n" + strings.Repeat("é", 40_000) + "needle" + strings.Repeat("ü", 7) + "\n" + strings.Repeat(strings.Repeat("z", 900)+"\n", 40) + "end"
+func TestAllOfALongResultCanBeReadThroughANarrowerWindow(t *testing.T) {
+	const window = 60_000
+	text := "start\n" + strings.Repeat("é", 4000) + strings.Repeat("e", 66_000) + "needle" + strings.Repeat("ü", 7) + "\n" + strings.Repeat(strings.Repeat("z", 900)+"\n", 40) + "end"
 	tools, say := saying(text)
 	d := newDesk(t, agent.Config{Tools: tools, Model: llm.With(calling(), llm.Settings{ContextWindow: window})})
 	const path = "/large_tool_results/call_1_x"
 	require.Contains(t, d.one(say), path)
-	assert.Contains(t, d.one(using("grep", fileArgs{"pattern": "needle", "output_mode": "content"})), "2: [from column 40000] needleü")
+	assert.Contains(t, d.one(using("grep", fileArgs{"pattern": "needle", "output_mode": "content"})), "2: [from column 70000] needleü")
 
 	numbers, advice := regexp.MustCompile(`(?m)\n\d+\.\d+  |^\d+  `), regexp.MustCompile(`use offset (\d+)(?: and column (\d+))?`)
 	read, args := "", fileArgs{"file_path": path}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"atelier/engine/agent"
@@ -28,8 +27,7 @@ type worker struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	tokens  tokenBuffer
-	// filesChanged says that the top graph's step has changes to fold in.
-	filesChanged atomic.Bool
+	files   workerFiles
 
 	// Only the top graph's goroutine uses these.
 	joined bool

@@ -24,6 +24,11 @@ func (r Reader) FileChanges(threadID, checkpoint int64) ([]FileChange, error) {
 	return all[FileChange](r.db.Where("thread_id = ? AND checkpoint = ?", threadID, checkpoint).Order("id"))
 }
 
+// SameFileChange returns the saved change of the same call and name.
+func (r Reader) SameFileChange(c FileChange) (FileChange, error) {
+	return one[FileChange](r.db.Where("thread_id = ? AND checkpoint = ? AND calls = ? AND name = ?", c.ThreadID, c.Checkpoint, c.Calls, c.Name))
+}
+
 // AddFileChange inserts a change after the others of its step.
 func (tx *Tx) AddFileChange(change FileChange) error {
 	change.ID = 0

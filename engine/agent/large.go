@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -25,14 +24,8 @@ const (
 // maxResult returns how many characters a result may have. At four to a token,
 // that is no more than a quarter of the model's window.
 func (a *Agent) maxResult(runtime Runtime) int {
-	for _, link := range slices.Backward(runtime.chain(a)) {
-		if link.config.Model == nil {
-			continue
-		}
-		if window := llm.SettingsOf(link.config.Model).ContextWindow; window > 0 {
-			return min(max(window, minResultChars), maxResultChars)
-		}
-		break
+	if window := llm.SettingsOf(a.model(runtime)).ContextWindow; window > 0 {
+		return min(max(window, minResultChars), maxResultChars)
 	}
 	return maxResultChars
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"time"
 )
 
 // Route returns one tree, in which each mount hides what base has at its path.
@@ -65,6 +66,9 @@ func (r route) Stat(name string) (Entry, error) {
 	}
 	b, _, inner := r.find(name)
 	entry, err := b.Stat(inner)
+	if inner == "/" {
+		entry.Modified = time.Time{} // as List has it
+	}
 	entry.Name = path.Base(name)
 	return entry, err
 }
