@@ -160,11 +160,9 @@ func (w *worker) receipt(r models.Reader, callID, name string) (row models.FileC
 	}
 	calls := []string{callID}
 	if at.Namespace != "" {
-		above := strings.Split(at.Namespace, "|")
-		for i := range above {
-			above[i] = graph.Caller(above[i])
+		for _, level := range strings.Split(at.Namespace, "|") {
+			calls = slices.Insert(calls, len(calls)-1, graph.Caller(level))
 		}
-		calls = append(above, callID)
 		checkpointID, _ = graph.SplitCallID(calls[0])
 		at, err = findCheckpoint(r, w.thread.ID, checkpointID)
 	}
@@ -179,8 +177,23 @@ func (w *worker) receipt(r models.Reader, callID, name string) (row models.FileC
 	return made, err == nil, err
 }
 
-// foldFiles puts a step's changes first in the unsaved checkpoint that ends or
-// overtakes it. A step that this run began and that changed no file costs no query.
+// mayHaveChanged is false for a step that this run began and that has changed no
+// file, which therefore costs no query.
+func (w *worker) mayHaveChanged(at *graph.Checkpoint) bool {
+	return at.Namespace == "" && (at.Row <= w.thread.Head || w.files.changed.Load())
+}
+
+// Live implements graph.Journal.
+func (w *worker) Live(_ context.Context, at *graph.Checkpoint) (graph.State, error) {
+	if !w.mayHaveChanged(at) {
+		return at.State, nil
+	}
+	w.files.mu.Lock()
+	defer w.files.mu.Unlock()
+	return w.liveFiles()
+}
+
+// foldFiles puts a step's changes first in the unsaved checkpoint that ends or overtakes it.
 func (w *worker) foldFiles(c *codec, at, next *graph.Checkpoint) error {
 	if next.Namespace != "" || at == nil {
 		return nil
@@ -189,7 +202,7 @@ func (w *worker) foldFiles(c *codec, at, next *graph.Checkpoint) error {
 		w.files.changed.Store(false)
 		w.files.live.Store(new(next.State))
 	})
-	if at.Row > w.thread.Head && !w.files.changed.Load() {
+	if !w.mayHaveChanged(at) {
 		return nil
 	}
 	writes, err := fileWrites(c.Reader, w.thread, at)

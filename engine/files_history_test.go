@@ -80,11 +80,22 @@ func TestSubagentsThatEditOneFileAtOnceLoseNoEdit(t *testing.T) {
 	}
 }
 
-func TestAgentsThatAreNodesShareTheGraphsFiles(t *testing.T) {
+func TestAgentsThatAreNodesShareFilesThatABranchCanRead(t *testing.T) {
 	node := func(name string, c llm.ToolCall) graph.Node {
 		return sharing(newAgent(agent.Config{Name: name, Model: calling(c), DefaultTools: true}))
 	}
-	r := graphRig(t, line("flow", node("author", writing("/f", "draft")), node("editor", editing("/f", "draft", "final"))))
+	r := graphRig(t, graph.Config{
+		Name: "flow", Keys: []graph.Key{agent.Messages},
+		Nodes: []graph.Node{node("author", writing("/f", "draft")), node("editor", editing("/f", "draft", "final"))},
+		Edges: []graph.Edge{{From: graph.Start, To: "author"}},
+		Branches: []graph.Branch{{From: "author", To: []string{"editor", graph.End}, Choose: func(s graph.State) ([]graph.Target, error) {
+			written, err := agent.Files.Get(s)
+			if written["/f"].Content != "draft" {
+				return graph.To(graph.End), err
+			}
+			return graph.To("editor"), err
+		}}},
+	})
 	thread := r.start("go")
 	r.rests(thread, engine.ThreadIdle)
 	r.restart()

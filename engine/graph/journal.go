@@ -20,6 +20,9 @@ type Journal interface {
 	// Replies returns what became of the given requests, leaving out those still
 	// pending, and a channel that closes when there may be more.
 	Replies(ctx context.Context, requestIDs []string) (map[string]Reply, <-chan struct{}, error)
+	// Live returns a checkpoint's state with what the journal itself has changed
+	// during its step: the thread's files. Commit adds that to the next effect.
+	Live(ctx context.Context, at *Checkpoint) (State, error)
 	// Mail returns the notifications that wait for the thread. They count as
 	// delivered with the next checkpoint of the empty namespace.
 	Mail(ctx context.Context) (Update, error)

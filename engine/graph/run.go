@@ -149,7 +149,12 @@ func (r *runner) advance(ctx context.Context, at *Checkpoint) (*Checkpoint, erro
 	for i := range at.Records {
 		updates[i] = written(&at.Records[i], nil)
 	}
+	live, err := r.journal.Live(ctx, at)
+	if err != nil {
+		return nil, journalError{err}
+	}
 	next := r.after(at, SourceStep)
+	next.State = live
 	if err := r.add(next, updates...); err != nil {
 		return nil, err
 	}
