@@ -59,8 +59,8 @@ type gauge struct{ estimated, counted int }
 func gaugeOf(model string, messages []llm.Message) gauge {
 	for i := range slices.Backward(messages) {
 		if m := &messages[i]; m.Extra.Estimate > 0 && m.Model == model {
-			// Some servers leave out what they had cached, so a very low count is not believed.
-			return gauge{m.Extra.Estimate, min(max(m.Usage.Input, m.Extra.Estimate*3/4), 4*m.Extra.Estimate+1000)}
+			// A low count earns little: the next request may hold other text, and some servers leave out what they had cached.
+			return gauge{m.Extra.Estimate, min(max(m.Usage.Input, m.Extra.Estimate*95/100), 4*m.Extra.Estimate+1000)}
 		}
 	}
 	return gauge{}
