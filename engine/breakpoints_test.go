@@ -130,6 +130,9 @@ func TestAForkInsideASubgraphAsksOnlyTheBreakpointsAhead(t *testing.T) {
 	r.answer(r.pending(thread, 1)[0], `"x"`)
 	r.rests(thread, engine.ThreadIdle)
 	assert.Equal(t, []string{"a", "b=x"}, r.trail(thread))
+
+	must(r.RunFrom(r.ctx, thread, r.before(thread, "outer").ID)) // which the first fork made
+	r.heldAt(thread, `"before":["outer"]`)
 }
 
 func TestContinueDoesNotAnswerAPauseThatLooksLikeABreakpoint(t *testing.T) {

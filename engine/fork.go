@@ -59,9 +59,7 @@ func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint)
 	namespace := ""
 	var branch []*graph.Checkpoint
 	for level, old := range line {
-		if level < len(line)-1 {
-			old.Flow.Break = nil // the fork starts past it
-		}
+		old.Flow.Passed = level < len(line)-1
 		child, err := codec.branchOff(run, old, namespace)
 		if err != nil {
 			return err
@@ -119,7 +117,7 @@ func (c *codec) forkEnd(run models.Run, from, to string) error {
 	}
 	end, err := outline(row)
 	if err == nil {
-		end.Flow.Break = nil
+		end.Flow.Passed = true
 		_, err = c.branchOff(run, end, to)
 	}
 	return err

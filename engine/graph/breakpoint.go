@@ -106,7 +106,7 @@ func (r *runner) hold(ctx context.Context, at *Checkpoint) error {
 // graph may pass. With neither, it has to be asked, perhaps again.
 func (r *runner) breakStatus(ctx context.Context, at *Checkpoint) (pending, passed bool, _ error) {
 	if at.Flow.Request == "" {
-		return false, at.Flow.Break == nil, nil
+		return false, at.Flow.Break == nil || at.Flow.Passed, nil
 	}
 	replies, _, err := r.journal.Replies(ctx, []string{at.Flow.Request})
 	if err != nil {

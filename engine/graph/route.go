@@ -26,6 +26,8 @@ type Flow struct {
 	// Break is the breakpoint at the checkpoint, and Request is its request, once raised.
 	Break   *Breakpoint `json:"break,omitempty"`
 	Request string      `json:"request,omitempty"`
+	// Passed says that the branch was forked from somewhere beyond the breakpoint.
+	Passed bool `json:"passed,omitempty"`
 }
 
 // Goto is a write that makes the nodes run in the next step, beside those that

@@ -19,7 +19,10 @@ type world struct {
 type item struct{ ID, Text string }
 
 // reduce is not commutative, so it shows the order of its writes.
-func reduce(old, update string) string { return old[max(0, len(old)-40):] + "/" + update }
+func reduce(old, update string) string {
+	runes := []rune(old)
+	return string(runes[max(0, len(runes)-40):]) + "/" + update
+}
 
 func (w world) with(changes []write) world {
 	next := world{w.Ticks, map[string]string{}, w.Reduced, append([]string{}, w.Log...), append([]item{}, w.Items...), map[string]string{}}
