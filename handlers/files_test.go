@@ -62,6 +62,16 @@ func TestTheFilesTabFollowsTheThreadAndShowsAPageAsText(t *testing.T) {
 	b.see(".open-file", "This thread has nothing at /site/plan & more.html")
 }
 
+func TestARuleThatAsksShowsOnTheGraphAndInTheApprovals(t *testing.T) {
+	s := siteOf(t, scribe(t, agent.Config{Permissions: []files.Rule{{Paths: []string{"/site"}, Mode: files.Ask}}}))
+	b := s.visit(web.HomePath + "agents/scribe")
+	b.send("/site/plan.html")
+	b.node("file tools", "waiting")
+	b.shot("files-review")
+	b.decide("Approve")
+	b.replied("Created /site/plan.html.")
+}
+
 func TestAFileIsDownloadedAndNeverServedAsAPage(t *testing.T) {
 	folder := t.TempDir()
 	var picture bytes.Buffer

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"unicode/utf8"
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/files"
 	"atelier/engine/graph"
 )
 
@@ -66,6 +68,16 @@ func withoutContents(state graph.State, whole json.RawMessage) json.RawMessage {
 	}
 	brief, _ := json.Marshal(all) // it was just decoded
 	return brief
+}
+
+// fileTools is one member for all the file tools of a chain's last agent.
+func fileTools(chain []agent.Config, gated func(tool string) bool) member {
+	m := member{name: "file tools", kind: "tool", icon: iconFile, tools: agent.FileToolNames()}
+	m.caption = "built in"
+	m.gated = slices.ContainsFunc(m.tools, gated) || slices.ContainsFunc(chain, func(link agent.Config) bool {
+		return slices.ContainsFunc(link.Permissions, func(rule files.Rule) bool { return rule.Mode == files.Ask })
+	})
+	return m
 }
 
 func fileSize(bytes int64) string {

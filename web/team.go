@@ -59,6 +59,9 @@ func team(chain ...agent.Config) []member {
 			free = append(free, m)
 		}
 	}
+	if cfg.DefaultTools {
+		members = append(members, fileTools(chain, gated))
+	}
 	return slices.Concat(members, gather(held, "gated tool"), gather(free, "tool"))
 }
 

@@ -80,7 +80,8 @@ func (f textFile) replace(old, replacement string, all bool) (_ []byte, count in
 	case old == "" && f.text != "":
 		return nil, 0, errors.New("old_string is empty: give the text to replace, or use write_file")
 	case count == 0:
-		return nil, 0, errors.New("old_string is not in it. Read the file, and copy the text exactly, with its indentation and without the line numbers")
+		return nil, 0, errors.New("old_string is not in it. Read the file, and copy the text exactly, with its indentation and without the line numbers. " +
+			"If it looks the same, a space or an accent may differ: try a shorter piece")
 	case count > 1 && !all:
 		return nil, 0, fmt.Errorf("old_string is in it %d times. Add the text around the one that you mean, or set replace_all", count)
 	}
