@@ -189,6 +189,9 @@ func (n narrator) under(caller string, live bool) (*Conversation, error) {
 		return nil, err
 	}
 	subagent, err := n.tell(at, live)
+	if err == nil {
+		subagent.Usage, err = callUsage(n.reader, n.thread, caller)
+	}
 	return &subagent, err
 }
 

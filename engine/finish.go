@@ -18,7 +18,7 @@ func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	if err := c.emit(t, run.ID, w.tokens.take()...); err != nil {
+	if err := errors.Join(w.saveCharges(c), c.emit(t, run.ID, w.tokens.take()...)); err != nil {
 		return false, err
 	}
 
@@ -36,6 +36,12 @@ func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 		var mail []models.Notification
 		if mail, err = c.Mailbox(t.ID); len(mail) > 0 {
 			return true, nil
+		}
+		if err == nil {
+			failure, err = c.cutShort(t)
+		}
+		if failure != "" {
+			status = RunFailed
 		}
 	}
 	if err != nil {

@@ -76,6 +76,9 @@ func (w *worker) commit(commit graph.Commit) error {
 				return err
 			}
 		}
+		if err := w.saveCharges(c); err != nil {
+			return err
+		}
 		codec := c.codec(w.thread)
 		events := w.tokens.take()
 		for _, i := range slices.Concat(commit.Started, commit.Ended, commit.Noted) {

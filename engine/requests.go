@@ -53,7 +53,7 @@ func (e *Engine) PendingRequests(ctx context.Context) (int, error) {
 
 func findRequest(r models.Reader, id string) (models.Request, error) {
 	row, err := r.Request(id)
-	if errors.Is(err, models.ErrNotFound) {
+	if errors.Is(err, models.ErrNotFound) || row.MemberOf != "" {
 		return row, notFound("there is no request %q: look up the pending ones in the inbox", id)
 	}
 	return row, err
@@ -98,6 +98,10 @@ func (e *Engine) Answer(ctx context.Context, threadID string, answers ...Answer)
 	}
 	var runs []Run
 	err = e.write(ctx, func(c *change) error {
+		requests, err := c.shareOut(requests)
+		if err != nil {
+			return err
+		}
 		for _, request := range requests {
 			asker, err := c.takeAnswer(request)
 			if err != nil {
@@ -220,6 +224,9 @@ func (c *change) closeRequest(t models.Thread, request models.Request, status Re
 		}
 		return stale(now.UUID, RequestStatus(now.Status))
 	}
+	if request.MemberOf != "" {
+		return c.leaveShared(request, status)
+	}
 	return c.emitRequest(t, request, status)
 }
 
@@ -281,6 +288,9 @@ func (c *change) raise(t models.Thread, run models.Run, asked graph.Request) err
 		UUID: asked.ID, ThreadID: t.ID, RootID: t.Root(), RunID: run.ID, BudgetID: run.BudgetID, CallID: asked.CallID,
 		Agents: slices.Concat(t.Delegators, asked.Graphs), Value: string(asked.Value), AnswerSchema: string(asked.Schema),
 		Live: asked.Live, Status: string(RequestPending), Created: models.Now(),
+	}
+	if asked.Shared {
+		return c.raiseShared(request)
 	}
 	if err := c.CreateRequest(&request); err != nil {
 		return err

@@ -229,7 +229,7 @@ func (c *change) revive(t models.Thread, run *models.Run) error {
 // enqueue adds a run to a thread's queue. One without a budget gets a new one.
 func (c *change) enqueue(t models.Thread, run *models.Run) (err error) {
 	if run.BudgetID == 0 {
-		if run.BudgetID, err = c.CreateBudget(t.Root()); err != nil {
+		if run.BudgetID, err = c.newBudget(t, run.Agent); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -121,7 +122,7 @@ func (e *Engine) report(r models.Reader, t models.Thread) (agent.TaskReport, err
 	case TaskWaiting:
 		pending, err := r.PendingRequests(t.ID)
 		for _, request := range pending {
-			report.Requests = append(report.Requests, agent.TaskRequest{ID: request.UUID, Value: json.RawMessage(request.Value)})
+			report.Requests = append(report.Requests, agent.TaskRequest{ID: cmp.Or(request.MemberOf, request.UUID), Value: json.RawMessage(request.Value)})
 		}
 		return report, err
 	case TaskSuccess:
@@ -157,7 +158,7 @@ func (c *change) notify(task models.Thread, run models.Run, status string, repor
 		return err
 	}
 	if s := ThreadStatus(parent.Status); s == ThreadBusy || s == ThreadWaiting || parent.CancelledBy != "" {
-		return nil
+		return c.RebudgetWakeUp(parent.ID, run.BudgetID)
 	}
 	return c.enqueue(parent, &models.Run{Agent: parent.Agent, Cause: string(CauseWake), Context: run.Context, BudgetID: run.BudgetID})
 }
@@ -190,7 +191,7 @@ func decisionOf(request models.Request) Decision {
 	_ = json.Unmarshal([]byte(request.Answer), &answer)
 	review, approval := value.Type == agent.ReviewType, value.Type == agent.ApprovalType
 	switch {
-	case value.Type == graph.UnknownOutcomeType || value.Type == agent.ElicitationType || value.Type == graph.BreakpointType:
+	case request.MemberOf != "", value.Type == graph.UnknownOutcomeType || value.Type == agent.ElicitationType || value.Type == graph.BreakpointType:
 		return ""
 	case request.Answer == "":
 		return Undecided

@@ -156,6 +156,8 @@ type Conversation struct {
 	Todos []agent.Todo
 	// Queued holds messages whose runs have not started. A subagent has none.
 	Queued []llm.Message
+	// Usage is set for a subagent: what it and those inside it have used under its call.
+	Usage Usage
 	// Cursor is the last event that the conversation reflects.
 	Cursor int64
 }

@@ -36,6 +36,7 @@ type worker struct {
 	mu sync.Mutex
 	// answered is closed and replaced when a request of the thread is answered.
 	answered chan struct{}
+	charges  []*charge
 }
 
 // advance runs the thread's next run, if it has one that the granted lane allows.
@@ -159,7 +160,7 @@ func (w *worker) execute(again bool) error {
 	if err != nil {
 		return setbackError{fmt.Errorf("this task takes its gates from its supervisors, but %w", err)}
 	}
-	ctx := agent.WithRuntime(graph.WithRunContext(w.ctx, w.context), agent.Runtime{Log: w, Tasks: w, Files: w, Delegators: delegators, Supervisors: len(delegators)})
+	ctx := agent.WithRuntime(graph.WithRunContext(w.ctx, w.context), agent.Runtime{Log: w, Tasks: w, Budget: purse{w}, Files: w, Delegators: delegators, Supervisors: len(delegators)})
 	if ctx, err = withBreakpoints(ctx, w.run); err != nil {
 		return err
 	}

@@ -20,11 +20,15 @@ type Request struct {
 	Value        string
 	AnswerSchema string
 	// Live says that the call is still running, so the request cannot outlast its run.
-	Live    bool
-	Status  string
-	Answer  string
-	Created Time
-	Closed  Time
+	Live bool
+	// Shared marks a request that stands for its members, and is not its thread's own.
+	// MemberOf is its public id in each of them. Lists show it in their place.
+	Shared   bool
+	MemberOf string
+	Status   string
+	Answer   string
+	Created  Time
+	Closed   Time
 
 	// The public ids of ThreadID and RootID, filled in by queries.
 	ThreadUUID string `gorm:"->"`
@@ -56,12 +60,13 @@ func (r Reader) RequestsByUUID(uuids []string) (requests []Request, _ error) {
 // Requests returns requests, newest first. A thread, which stands for its tasks
 // at any depth too, or a status narrows them.
 func (r Reader) Requests(under *Thread, status string, limit int) ([]Request, error) {
-	query := r.requests()
+	query := r.requests().Where("q.member_of = ''")
 	if under != nil {
 		query = query.Where("q.root_id = ?", under.Root())
 		if under.ParentID != 0 {
-			query = query.Where(`q.thread_id IN (WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
-				UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id) SELECT id FROM tree)`, under.ID)
+			query = query.Where(`q.uuid IN (WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
+				UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id)
+				SELECT CASE WHEN member_of = '' THEN uuid ELSE member_of END FROM requests WHERE thread_id IN (SELECT id FROM tree))`, under.ID)
 		}
 	}
 	switch {
@@ -76,17 +81,17 @@ func (r Reader) Requests(under *Thread, status string, limit int) ([]Request, er
 
 // PendingRequests returns a thread's own pending requests, in no order.
 func (r Reader) PendingRequests(threadID int64) ([]Request, error) {
-	return all[Request](r.db.Where("thread_id = ? AND status = 'pending'", threadID))
+	return all[Request](r.db.Where("thread_id = ? AND status = 'pending' AND NOT shared", threadID))
 }
 
 // HasPendingRequest reports whether a request of the thread's own is pending.
 func (r Reader) HasPendingRequest(threadID int64) (bool, error) {
-	return r.exists("SELECT 1 FROM requests WHERE thread_id = ? AND status = 'pending'", threadID)
+	return r.exists("SELECT 1 FROM requests WHERE thread_id = ? AND status = 'pending' AND NOT shared", threadID)
 }
 
 // CountPendingRequests counts the pending requests of all threads.
 func (r Reader) CountPendingRequests() (count int, _ error) {
-	err := scan(r.db.Raw("SELECT count(*) FROM requests WHERE status = 'pending'").Row(), &count)
+	err := scan(r.db.Raw("SELECT count(*) FROM requests WHERE status = 'pending' AND member_of = ''").Row(), &count)
 	return count, err
 }
 

@@ -31,17 +31,6 @@ type Run struct {
 	Breakpoints string
 }
 
-// Budget is shared by every run that one person's message sets off. It counts
-// what they have spent, and how many times a person has granted the allowance.
-type Budget struct {
-	ID           int64
-	ThreadID     int64
-	Grants       int
-	ModelCalls   int
-	Tokens       int64
-	Microdollars int64
-}
-
 // Run returns a run by its key.
 func (r Reader) Run(id int64) (Run, error) { return one[Run](r.db.Where("id = ?", id)) }
 
@@ -71,13 +60,6 @@ func (r Reader) QueuedRuns(threadID int64, limit int) ([]Run, error) {
 // Stopping reports whether a run has been asked to end.
 func (r Reader) Stopping(runID int64) (bool, error) {
 	return r.exists("SELECT 1 FROM runs WHERE id = ? AND stop <> ''", runID)
-}
-
-// CreateBudget returns the key of a new budget, with nothing spent.
-func (tx *Tx) CreateBudget(rootID int64) (int64, error) {
-	budget := Budget{ThreadID: rootID, Grants: 1}
-	err := tx.db.Create(&budget).Error
-	return budget.ID, err
 }
 
 // CreateRun inserts run and sets its ID.

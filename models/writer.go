@@ -18,12 +18,15 @@ const maxGroup = 256
 // Tx is one atomic write. Its queries see its own changes.
 type Tx struct {
 	Reader
-	after []func()
+	after, lost []func()
 }
 
 // After has fn called once the write is on disk. These functions run in commit
 // order on the writer's goroutine, so fn must not block or write.
 func (tx *Tx) After(fn func()) { tx.after = append(tx.after, fn) }
+
+// IfLost has fn called instead if the write is not kept, under the same rules.
+func (tx *Tx) IfLost(fn func()) { tx.lost = append(tx.lost, fn) }
 
 // Write runs fn, and returns once its changes are on disk. If fn fails, none are
 // kept. Writes run one at a time, and those that wait together share a commit.
@@ -109,10 +112,12 @@ func (w *writer) commit(group []*job) {
 		if err != nil {
 			job.err = err
 		}
-		if job.err == nil {
-			for _, fn := range job.tx.after {
-				fn()
-			}
+		then := job.tx.after
+		if job.err != nil {
+			then = job.tx.lost
+		}
+		for _, fn := range then {
+			fn()
 		}
 		close(job.done)
 	}

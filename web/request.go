@@ -49,6 +49,9 @@ func newRequest(r engine.Request) request {
 	if v, ok := decoded[agent.ApprovalRequest](r.Value); ok && v.Type == agent.ApprovalType {
 		return request{Request: r, kind: v.Type, action: v.Action}
 	}
+	if v, ok := decoded[agent.BudgetRequest](r.Value); ok && v.Type == agent.BudgetType && v.Grants > 0 {
+		return request{Request: r, kind: v.Type, action: shortfall(v)}
+	}
 	if v, ok := decoded[agent.Review](r.Value); ok && v.Type == agent.ReviewType && len(v.Allowed) > 0 {
 		return request{Request: r, kind: v.Type, tool: v.Name, args: v.Args, allowed: v.Allowed, cause: v.Doubt}
 	}
@@ -107,7 +110,7 @@ func (r request) decision() (status, string) {
 		return status{good, "continued"}, ""
 	}
 	approved, rejected := status{good, "approved"}, status{bad, "rejected"}
-	if answer, ok := decoded[agent.Approval](r.Answer); ok && r.kind == agent.ApprovalType {
+	if answer, ok := decoded[agent.Approval](r.Answer); ok && (r.kind == agent.ApprovalType || r.kind == agent.BudgetType) {
 		if answer.Approved {
 			return approved, answer.Reason
 		}

@@ -23,6 +23,7 @@ type Thread struct {
 	// Requests has those that wait, and then the latest that have closed.
 	Requests []engine.Request
 	Tasks    []engine.Task
+	Spending engine.Spending
 	// Task is set if the thread is itself a task, and Parent is then its supervisor's thread.
 	Task   *engine.Task
 	Parent engine.Thread
@@ -132,11 +133,12 @@ func (p Thread) starters() []agent.Starter {
 	return p.Agent.Config().Starters
 }
 
-// ownRequests counts the requests that a new message would supersede. A task's are not among them.
+// ownRequests counts the requests that a new message would supersede. A task's are not among them,
+// nor is a budget's, which stays while a task waits for it.
 func (p Thread) ownRequests() int {
 	n := 0
 	for _, r := range p.Requests {
-		if r.Status == engine.RequestPending && r.ThreadID == p.Thread.ID {
+		if r.Status == engine.RequestPending && r.ThreadID == p.Thread.ID && RequestType(r) != agent.BudgetType {
 			n++
 		}
 	}

@@ -52,6 +52,9 @@ type Config struct {
 	// Secrets are values, by name, that are replaced by ${NAME} wherever a tool's
 	// result or a model's error repeats them. They hold for its subagents too.
 	Secrets map[string]string
+	// Limits bound this agent's own work, and Budget all that a person's message to it sets off.
+	Limits Limits
+	Budget Allowance
 	// Starters are messages that the Studio offers with one click.
 	Starters []Starter
 }

@@ -23,6 +23,7 @@ func (a *Agent) generalPurpose() (*Agent, error) {
 		Prompt: "Another agent has handed you one job. Do it with your tools, and finish with a report that stands alone: " +
 			"your last message is all that the other agent sees. Say plainly what you could not do.",
 		Tools: slices.Clone(a.config.Tools), Skills: a.config.Skills, DefaultTools: true, Keys: a.config.Keys, Summarize: a.config.Summarize,
+		Limits: a.config.Limits,
 	}
 	for i := range config.Tools {
 		config.Tools[i].Gated = false // this agent's gates hold below it, conditions and all

@@ -44,7 +44,7 @@ func (a *Agent) buildLoop() (err error) {
 		Name: a.Name(),
 		Keys: append([]graph.Key{Messages}, a.config.Keys...),
 		Nodes: []graph.Node{
-			{Name: ModelNode, Run: a.callModel},
+			{Name: ModelNode, Run: a.limited},
 			{Name: ToolsNode, Run: a.callTool, Gate: a.gateTool, Serial: a.usesFiles, Close: a.closeTool},
 		},
 	}

@@ -81,7 +81,7 @@ func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call,
 		return llm.Message{}, err
 	}
 	call.Note("prompt", prompt.Hash)
-	return (&attempts{agent: a, log: runtime.Log, call: call, request: req}).run(ctx, model)
+	return (&attempts{agent: a, log: runtime.Log, call: call, request: req}).paid(ctx, runtime.Budget, model)
 }
 
 // tidyCalls gives each call an id of its own and arguments that are an object.
@@ -110,6 +110,8 @@ func wellFormed(messages []llm.Message) []llm.Message {
 	for i, m := range messages {
 		switch {
 		case m.Role == llm.Tool: // placed with its call
+		case m.Extra.Source == llm.FromLimit:
+			history = append(history, asNotice(m))
 		case m.Role == llm.AI && m.Text == "" && len(m.ToolCalls) == 0:
 		case m.Stopped && (i+1 == len(messages) || messages[i+1].Role != llm.Human):
 		default:

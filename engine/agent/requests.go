@@ -37,6 +37,8 @@ type Decision struct {
 	Type    DecisionType  `json:"type"`
 	Message string        `json:"message,omitempty"`
 	Edited  *EditedAction `json:"edited_action,omitempty"`
+	// repeated marks a rejection that was given to an earlier call just like this one.
+	repeated bool
 }
 
 // EditedAction holds the arguments of an Edit. Name, if given, must be the tool's own.

@@ -36,6 +36,15 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 	if !asked {
 		return Decision{Type: Approve}, nil
 	}
+	if _, raised := call.Asked(reviewKey); !raised {
+		earlier, err := runtime.Budget.Rejection(c)
+		if err != nil {
+			return Decision{}, err
+		}
+		if earlier != nil {
+			return Decision{Type: Reject, Message: earlier.Message, repeated: true}, nil
+		}
+	}
 	allowed := gate.Decisions
 	if len(allowed) == 0 {
 		allowed = allDecisions

@@ -12,9 +12,10 @@ import (
 
 // Runtime is what an engine gives the agents of one run.
 type Runtime struct {
-	Log   Log
-	Tasks Tasks
-	Files FileKeeper
+	Log    Log
+	Tasks  Tasks
+	Budget Budget
+	Files  FileKeeper
 	// Delegators are the agents above the running one, outermost first. It takes
 	// its gates from them, and its model if it has none.
 	Delegators []*Agent

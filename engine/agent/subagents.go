@@ -113,6 +113,9 @@ func (a *Agent) delegate(ctx context.Context, sub Subagent, job string) (string,
 	if err != nil {
 		return "", fmt.Errorf("subagent %s failed: %w", sub.Agent.Name(), err)
 	}
+	if err := Unfinished(state); err != nil {
+		return "", err
+	}
 	if sub.Output == FullHistory {
 		return digest(sub.Agent.Name(), state)
 	}

@@ -128,7 +128,7 @@ func (a *Agent) lookup(c llm.ToolCall) (*boundTool, error) {
 }
 
 func (a *Agent) gateTool(ctx context.Context, call *graph.Call) error {
-	p, err := proposalOf(call)
+	p, err := a.limitedProposal(call)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (a *Agent) gateTool(ctx context.Context, call *graph.Call) error {
 
 // callTool gives every failure of the tool to the model as an error result.
 func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, error) {
-	p, err := proposalOf(call)
+	p, err := a.limitedProposal(call)
 	if err != nil {
 		return nil, err
 	}
@@ -162,6 +162,9 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	var preface string
 	switch decision.Type {
 	case Reject:
+		if decision.repeated && !call.Acted() {
+			return graph.Update{Messages.Add(repeatResult(c, decision.Message))}, nil
+		}
 		return refuse(rejection(decision.Message))
 	case Respond:
 		return graph.Update{Messages.Add(success(c, decision.Message))}, nil

@@ -140,6 +140,8 @@ type Request struct {
 	Replaces string
 	// Live marks a request whose call is still running, and that ends with it.
 	Live bool
+	// Shared is that of its Question.
+	Shared bool
 }
 
 // Reply is what became of a request. Answer is nil if it was closed unanswered.

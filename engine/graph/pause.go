@@ -52,6 +52,8 @@ type Question struct {
 	Value any
 	// Schema is the JSON Schema that the answer must fit.
 	Schema json.RawMessage
+	// Shared is for an agent's budget, whose question the engine puts once for all the calls that ask it.
+	Shared bool
 }
 
 type asked struct {
@@ -88,7 +90,7 @@ func (c *Call) Ask(ctx context.Context, q Question) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Replaces = earlier.Request
+	request.Replaces, request.Shared = earlier.Request, q.Shared
 	c.raised = append(c.raised, request)
 	put(&progress.Asked, q.Key, asked{request.ID, q.Version})
 	return nil, c.wait(request.ID)

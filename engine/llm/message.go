@@ -99,6 +99,8 @@ type Extra struct {
 	Response json.RawMessage `json:"structured_response,omitempty"`
 	// Estimate is the agent's own count of the request that Usage.Input measures.
 	Estimate int `json:"estimated_input_tokens,omitempty"`
+	// Repeated marks the result of a call that a person had already rejected.
+	Repeated bool `json:"repeated,omitempty"`
 	// Took is how long a tool's last attempt ran.
 	Took time.Duration `json:"took,omitempty"`
 	// Retries lists the attempts that failed before this reply.
@@ -112,6 +114,7 @@ type Source string
 const (
 	FromSummary        Source = "summarization"   // it stands in for older messages
 	FromResponseFormat Source = "response_format" // it says why an answer was not accepted
+	FromLimit          Source = "limit"           // it says why the agent was ended before it had finished
 )
 
 // Spoken reports whether a person, or a subagent's supervisor, wrote the message.

@@ -13,8 +13,8 @@ import (
 var (
 	agentKeys = vocabulary{
 		noun:     "key",
-		known:    []string{"description", "model", "default_tools", "workspace", "permissions", "memory", "tools", "interrupt_on", "subagents", "summarize", "response_format", "starters"},
-		reserved: []string{"limits", "budget", "schedules"},
+		known:    []string{"description", "model", "default_tools", "workspace", "permissions", "memory", "tools", "interrupt_on", "subagents", "summarize", "limits", "budget", "response_format", "starters"},
+		reserved: []string{"schedules"},
 	}
 	starterKeys = vocabulary{noun: "key", known: []string{"label", "message"}}
 )
@@ -46,7 +46,10 @@ type definition struct {
 	subagents []delegation
 	mcpTools  []mcpEntry
 	gates     []*value
-	rules     *value
+	// dollars is budget.usd. A project is linked many times, and its prices are checked once.
+	dollars       *value
+	pricesChecked bool
+	rules         *value
 }
 
 func (p *project) readAgent(name string) *definition {
@@ -86,6 +89,7 @@ func (p *project) readAgent(name string) *definition {
 	p.readExecute(d, root, shells)
 	d.config.Summarize = readSummarize(root.get("summarize"))
 	d.config.ResponseFormat = readResponseFormat(root.get("response_format"))
+	d.readSpending(root)
 	d.subagents = readSubagents(root.get("subagents"))
 	d.gates = root.get("interrupt_on").fields("{send_email: true}")
 	d.config.Gates = readGates(d.gates)

@@ -44,6 +44,7 @@ func (p *project) link(lists map[string]toolkit.MCPStatus) linked {
 	// A misspelt subagent also leaves the one that was meant without a model.
 	if p.err() == nil {
 		l.checkModels()
+		l.checkPrices()
 	}
 	if p.err() != nil {
 		result.agents = nil

@@ -42,7 +42,7 @@ func answerValue(request engine.Request, f form) (json.RawMessage, error) {
 		return parseJSON(text)
 	case decision == web.DecideText:
 		return json.Marshal(text)
-	case requestType == agent.ApprovalType && (choice == agent.Approve || choice == agent.Reject):
+	case (requestType == agent.ApprovalType || requestType == agent.BudgetType) && (choice == agent.Approve || choice == agent.Reject):
 		return json.Marshal(agent.Approval{Approved: choice == agent.Approve, Reason: strings.TrimSpace(text)})
 	case requestType == agent.ReviewType && choice == agent.Edit:
 		args, err := parseJSON(text)

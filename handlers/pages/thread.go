@@ -78,6 +78,9 @@ func (s *studio) readStatus(ctx context.Context, page *web.Thread) (err error) {
 	if page.Tasks, err = s.engine.Tasks(ctx, id); err != nil {
 		return err
 	}
+	if page.Spending, err = s.engine.Spending(ctx, id); err != nil {
+		return err
+	}
 	if page.Nav, err = s.nav(ctx); err != nil {
 		return err
 	}

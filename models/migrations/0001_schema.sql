@@ -33,14 +33,35 @@ CREATE INDEX threads_by_parent ON threads (parent_id, id);
 CREATE INDEX threads_busy ON threads (id) WHERE status = 'busy';
 
 CREATE TABLE budgets (
-    id           INTEGER PRIMARY KEY AUTOINCREMENT,
-    thread_id    INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
-    grants       INTEGER NOT NULL,
-    model_calls  INTEGER NOT NULL,
-    tokens       INTEGER NOT NULL,
-    microdollars INTEGER NOT NULL
+    id               INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id        INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    agent            TEXT    NOT NULL,
+    max_model_calls  INTEGER NOT NULL,
+    max_tokens       INTEGER NOT NULL,
+    max_nanodollars  INTEGER NOT NULL,
+    grants           INTEGER NOT NULL,
+    model_calls      INTEGER NOT NULL,
+    tokens           INTEGER NOT NULL,
+    nanodollars      INTEGER NOT NULL,
+    unpriced         BOOLEAN NOT NULL,
+    unpriced_allowed BOOLEAN NOT NULL,
+    declined         BOOLEAN NOT NULL
 );
 CREATE INDEX budgets_by_thread ON budgets (thread_id);
+
+CREATE TABLE usages (
+    thread_id   INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    call_id     TEXT    NOT NULL,
+    model_calls INTEGER NOT NULL,
+    unpriced    INTEGER NOT NULL,
+    input       INTEGER NOT NULL,
+    output      INTEGER NOT NULL,
+    cache_read  INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    reasoning   INTEGER NOT NULL,
+    nanodollars INTEGER NOT NULL,
+    PRIMARY KEY (thread_id, call_id)
+) WITHOUT ROWID;
 
 CREATE TABLE runs (
     id        INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -149,6 +170,8 @@ CREATE TABLE requests (
     value         TEXT    NOT NULL,
     answer_schema TEXT    NOT NULL,
     live          BOOLEAN NOT NULL,
+    shared        BOOLEAN NOT NULL,
+    member_of     TEXT    NOT NULL,
     status        TEXT    NOT NULL,
     answer        TEXT    NOT NULL,
     created       INTEGER NOT NULL,
@@ -156,6 +179,7 @@ CREATE TABLE requests (
 );
 CREATE INDEX requests_by_thread ON requests (thread_id, status);
 CREATE INDEX requests_by_root ON requests (root_id, id);
+CREATE INDEX requests_by_budget ON requests (budget_id, id);
 CREATE INDEX requests_by_status ON requests (status, id);
 
 CREATE TABLE notifications (
