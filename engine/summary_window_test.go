@@ -210,3 +210,20 @@ func TestMessageTooLongToShowCanBeReadFromAFile(t *testing.T) {
 		assert.Contains(t, textOf(model.last()), "The heron is grey.")
 	}
 }
+
+func TestBudgetPausesBetweenPiecesAndRepeatsNone(t *testing.T) {
+	model := &narrow{t: t, window: 4000, reports: true, reply: sayingOK}
+	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model.known(), Budget: agent.Allowance{ModelCalls: 3}}))
+	thread := r.startAfter(chatOf(55, 1000)...)
+	request := r.pending(thread, 1)[0]
+	r.rests(thread, engine.ThreadWaiting)
+	assert.Len(t, model.summaries, 3)
+	r.restart()
+	r.answer(request, goOn)
+	r.rests(thread, engine.ThreadIdle)
+
+	require.Greater(t, len(model.summaries), 3)
+	for i := range r.summary(thread).Cut {
+		assert.Equal(t, 1, strings.Count(textOf(model.summaries...), fmt.Sprintf("<%d> ", i)), i)
+	}
+}
