@@ -34,6 +34,8 @@ func TestSummaryIsOneMarkerThatUnfolds(t *testing.T) {
 		model.end(scripted.Say(text), nil)
 	}
 	s.say(b.threadID(), "Thanks", "Bye")
+	b.replied("Goodbye.")
+	b.unfold("#transcript .summary")
 	b.see(".summary-text", "Notes")
 	b.count(1, "#transcript .summary")
 }
