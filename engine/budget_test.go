@@ -207,6 +207,23 @@ func TestABudgetsRequestEndsWithTheLastWorkThatWaits(t *testing.T) {
 	}
 }
 
+func TestARollbackCancelsABudgetsRequestAndKeepsWhatWasSpent(t *testing.T) {
+	var s spender
+	slow, wait := newPuppet(t), heldProbe("wait")
+	r := newRig(t, newAgent(agent.Config{
+		Name: "solo", Model: slow, Tools: []tool.Tool{wait.Tool}, Budget: agent.Allowance{ModelCalls: 3},
+		Subagents: []agent.Subagent{{Agent: s.looper(agent.Config{}), AsTool: true}},
+	}))
+	thread := r.start("go")
+	slow.next().call(call("wait"), ask("looper"))
+	request := r.pending(thread, 1)[0]
+	r.send(thread, "forget it", engine.Rollback)
+	slow.next().say("forgotten")
+	r.rests(thread, engine.ThreadIdle)
+	assert.Equal(t, engine.RequestCancelled, r.statusOf(request))
+	assert.Equal(t, 4, must(r.Spending(r.ctx, thread)).Total.ModelCalls)
+}
+
 func TestTokensAndDollarsStopTheNextCall(t *testing.T) {
 	for reason, budget := range map[agent.Shortfall]agent.Allowance{agent.OutOfTokens: {Tokens: 250}, agent.OutOfDollars: {USD: 0.06}} {
 		t.Run(string(reason), func(t *testing.T) {

@@ -65,6 +65,8 @@ func TestASupervisorIsToldThatALimitEndedItsSubagent(t *testing.T) {
 	thread := r.start("go")
 	task := r.quiet(thread, engine.ThreadIdle, engine.TaskFailed)[0]
 	assert.Contains(t, task.Error, "limits.model_calls: 2")
+	_, err := r.Continue(r.ctx, task.ID)
+	assert.ErrorContains(t, err, "send it a message")
 	for _, use := range must(r.Conversation(r.ctx, thread, engine.ConversationQuery{})).Entries[1].Tools[:2] {
 		assert.True(t, use.Result.Failed)
 		assert.Contains(t, use.Result.Text, "limits.model_calls: 2")

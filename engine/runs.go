@@ -94,6 +94,11 @@ func (e *Engine) carryOn(ctx context.Context, threadID string, breakpoints *grap
 		} else if err != nil {
 			return last, err
 		}
+		if why, err := c.cutShort(t); err != nil {
+			return last, err
+		} else if why != "" && last.Joined {
+			return last, conflict("a limit or its budget ended this task, so it has nothing to continue: send it a message")
+		}
 		run := models.Run{Agent: last.Agent, Cause: string(CauseContinue), Context: last.Context}
 		if !last.Joined { // its graph refused the input, and may have been mended since
 			run.Input = last.Input
