@@ -213,3 +213,28 @@ func TestAQuietAgentNeedsNoConversation(t *testing.T) {
 	r.rests(thread, engine.ThreadIdle)
 	assert.JSONEq(t, `{"label":"done"}`, string(must(must(r.Snapshot(r.ctx, thread, "")).State.MarshalJSON())))
 }
+
+func TestAGraphDoesNotGoOnFromAnAgentThatALimitEnded(t *testing.T) {
+	for name, node := range map[string]func(*agent.Agent) graph.Node{"sharing": sharing, "with an input": briefed} {
+		t.Run(name, func(t *testing.T) {
+			var s spender
+			r := graphRig(t, line("", node(s.looper(agent.Config{Limits: agent.Limits{ModelCalls: 1}})), mark("publish", nil)))
+			thread := r.start("go")
+			assert.Contains(t, r.rests(thread, engine.ThreadFailed).Error, "limits.model_calls: 1")
+			assert.Empty(t, must(trail.Get(must(r.Snapshot(r.ctx, thread, "")).State)))
+		})
+	}
+}
+
+func TestADeclinedBudgetEndsALoopOfAgents(t *testing.T) {
+	config := line("flow", sharing(solo(mute("a draft"))))
+	config.Edges, config.StepLimit = append(config.Edges, graph.Edge{From: "solo", To: "solo"}), 50
+	r := newRig(t, newAgent(agent.Config{
+		Name: "lead", Model: calling(ask("flow")), Budget: agent.Allowance{ModelCalls: 3},
+		Subagents: []agent.Subagent{{Agent: agent.FromGraph(newGraph(config), "Drafts."), AsTool: true}},
+	}))
+	thread := r.start("go")
+	r.answer(r.pending(thread, 1)[0], noMore)
+	r.rests(thread, engine.ThreadIdle)
+	assert.Contains(t, r.lines(thread)[2], declined)
+}

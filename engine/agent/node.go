@@ -52,6 +52,9 @@ func (n agentNode) run(ctx context.Context, call *graph.Call) (graph.Update, err
 	if err != nil {
 		return nil, fmt.Errorf("agent %s: %w", n.agent.Name(), err)
 	}
+	if err := Unfinished(final); err != nil {
+		return nil, err
+	}
 	answer, err := FinalAnswer(final)
 	if err != nil {
 		return nil, err
