@@ -238,3 +238,11 @@ func TestADeclinedBudgetEndsALoopOfAgents(t *testing.T) {
 	r.rests(thread, engine.ThreadIdle)
 	assert.Contains(t, r.lines(thread)[2], declined)
 }
+
+func TestAGraphReportsTheStructuredAnswerOfItsLastAgent(t *testing.T) {
+	flow := newGraph(line("flow", sharing(solo(mute("a draft"))), sharing(judge(calling(finalAnswer(cedar))))))
+	r := newRig(t, boss("boss", calling(ask("flow")), agent.FromGraph(flow, "Judges.")))
+	thread := r.start("go")
+	r.rests(thread, engine.ThreadIdle)
+	assert.Equal(t, "ai: "+cedar, r.lastLine(thread))
+}

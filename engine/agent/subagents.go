@@ -136,6 +136,9 @@ func FinalAnswer(s graph.State) (string, error) {
 		if m.Spoken() {
 			break
 		}
+		if m.Extra.Response != nil { // from an agent that shares a graph's conversation
+			return string(m.Extra.Response), nil
+		}
 		if text := spoken(m); m.Role == llm.AI && strings.TrimSpace(text) != "" {
 			return text, nil
 		}
