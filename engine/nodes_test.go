@@ -246,3 +246,14 @@ func TestAGraphReportsTheStructuredAnswerOfItsLastAgent(t *testing.T) {
 	r.rests(thread, engine.ThreadIdle)
 	assert.Equal(t, "ai: "+cedar, r.lastLine(thread))
 }
+
+func TestAnAgentIsGivenItsTurnAfterAStructuredAnswer(t *testing.T) {
+	editor := newPuppet(t)
+	r := graphRig(t, line("", sharing(judge(calling(finalAnswer(cedar)))), sharing(solo(editor))))
+	thread := r.start("go")
+	turn := editor.next()
+	assert.Contains(t, turn.last().Text, "It is your turn, solo")
+	turn.say("noted")
+	r.rests(thread, engine.ThreadIdle)
+	assert.Equal(t, []string{"human: go", "ai: [final_answer]", "tool: The answer was accepted.", "ai: noted"}, r.lines(thread))
+}

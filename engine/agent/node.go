@@ -84,7 +84,9 @@ func (n agentNode) invoke(ctx context.Context, call *graph.Call) (graph.State, e
 		return graph.State{}, err
 	}
 	var cue graph.Update
-	if hasLoop := n.agent.tools != nil; hasLoop && reply.Role == llm.AI && len(later) == 0 {
+	// A structured answer is followed by the result that accepts it.
+	answered := len(later) == 0 || (reply.Extra.Response != nil && later[len(later)-1].Role == llm.Tool)
+	if hasLoop := n.agent.tools != nil; hasLoop && reply.Role == llm.AI && answered {
 		cue = graph.Update{Messages.Add(llm.Message{ID: cueID, Role: llm.Human, Text: "It is your turn, " + n.agent.Name() + ". Go on from the conversation above."})}
 	}
 	return g.InvokeShared(ctx, cue)
