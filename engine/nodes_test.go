@@ -14,6 +14,7 @@ import (
 	"atelier/engine/graph"
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
+	"atelier/engine/tool"
 )
 
 func sharing(a *agent.Agent) graph.Node { return a.AsNode(agent.NodeConfig{}) }
@@ -256,4 +257,16 @@ func TestAnAgentIsGivenItsTurnAfterAStructuredAnswer(t *testing.T) {
 	turn.say("noted")
 	r.rests(thread, engine.ThreadIdle)
 	assert.Equal(t, []string{"human: go", "ai: [final_answer]", "tool: The answer was accepted.", "ai: noted"}, r.lines(thread))
+}
+
+func TestASummaryDoesNotHideWhatASiblingSaid(t *testing.T) {
+	busy, reader := &narrow{t: t, window: 100_000, reply: working(3, call("look"))}, newPuppet(t)
+	config := abreast(sharing(newAgent(agent.Config{Name: "a", Model: mute("the bridge is out")})), sharing(newAgent(agent.Config{
+		Name: "b", Model: busy, Tools: []tool.Tool{giving(tool.Result{Text: "fine"})}, Summarize: agent.Summarize{MaxMessages: 6, KeepMessages: 2},
+	})))
+	config.Nodes, config.Joins = append(config.Nodes, sharing(solo(reader))), []graph.Join{{From: []string{"a", "b"}, To: "solo"}}
+	graphRig(t, config).start("go")
+	turn := reader.next()
+	require.NotEmpty(t, busy.summaries)
+	assert.Contains(t, turn.lines(), "ai: the bridge is out")
 }

@@ -110,7 +110,11 @@ func (n agentNode) said(call *graph.Call, reached graph.State, report llm.Messag
 		return sharedSummary(call.State, reached, Messages.Len(call.State))
 	case n.Input == nil:
 		changes := slices.DeleteFunc(Messages.Changes(call.State, reached), func(w graph.Write) bool { return w.ID == cueID })
-		return append(changes, sharedSummary(call.State, reached, Messages.Len(reached))...)
+		shared := Messages.Len(reached)
+		if _, index := graph.SplitCallID(call.ID); index > 0 { // what earlier calls say goes before its own messages
+			shared = Messages.Len(call.State)
+		}
+		return append(changes, sharedSummary(call.State, reached, shared)...)
 	}
 	report.ID, report.Role, report.Name, report.Extra.Delegation = uuid.NewString(), llm.AI, n.agent.Name(), call.ID
 	return graph.Update{Messages.Add(report)}
