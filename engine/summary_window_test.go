@@ -227,3 +227,21 @@ func TestBudgetPausesBetweenPiecesAndRepeatsNone(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(textOf(model.summaries...), fmt.Sprintf("<%d> ", i)), i)
 	}
 }
+
+func TestOneDenseRequestDoesNotLeaveAThreadWithoutRoom(t *testing.T) {
+	model := scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
+		reply := scripted.Say("OK")
+		if reply.Usage.Input = 2100; len(textOf(req)) > 6000 { // figures take far more tokens than prose
+			reply.Usage.Input = 7600
+		}
+		return reply, nil
+	})
+	r := newRig(t, newAgent(agent.Config{
+		Name: "solo", Prompt: prose(8000), Model: llm.With(model, llm.Settings{ContextWindow: 8000, MaxTokens: 4000}),
+	}))
+	thread := r.start(prose(7000))
+	r.rests(thread, engine.ThreadIdle)
+	r.send(thread, "Thanks.", engine.Enqueue)
+	r.rests(thread, engine.ThreadIdle)
+	assert.Equal(t, "ai: OK", r.lastLine(thread))
+}

@@ -97,6 +97,8 @@ func (p Summarize) space(settings llm.Settings, g gauge, fixed, ceiling int) spa
 	if window := settings.ContextWindow; window > 0 {
 		limit := min(window*usedPercent/100, window-min(settings.MaxTokens, window/2))
 		s.room, threshold = g.estimate(limit)-fixed, g.estimate(cmp.Or(p.MaxTokens, limit))
+		// Dense messages make the prompt look larger too, and only a further reply can correct that.
+		s.room = max(s.room, min(limit-fixed, minRoom))
 		s.keptTokens, s.keptMessages = min(g.estimate(limit), threshold)*keptPercent/usedPercent, unbounded
 	} else if p.MaxTokens > 0 {
 		// It is all that is known of the window, but a low one must not stop the agent.
