@@ -26,8 +26,12 @@ import (
 
 const nanodollars = 1e9
 
-// newBudget makes the budget of a person's message to an agent.
+// newBudget makes the budget of a person's message to an agent. On a task, it
+// has the allowance of the supervisor at the top, whose wake-ups it pays for too.
 func (c *change) newBudget(t models.Thread, name string) (int64, error) {
+	if len(t.Delegators) > 0 {
+		name = t.Delegators[0]
+	}
 	var allowance agent.Allowance
 	if a, err := c.engine.Agent(name); err == nil { // the run itself reports a missing agent
 		allowance = a.Config().Budget

@@ -307,3 +307,13 @@ func TestASummaryCountsAgainstTheBudget(t *testing.T) {
 	r.rests(thread, engine.ThreadIdle)
 	assert.Contains(t, r.lastLine(thread), declined)
 }
+
+func TestAMessageToATaskStaysUnderItsSupervisorsBudget(t *testing.T) {
+	var s spender
+	r, thread, task, _ := stalledTask(t, &s)
+	r.send(thread, "hello", engine.Enqueue)
+	r.rests(thread, engine.ThreadIdle)
+	r.send(task.ID, "try harder", engine.Enqueue)
+	r.rests(task.ID, engine.ThreadWaiting)
+	assert.Equal(t, 6, asked(t, r.pending(thread, 1)[0]).Allowance.ModelCalls)
+}
