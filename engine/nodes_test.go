@@ -270,3 +270,10 @@ func TestASummaryDoesNotHideWhatASiblingSaid(t *testing.T) {
 	require.NotEmpty(t, busy.summaries)
 	assert.Contains(t, turn.lines(), "ai: the bridge is out")
 }
+
+func TestAForkedSubagentIsNotToldThatItIsItsSupervisorsTurn(t *testing.T) {
+	worker := newPuppet(t)
+	chief := newAgent(agent.Config{Name: "chief", Model: calling(handTo("solo")), Subagents: []agent.Subagent{{Agent: solo(worker), Mode: agent.Fork}}})
+	graphRig(t, line("", sharing(newAgent(agent.Config{Name: "first", Model: mute("hi")})), sharing(chief))).start("go")
+	assert.NotContains(t, textOf(worker.next().Request), "It is your turn")
+}

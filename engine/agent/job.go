@@ -37,6 +37,9 @@ func jobInput(ctx context.Context, sub Subagent, job string) (graph.Update, erro
 	stored := Messages.Copies(state)
 	var input graph.Update
 	for _, m := range messages {
+		if m.ID == cueID {
+			continue
+		}
 		write, found := stored[m.ID]
 		if !found {
 			write = Messages.Add(m)
