@@ -77,3 +77,25 @@ starters: [{label: Ask, message: Who am I?}]
 	b.decide("Approve")
 	b.replied(`{"level":3,"role":"guest"}`)
 }
+
+func TestTheInboxNamesTheSubagentThatAsksAndTakesTheAnswer(t *testing.T) {
+	dir, agents := loadTemplate(t, "helpdesk")
+	s := siteOf(t, agents...)
+	s.converse("helpdesk", "Refund order A-17.")
+	b := s.visit("/studio/ui/inbox")
+	b.see(pending, "billing_expert wants to run refund", "A-17")
+	b.decide("Approve")
+	b.click(".sidebar a", "Refund order A-17")
+	b.replied("is refunded")
+	assert.Equal(t, []string{"A-17 49"}, refunds(t, dir))
+}
+
+func TestTheTripsSubagentsAreInViewWithoutScrolling(t *testing.T) {
+	_, agents := loadTemplate(t, "trip")
+	b := siteOf(t, agents...).visit("/studio/ui/agents/trip-planner")
+	b.starter("Plan Paris")
+	b.replied("/trips/paris.md")
+	b.shot("trip-graph")
+	hidden := b.await(`JSON.stringify(all(".node").filter((e) => e.getBoundingClientRect().right > innerWidth).map((e) => e.dataset.node))`)
+	assert.Equal(t, "[]", hidden)
+}

@@ -36,7 +36,9 @@ type edge struct {
 	// kind is flow or branch between steps, and inline or background to a member.
 	kind string
 	// loop marks an edge that leads back to a step before its own.
-	loop        bool
+	loop bool
+	// drop is how many rows further down than the next its target stands.
+	drop        int
 	path, arrow string
 }
 
@@ -148,9 +150,10 @@ func (d *Diagram) layOut() error {
 	}
 	// Loops are left out: they are drawn around the nodes, which then stay in line.
 	d.markLoops(d.nodes[0], map[*node]bool{})
+	d.stagger()
 	for _, e := range d.edges {
 		if !e.loop {
-			g.SetEdge(e.from.id, e.to.id, dagro.Attrs{})
+			g.SetEdge(e.from.id, e.to.id, dagro.Attrs{"minlen": 1 + e.drop})
 		}
 	}
 	if err := dagro.Layout(g); err != nil {

@@ -41,7 +41,7 @@ func diagram(d *Diagram, a activity) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			var templ_7745c5c3_Var2 = []any{"graph", templ.KV("large", d.width > 720 || d.height > 480)}
+			var templ_7745c5c3_Var2 = []any{"graph", templ.KV("large", d.width > 780 || d.height > 560)}
 			templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var2...)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,6 +114,10 @@ func glance(value json.RawMessage) string {
 	members, ok := fields(value)
 	if !ok {
 		return clip(readable(value), limit)
+	}
+	// A path says more than the start of what is written to it.
+	if at := slices.IndexFunc(members, func(f field) bool { return f.name == "file_path" }); at > 0 {
+		members = slices.Concat(members[at:at+1], members[:at], members[at+1:])
 	}
 	parts := make([]string, len(members))
 	for i, member := range members {

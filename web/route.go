@@ -21,16 +21,20 @@ func (e *edge) route(points []dagro.Point) {
 	case to.y > from.y:
 		top, bottom := from.y+from.height/2, to.y-to.height/2
 		middle := (top + bottom) / 2
-		if e.kind == "inline" || e.kind == "background" {
-			e.path = curve(from.x, top, from.x, middle+4, to.x, middle-4, to.x, bottom)
-			return
-		}
+		member := e.kind == "inline" || e.kind == "background"
 		// Leave on the side of the target, so that two branches do not overlap.
 		x := from.x + max(-from.width/4, min(from.width/4, to.x-from.x))
+		if member {
+			x = from.x
+		}
 		for i := 2; i < len(points)-2; i += 2 { // Pass each row between where the layout left room.
 			lane, entry, exit := points[i].X, points[i].Y-nodeHeight/2, points[i].Y+nodeHeight/2
 			e.path += curve(x, top, x, (top+entry)/2, lane, (top+entry)/2, lane, entry) + fmt.Sprintf("V%.1f", exit)
 			x, top, middle = lane, exit, (exit+bottom)/2
+		}
+		if member {
+			e.path += curve(x, top, x, middle+4, to.x, middle-4, to.x, bottom)
+			return
 		}
 		e.path += curve(x, top, x, middle, to.x, middle-8, to.x, bottom-5)
 		e.arrow = arrowhead(to.x, bottom-1, 0, 1)

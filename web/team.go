@@ -82,3 +82,31 @@ func gather(tools []member, noun string) []member {
 }
 
 func (m member) details() string { return cmp.Or(strings.Join(m.tools, ", "), m.caption) }
+
+// membersAbreast is how many boxes fit a row of the graph's panel.
+const membersAbreast = 3
+
+// stagger moves members with nothing below them down from a full row, so that a team grows taller before it grows wider.
+func (d *Diagram) stagger() {
+	rows, filled := map[*node]int{}, map[int]int{}
+	var leaves []*edge
+	for _, e := range d.edges { // An owner's edge comes before its members'.
+		if e.kind != "inline" && e.kind != "background" {
+			continue
+		}
+		if slices.ContainsFunc(d.edges, func(next *edge) bool { return next.from == e.to }) {
+			rows[e.to] = rows[e.from] + 1
+			filled[rows[e.to]]++
+		} else {
+			leaves = append(leaves, e)
+		}
+	}
+	// A subagent's own tools stay nearest to it.
+	slices.SortStableFunc(leaves, func(a, b *edge) int { return rows[b.from] - rows[a.from] })
+	for _, e := range leaves {
+		for filled[rows[e.from]+1+e.drop] >= membersAbreast {
+			e.drop++
+		}
+		filled[rows[e.from]+1+e.drop]++
+	}
+}
