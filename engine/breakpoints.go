@@ -40,11 +40,11 @@ func withBreakpoints(ctx context.Context, run models.Run) (context.Context, erro
 }
 
 // passBreakpoints answers those at which a thread's own graph and its subgraphs wait.
-func (c *change) passBreakpoints(t models.Thread) error {
+func (c *change) passBreakpoints(t models.Thread, run *models.Run) error {
 	pending, err := c.PendingRequests(t.ID)
 	for _, request := range pending {
 		if err == nil && request.CallID == "" && isBreakpoint(request) {
-			request.Answer = "null"
+			request.Answer, run.BudgetID = "null", request.BudgetID // as for any answer
 			err = c.closeRequest(t, request, RequestAnswered)
 		}
 	}

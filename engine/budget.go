@@ -208,10 +208,13 @@ func (c *change) answerShared(shared models.Request) (members []models.Request, 
 	if err := c.closeRequest(root, shared, RequestAnswered); err != nil {
 		return nil, err
 	}
-	if answer.Approved {
-		err = c.Grant(shared.BudgetID, asked.Reason == agent.UnknownPrice)
-	} else {
+	switch {
+	case !answer.Approved:
 		err = c.Decline(shared.BudgetID)
+	case asked.Reason == agent.UnknownPrice:
+		err = c.AllowUnpriced(shared.BudgetID)
+	default:
+		err = c.Grant(shared.BudgetID)
 	}
 	if err != nil {
 		return nil, err

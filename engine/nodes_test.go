@@ -277,3 +277,14 @@ func TestAForkedSubagentIsNotToldThatItIsItsSupervisorsTurn(t *testing.T) {
 	graphRig(t, line("", sharing(newAgent(agent.Config{Name: "first", Model: mute("hi")})), sharing(chief))).start("go")
 	assert.NotContains(t, textOf(worker.next().Request), "It is your turn")
 }
+
+func TestAnAgentWithAnInputHearsOfItsTask(t *testing.T) {
+	chief, worker := newPuppet(t), newPuppet(t)
+	r := graphRig(t, line("", briefed(supervisor("chief", chief, solo(worker)))))
+	thread := r.start("go")
+	chief.next().call(startTask("solo"))
+	chief.next().say("started")
+	r.rests(thread, engine.ThreadIdle)
+	worker.next().say("gold")
+	assert.Contains(t, chief.next().last().Text, "gold", "with the same brief alone, it starts the task again")
+}

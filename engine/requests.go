@@ -173,6 +173,9 @@ func addressee(r models.Reader, t models.Thread, id string) (models.Request, err
 		return models.Request{}, invalid("%d requests wait, so an answer needs its request's id: %s", len(ids), strings.Join(ids, ", "))
 	}
 	request, err := findRequest(r, id)
+	if err == nil && request.Shared && request.RootID == t.Root() { // the tasks that wait for it list it too
+		return request, nil
+	}
 	for above := request.ThreadID; err == nil && above != t.ID; {
 		if above == 0 {
 			return request, notFound("request %s belongs to another thread: answer it on %s", id, request.ThreadUUID)

@@ -106,7 +106,7 @@ func (e *Engine) carryOn(ctx context.Context, threadID string, breakpoints *grap
 		if run.Breakpoints = last.Breakpoints; breakpoints != nil {
 			run.Breakpoints, err = e.encodeBreakpoints(last.Agent, *breakpoints)
 		}
-		if err := cmp.Or(err, c.passBreakpoints(t)); err != nil {
+		if err := cmp.Or(err, c.passBreakpoints(t, &run)); err != nil {
 			return run, err
 		}
 		return run, c.revive(t, &run)

@@ -58,9 +58,13 @@ func (tx *Tx) Charge(budgetID, tokens, nanodollars int64, unpriced bool) error {
 }
 
 // Grant gives a budget its whole allowance again.
-func (tx *Tx) Grant(budgetID int64, allowUnpriced bool) error {
-	return tx.db.Exec(`UPDATE budgets SET grants = grants + 1, model_calls = 0, tokens = 0, nanodollars = 0,
-		unpriced_allowed = (unpriced_allowed OR ?) WHERE id = ?`, allowUnpriced, budgetID).Error
+func (tx *Tx) Grant(budgetID int64) error {
+	return tx.db.Exec("UPDATE budgets SET grants = grants + 1, model_calls = 0, tokens = 0, nanodollars = 0 WHERE id = ?", budgetID).Error
+}
+
+// AllowUnpriced lets a budget pay for calls of unknown cost, and leaves what it has spent.
+func (tx *Tx) AllowUnpriced(budgetID int64) error {
+	return tx.db.Exec("UPDATE budgets SET grants = grants + 1, unpriced_allowed = TRUE WHERE id = ?", budgetID).Error
 }
 
 // Decline closes a budget for good.

@@ -33,7 +33,7 @@ func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, 
 // ask makes a model call through the middleware.
 func (t *turn) ask(ctx context.Context, req llm.Request) (llm.Message, error) {
 	a, summary, estimate := t.agent, req.Summary, requestSize(req)
-	next := ModelFunc(func(ctx context.Context, req llm.Request) (llm.Message, error) {
+	next := keepingReplies(t.call, fmt.Sprint(summary, ":", estimate), func(ctx context.Context, req llm.Request) (llm.Message, error) {
 		req.Summary = summary // even if middleware has made the request anew
 		return a.generate(ctx, t.runtime, t.call, req)
 	})

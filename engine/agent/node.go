@@ -77,7 +77,11 @@ func (n agentNode) invoke(ctx context.Context, call *graph.Call) (graph.State, e
 		if strings.TrimSpace(text) == "" {
 			return graph.State{}, fmt.Errorf("the Input of node %s gave it no text", call.Node)
 		}
-		return g.Invoke(ctx, Say(text))
+		news, err := n.news(call.State)
+		if err != nil {
+			return graph.State{}, err
+		}
+		return g.Invoke(ctx, append(Say(text), news...))
 	}
 	reply, later, err := lastReply(call.State)
 	if err != nil {
@@ -90,6 +94,31 @@ func (n agentNode) invoke(ctx context.Context, call *graph.Call) (graph.State, e
 		cue = graph.Update{Messages.Add(llm.Message{ID: cueID, Role: llm.Human, Text: "It is your turn, " + n.agent.Name() + ". Go on from the conversation above."})}
 	}
 	return g.InvokeShared(ctx, cue)
+}
+
+// news returns the notifications from the agent's tasks since a person last
+// spoke. With its text alone, it would start them again.
+func (n agentNode) news(s graph.State) (news graph.Update, _ error) {
+	if !slices.ContainsFunc(n.agent.config.Subagents, func(sub Subagent) bool { return sub.Async || sub.Agent.depth > 0 }) {
+		return nil, nil
+	}
+	for i := Messages.Len(s) - 1; i >= 0; i-- {
+		m, err := Messages.At(s, i)
+		if err != nil || m.Spoken() {
+			return news, err
+		}
+		if notice := m.Extra.Notification; notice != nil && n.agent.starts(notice.Agent) {
+			news = slices.Insert(news, 0, Messages.Add(m))
+		}
+	}
+	return news, nil
+}
+
+// starts reports whether the agent, or an inline one below it, can start tasks of the named agent.
+func (a *Agent) starts(name string) bool {
+	return slices.ContainsFunc(a.config.Subagents, func(sub Subagent) bool {
+		return (sub.Async && sub.Agent.Name() == name) || (!sub.Async && sub.Agent.starts(name))
+	})
 }
 
 // close keeps what the agent had said and done when new input overtook it.

@@ -51,6 +51,13 @@ func (c *Call) Note(name, text string) {
 	put(&c.record().Progress.Notes, name, text)
 }
 
+// Noted returns the text of a Note, which may be from before a pause.
+func (c *Call) Noted(name string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.record().Progress.Notes[name]
+}
+
 // Halted returns the error that the node must return because the call has
 // paused or its journal has failed, or nil.
 func (c *Call) Halted() error {

@@ -110,7 +110,7 @@ func TestModelKeysBecomeSettings(t *testing.T) {
 	fallbacks := settings.Fallbacks
 	require.Len(t, fallbacks, 3, "a model without its key keeps its fallbacks")
 	assert.Equal(t, llm.Settings{
-		ContextWindow: 1000000, Price: &llm.Price{Input: 2, Output: 10, CacheRead: 0.2, CacheWrite: 2.5}, IdleTimeout: 90 * time.Second, Fallbacks: fallbacks,
+		ContextWindow: 1000000, MaxTokens: 32000, Price: &llm.Price{Input: 2, Output: 10, CacheRead: 0.2, CacheWrite: 2.5}, IdleTimeout: 90 * time.Second, Fallbacks: fallbacks,
 	}, settings)
 
 	assert.Contains(t, complaintOf(t, fallbacks[0]), `"options":{"num_ctx":32000},"think":"low"`)

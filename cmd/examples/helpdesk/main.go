@@ -11,6 +11,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strings"
 
 	"atelier/engine"
 	"atelier/engine/agent"
@@ -53,7 +54,7 @@ func newHelpdesk(pay func(orderID string) error) (*agent.Agent, error) {
 		if err != nil {
 			return "", err
 		}
-		if string(answer) != `"yes"` && string(answer) != "true" {
+		if !strings.EqualFold(string(answer), `"yes"`) && string(answer) != "true" {
 			return fmt.Sprintf("Order %s was not refunded. A person answered: %s", o.ID, answer), nil
 		}
 		return "Refunded order " + o.ID + ".", pay(o.ID)
