@@ -38,6 +38,8 @@ func (a *Agent) closeTool(ctx context.Context, call *graph.Call) (graph.Update, 
 		cause = errUnanswered
 	case t != nil && !t.Idempotent: // it would have saved its start
 		cause = errNotRun
+	case a.fileTool(p.Name) != nil: // a read, which leaves no trace
+		cause = errNotRun
 	}
 	for _, answer := range answers {
 		cause = fmt.Errorf("%w. A person had answered %s, but nothing was done with that answer", cause, answer)

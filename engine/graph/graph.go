@@ -64,7 +64,8 @@ type Node struct {
 	// passed before any of its calls runs, and their requests are saved together.
 	Gate func(ctx context.Context, call *Call) error
 	// Serial, if set, picks the calls that take turns. In a step they run one at a
-	// time, in call order, beside the others; one that has paused loses its place.
+	// time, in call order, beside the others. One that has paused loses its place,
+	// unless its outcome is unknown: those after it then stay unstarted.
 	Serial func(call *Call) bool
 	// Close, if set, gives the update of an unfinished call that new input overtakes.
 	Close func(ctx context.Context, call *Call) (Update, error)

@@ -18,8 +18,9 @@ type step struct {
 	done    int
 	paused  []int
 	failure error
-	// turn closes when the last serial call that was started has ended.
-	turn chan struct{}
+	// turn is the serial call that is running, and queue has those that are past their gates.
+	turn  *Call
+	queue []*Call
 }
 
 type outcome struct {
@@ -63,6 +64,7 @@ func (r *runner) step(ctx context.Context, at *Checkpoint) (*Checkpoint, error) 
 			return nil, err
 		}
 		ready = nil
+		s.passTurn(ctx)
 		if held {
 			continue // to watch the requests that the gates raised
 		}
@@ -139,7 +141,7 @@ func (r *runner) call(at *Checkpoint, index int) *Call {
 	}
 }
 
-// launch passes calls through their gates and starts those that get through.
+// launch passes calls through their gates and starts or queues those that get through.
 // It reports whether a gate held any back.
 func (s *step) launch(ctx context.Context, indexes []int) (held bool, err error) {
 	if len(indexes) == 0 || ctx.Err() != nil {
@@ -169,28 +171,19 @@ func (s *step) launch(ctx context.Context, indexes []int) (held bool, err error)
 	if err := s.save(ctx, commit); err != nil {
 		return false, err
 	}
-	slices.SortFunc(calls, func(a, b *Call) int { return a.index - b.index })
 	for _, c := range calls {
-		s.running++
-		go s.inTurn(c, func() { s.execute(context.WithValue(ctx, callKey{}, c), c) })()
+		if c.serial {
+			s.queue = append(s.queue, c)
+		} else {
+			s.start(ctx, c)
+		}
 	}
 	return held, nil
 }
 
-// inTurn makes a serial call's work wait for that of the one before it.
-func (s *step) inTurn(c *Call, work func()) func() {
-	if !c.serial {
-		return work
-	}
-	before, ended := s.turn, make(chan struct{})
-	s.turn = ended
-	return func() {
-		defer close(ended)
-		if before != nil {
-			<-before
-		}
-		work()
-	}
+func (s *step) start(ctx context.Context, c *Call) {
+	s.running++
+	go s.execute(context.WithValue(ctx, callKey{}, c), c)
 }
 
 func (s *step) gate(ctx context.Context, c *Call) (err error) {
@@ -224,6 +217,9 @@ func (s *step) collect(ctx context.Context, o outcome) (commit Commit, fatal err
 	commit.At = s.at
 	for {
 		s.running--
+		if o.call == s.turn {
+			s.turn = nil
+		}
 		if err := s.end(ctx, o, &commit); err != nil {
 			fatal = err
 		}

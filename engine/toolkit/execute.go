@@ -95,7 +95,8 @@ func (e Execute) spec() llm.ToolSpec {
 	description := "Run a command with " + e.Shell + ", and get its output and exit code. " +
 		"It starts in the workspace, which the file tools call /, so their /a/b.txt is a/b.txt here. " +
 		"Each call is a new shell with no input: only files last, and whatever it leaves running is ended. " +
-		"A command sees what the calls before it in the turn have written. To read, search or edit files, prefer the file tools."
+		"Commands and file calls of one turn run in order, but one that needs a person's approval runs only once approved, and the rest do not wait for it: " +
+		"put a call that depends on another's success in a later turn. To read, search or edit files, prefer the file tools."
 	if e.Skills != "" {
 		description += ` Their /skills is "$ATELIER_SKILLS" here.`
 	}
