@@ -217,17 +217,40 @@ func (w *worker) foldFiles(c *codec, at, next *graph.Checkpoint) error {
 // branch has a child for each checkpoint of the line.
 func (c *codec) forkFiles(run models.Run, line, branch []*graph.Checkpoint) error {
 	changes, err := c.FileChanges(c.thread.ID, line[0].Row)
+	if err != nil {
+		return err
+	}
+	undone := map[string]bool{}
 	for _, change := range changes {
-		if err != nil || change.Writes == "" || !keeps(line, strings.Fields(change.Calls)) {
+		if change.Writes == "" {
 			continue
+		}
+		var writes []storedWrite
+		if err := json.Unmarshal([]byte(change.Writes), &writes); err != nil {
+			return err
+		}
+		if !keeps(line, strings.Fields(change.Calls)) {
+			for _, w := range writes {
+				undone[w.ID] = true
+			}
+			continue
+		}
+		// A version is a whole file, so it would bring back the change that the fork undoes.
+		for _, w := range writes {
+			if deletes := w.Payload == 0 && w.Value == nil; undone[w.ID] && !deletes {
+				return conflict("this fork would undo a change to %s that a finished call has since built on: "+
+					"run from the checkpoint before the delegation instead", w.ID)
+			}
 		}
 		for level, old := range line {
 			change.Calls = strings.Replace(change.Calls, old.ID, branch[level].ID, 1)
 		}
 		change.Checkpoint, change.RunID = branch[0].Row, run.ID
-		err = c.AddFileChange(change)
+		if err := c.AddFileChange(change); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // keeps reports whether a fork at the end of a line keeps the last of a chain of calls.

@@ -13,7 +13,8 @@ import (
 // The old branch stays, and its pending requests are superseded. Every call
 // after the checkpoint runs again and asks again, except the finished siblings
 // of a subagent that it is inside. No tool's effect and no task is undone, and
-// no notification is delivered a second time.
+// no notification is delivered a second time. It is refused if such a sibling
+// wrote a file after a change to it that the fork would undo.
 func (e *Engine) RunFrom(ctx context.Context, threadID, checkpointID string) (Run, error) {
 	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) {
 		row, err := findCheckpoint(c.Reader, t.ID, checkpointID)

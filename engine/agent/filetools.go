@@ -41,8 +41,12 @@ var fileTools = []*fileTool{
 	newFileTool("write_file", files.Write, writeFile,
 		"Create a text file, with its folders, or replace all of one. To change part of a file, use edit_file."),
 	newFileTool("edit_file", files.Write, editFile,
-		"Replace an exact piece of a text file, which must occur once unless replace_all is set. Several edits in one turn apply in order."),
-	newFileTool("delete", files.Write, deletePath, "Delete a file, or a folder with all that is in it."),
+		"Replace an exact piece of a text file, which must occur once unless replace_all is set. "+
+			"The file calls of one turn apply in order, but one that needs a person's approval does not hold up the rest: "+
+			"put a call that depends on another's success in a later turn."),
+	newFileTool("delete", files.Write, deletePath,
+		"Delete a file, or a folder with all that is in it. If you copy it first, delete in a later turn: "+
+			"this call does not wait for one that needs a person's approval."),
 	newFileTool("glob", files.Read, globFiles, "Find files by name."),
 	newFileTool("grep", files.Read, grepFiles, "Find a text in files. The match is literal and case-sensitive."),
 }
@@ -67,7 +71,6 @@ func (a *Agent) fileTool(name string) *fileTool {
 func (a *Agent) fileTools() (tools []tool.Tool) {
 	for _, t := range fileTools {
 		bound := t.spec
-		bound.Version = a.config.Workspace // an approval is for a file in one place
 		bound.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) { return a.runFileTool(ctx, t, call) }
 		if a.config.DefaultTools {
 			tools = append(tools, bound)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -47,6 +48,25 @@ func jobInput(ctx context.Context, sub Subagent, job string) (graph.Update, erro
 		input = append(input, write)
 	}
 	return append(input, Messages.Add(llm.Message{ID: uuid.NewString(), Role: llm.Human, Text: job + forkNote, Extra: llm.Extra{Forked: true}})), nil
+}
+
+// shelvedFiles returns a copy of what was moved out of the conversation, for a
+// task that is given that conversation. An inline subagent shares those files.
+func (a *Agent) shelvedFiles(runtime Runtime, sub Subagent) (seed graph.Update, _ error) {
+	if sub.Mode != Fork || !sub.Agent.config.DefaultTools {
+		return nil, nil
+	}
+	store := runtime.Files.Stores(runtime.owner(a)).Thread
+	for _, folder := range []string{resultsFolder, historyFolder} {
+		found, err := store.Under(folder + "/")
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range slices.Sorted(maps.Keys(found)) {
+			seed = append(seed, Files.Put(path, found[path]))
+		}
+	}
+	return seed, nil
 }
 
 // OwnMessages leaves out the messages that a subagent was given as a copy of its supervisor's.

@@ -32,6 +32,9 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 	// person must first hear that it may have acted, and then decides on a retry.
 	if t.Idempotent || !call.InDoubt() {
 		version, asked = t.version, asked || gated
+		if a.fileTool(c.Name) != nil { // an approval is for a file in one place, which may be a caller's
+			version += fingerprint([]byte(a.workspace(runtime)))
+		}
 	}
 	if !asked {
 		return Decision{Type: Approve}, nil

@@ -84,7 +84,11 @@ func (a *Agent) startTask(ctx context.Context, callID string, sub Subagent, desc
 	if err != nil {
 		return "", err
 	}
-	id, err := runtime.Tasks.Start(ctx, callID, append(runtime.chain(a), sub.Agent), description, input)
+	shelved, err := a.shelvedFiles(runtime, sub)
+	if err != nil {
+		return "", err
+	}
+	id, err := runtime.Tasks.Start(ctx, callID, append(runtime.chain(a), sub.Agent), description, append(input, shelved...))
 	if err != nil {
 		return "", err
 	}
