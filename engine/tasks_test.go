@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -406,4 +407,21 @@ func TestATaskCallThatStartsAgainHasNoSecondEffect(t *testing.T) {
 	m.order(updateCall(id, "more"))
 	assert.Len(t, must(m.Tasks(m.ctx, m.thread)), 1)
 	assert.Len(t, m.runStatuses(id), 2)
+}
+
+func TestATasksSupersededCallThatReturnsLastWritesNothing(t *testing.T) {
+	m := newTeam(t, agent.UpdateInterrupt, 0)
+	m.worker.deaf, m.config.StopGrace = true, time.Millisecond
+	m.restart()
+	id := m.launch()
+	old := m.worker.next()
+	m.order(updateCall(id, "as a table"))
+	m.worker.next().say("table")
+	m.hears("success")
+
+	old.say("stale")
+	m.restart()
+	assert.Equal(t, []string{"human: the job", "human: as a table", "ai: table"}, m.lines(id))
+	assert.Equal(t, []engine.RunStatus{engine.RunStopped, engine.RunSuccess}, m.runStatuses(id))
+	assert.Len(t, m.notices(m.thread), 1)
 }
