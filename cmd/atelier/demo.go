@@ -24,7 +24,7 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			s.db = cmp.Or(s.db, defaultDB)
-			projects, err := demoProjects(cmd.Context(), s.db+"-projects", project.Options{Model: s.model})
+			projects, err := demoProjects(cmd.Context(), s.db+"-projects", project.Options{Model: s.model, DB: s.db})
 			if err != nil {
 				return err
 			}

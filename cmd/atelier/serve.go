@@ -32,7 +32,7 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			s.db = cmp.Or(s.db, filepath.Join(dir, project.StateDir, "atelier.db"))
-			p, err := project.Open(cmd.Context(), dir, project.Options{Model: s.model})
+			p, err := project.Open(cmd.Context(), dir, project.Options{Model: s.model, DB: s.db})
 			if err != nil {
 				return fmt.Errorf("cannot load the project:\n%w", err)
 			}

@@ -23,8 +23,10 @@ var (
 type project struct {
 	// dir is the folder as the user named it, and root its absolute path.
 	dir, root string
-	env       Env
-	override  llm.Model
+	// database is the absolute path of Options.DB, or "".
+	database string
+	env      Env
+	override llm.Model
 	// shared has the tools of tools/ by name. One whose file is faulty is zero.
 	shared map[string]tool.Tool
 

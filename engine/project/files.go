@@ -27,20 +27,44 @@ func (p *project) readFiles(root *value, d *definition) {
 	if config.Workspace == "" {
 		return
 	}
-	// A workspace around the project must not give away its keys, or let an agent lift its own gates unseen.
-	config.Permissions = slices.Concat(
-		p.guard(config.Workspace, files.Rule{Mode: files.Deny}, ".env", serversFile, StateDir),
-		config.Permissions,
-		p.guard(config.Workspace, files.Rule{Mode: files.Ask, Operations: []files.Operation{files.Write}}, AgentsDir, toolsDir))
+	// A workspace must not give away the project's keys, or let an agent lift its own gates unseen.
+	config.Permissions = slices.Concat(p.denyPrivate(config.Workspace), config.Permissions, p.askForSources(config.Workspace))
 }
 
 // looseRules warns of rules that a command can get round with no one looking.
-func (d *definition) looseRules() []string {
-	_, gated := d.config.Gates["execute"]
-	if d.rules == nil || gated || !slices.ContainsFunc(d.config.Tools, func(t tool.Tool) bool { return t.Name == "execute" && !t.Gated }) {
+func (p *project) looseRules(d *definition) []string {
+	if d.rules == nil {
 		return nil
 	}
-	return d.file.describe([]fault{{d.rules.line, "permissions bind only the file tools, and execute runs here without review; gate it, or put it in a sandbox"}})
+	shell := p.ungatedShell(d, map[*definition]bool{})
+	if shell == nil {
+		return nil
+	}
+	where := "here"
+	if shell != d {
+		where = "in the subagent " + shell.config.Name
+	}
+	return d.file.describe([]fault{{d.rules.line, "permissions bind only the file tools, and execute runs " + where + " without review; gate it, or put it in a sandbox"}})
+}
+
+// ungatedShell returns d or an agent below it that runs execute with no gate on the way, or nil.
+func (p *project) ungatedShell(d *definition, seen map[*definition]bool) *definition {
+	if d == nil || seen[d] {
+		return nil
+	}
+	seen[d] = true
+	if _, gated := d.config.Gates[execute]; gated {
+		return nil
+	}
+	if slices.ContainsFunc(d.config.Tools, func(t tool.Tool) bool { return t.Name == execute && !t.Gated }) {
+		return d
+	}
+	for _, sub := range d.subagents {
+		if found := p.ungatedShell(p.definitions[sub.name], seen); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 func (p *project) readWorkspace(v *value) string {
@@ -57,30 +81,6 @@ func (p *project) readWorkspace(v *value) string {
 		v.failf("the workspace %s is a file; name a folder, which need not exist yet", v.scalar)
 	}
 	return filepath.Clean(folder)
-}
-
-// guard returns a rule for those of the project's own files that lie in a workspace, if any do.
-func (p *project) guard(workspace string, rule files.Rule, names ...string) []files.Rule {
-	for _, name := range names {
-		own := filepath.Join(followed(p.root), name)
-		for _, place := range slices.Compact([]string{own, followed(own)}) {
-			if inner, err := filepath.Rel(followed(workspace), place); err == nil && inner != "." && filepath.IsLocal(inner) {
-				rule.Paths = append(rule.Paths, "/"+filepath.ToSlash(inner))
-			}
-		}
-	}
-	if len(rule.Paths) == 0 {
-		return nil
-	}
-	return []files.Rule{rule}
-}
-
-// followed returns a path without its symbolic links, or as it is if it does not exist.
-func followed(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return path
 }
 
 func readRules(v *value) (rules []files.Rule) {

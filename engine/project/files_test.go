@@ -1,6 +1,7 @@
 package project_test
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -46,4 +47,47 @@ func TestRulesBesideAnUngatedShellGetAWarning(t *testing.T) {
 	got := warnings(rules + "interrupt_on: {execute: false}")
 	require.Len(t, got, 1)
 	assert.Contains(t, got[0], "AGENTS.md:4: permissions bind only the file tools")
+}
+
+func TestRulesAboveASubagentsUngatedShellGetAWarning(t *testing.T) {
+	warnings := func(gate string) []string {
+		return project.Check(t.Context(), write(t, files{
+			bossFile:                front(model + "permissions: [{paths: [/a], mode: deny}]\nsubagents: [hand]\n" + gate),
+			"agents/hand/AGENTS.md": front("description: Runs.\nworkspace: ./work\ntools: [execute]\ninterrupt_on: {execute: false}"),
+		}), project.Options{}, true).Warnings
+	}
+	assert.Empty(t, warnings("interrupt_on: {execute: true}"))
+	got := warnings("")
+	require.Len(t, got, 1)
+	assert.Contains(t, got[0], "execute runs in the subagent hand without review")
+}
+
+func TestTheDatabaseAndItsSideFilesAreDeniedBeforeTheyExist(t *testing.T) {
+	dir := write(t, files{bossFile: front(model + "workspace: ./work\npermissions: [{paths: [/**], mode: allow}]")})
+	agents, err := project.Load(dir, project.Options{DB: filepath.Join(dir, "work/[data/app.db")})
+	require.NoError(t, err)
+	rules := agents[0].Config().Permissions
+	for _, suffix := range []string{"", "-wal", "-shm", ".lock"} {
+		assert.Equal(t, storage.Deny, storage.Decide(rules, storage.Read, "/[data/app.db"+suffix), suffix)
+	}
+	assert.Equal(t, storage.Allow, storage.Decide(rules, storage.Write, "/[data/notes.md"))
+}
+
+func TestAWorkspaceAmongTheAgentsGuardsTheirFiles(t *testing.T) {
+	for workspace, path := range map[string]string{"./agents": "/boss/AGENTS.md", "./agents/boss": "/AGENTS.md"} {
+		config := load(t, files{bossFile: front(model + "workspace: " + workspace)}, project.Options{})[0].Config()
+		assert.Equal(t, storage.Ask, storage.Decide(config.Permissions, storage.Write, path), workspace)
+	}
+}
+
+func TestAWorkspaceAroundTheProjectGuardsALinkedSkill(t *testing.T) {
+	dir := write(t, files{
+		bossFile:                   front(model + "workspace: ."),
+		"shared/invoices/SKILL.md": "---\nname: invoices\ndescription: Bills.\n---\n",
+	})
+	require.NoError(t, os.MkdirAll(filepath.Join(dir, "agents/boss/skills"), 0o700))
+	require.NoError(t, os.Symlink("../../../shared/invoices", filepath.Join(dir, "agents/boss/skills/invoices")))
+	agents, err := project.Load(dir, project.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, storage.Ask, storage.Decide(agents[0].Config().Permissions, storage.Write, "/shared/invoices/SKILL.md"))
 }

@@ -28,6 +28,8 @@ type Options struct {
 	// Model, as "provider:name", replaces every agent's model. A scripted
 	// model's file is then relative to the working directory.
 	Model string
+	// DB is the engine's database file, which the file tools are denied.
+	DB string
 }
 
 // Load returns the agents of the project in dir, sorted by name, subagents
@@ -50,6 +52,11 @@ func read(dir string, opts Options) *project {
 func (p *project) readAll(opts Options) (err error) {
 	if p.root, err = filepath.Abs(p.dir); err != nil {
 		return err
+	}
+	if opts.DB != "" {
+		if p.database, err = filepath.Abs(opts.DB); err != nil {
+			return err
+		}
 	}
 	for _, pattern := range projectFiles {
 		p.watch(filepath.Join(p.dir, pattern))

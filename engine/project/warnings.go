@@ -11,7 +11,7 @@ import (
 func (p *project) warnings() (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(p.definitions)) {
 		d := p.definitions[name]
-		lines = append(lines, d.looseRules()...)
+		lines = append(lines, p.looseRules(d)...)
 		described := map[string]string{}
 		for _, sub := range d.subagents {
 			below := p.definitions[sub.name]
