@@ -59,12 +59,12 @@ func TestAForkInsideASubagentDoesNotGetItsLaterEditBackFromASibling(t *testing.T
 	o.end()
 
 	head := must(o.Snapshot(o.ctx, o.thread, "")).ID
-	_, err := o.RunFrom(o.ctx, o.thread, o.modelTurn("left", 1)) // before its edit
+	_, err := o.RunFrom(o.ctx, o.thread, o.modelTurn("left")) // before its edit
 	require.ErrorIs(t, err, engine.ErrConflict)
 	require.ErrorContains(t, err, "a change to /f")
 	assert.Equal(t, head, must(o.Snapshot(o.ctx, o.thread, "")).ID)
 
-	must(o.RunFrom(o.ctx, o.thread, o.modelTurn("right", 1))) // nothing was built on this one's
+	must(o.RunFrom(o.ctx, o.thread, o.modelTurn("right"))) // nothing was built on this one's
 	o.right.next().call(editing("/f", "R", "R+right"))
 	o.right.next().say("done")
 	o.end()

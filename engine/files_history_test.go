@@ -157,11 +157,11 @@ func TestAForkHasTheFilesOfItsCheckpoint(t *testing.T) {
 	assert.Equal(t, map[string]string{"/f": "one two"}, d.stateFiles(oldHead))
 }
 
-// modelTurn returns a subagent's checkpoint before a model call, counting back from its newest.
-func (d *desk) modelTurn(name string, back int) string {
+// modelTurn returns a subagent's checkpoint before its last model call but one.
+func (d *desk) modelTurn(name string) string {
 	return slices.DeleteFunc(must(d.History(d.ctx, d.thread, engine.HistoryQuery{})), func(c engine.Checkpoint) bool {
 		return c.Agent != name || len(c.Next) == 0 || c.Next[0].Node != agent.ModelNode
-	})[back].ID
+	})[1].ID
 }
 
 func TestAForkInsideASubagentKeepsTheFilesOfTheCallsThatItKeeps(t *testing.T) {
@@ -174,7 +174,7 @@ func TestAForkInsideASubagentKeepsTheFilesOfTheCallsThatItKeeps(t *testing.T) {
 	o.left.next().say("done")
 	o.end()
 
-	must(o.RunFrom(o.ctx, o.thread, o.modelTurn("left", 1)))
+	must(o.RunFrom(o.ctx, o.thread, o.modelTurn("left")))
 	turn := o.left.next()
 	assert.Equal(t, []string{"/before", "/own", "/sibling"}, o.paths())
 	turn.call(writing("/instead", "x"))
@@ -182,7 +182,7 @@ func TestAForkInsideASubagentKeepsTheFilesOfTheCallsThatItKeeps(t *testing.T) {
 	o.end()
 	assert.Equal(t, []string{"/before", "/instead", "/own", "/sibling"}, o.paths())
 
-	must(o.RunFrom(o.ctx, o.thread, o.modelTurn("left", 1))) // a fork of the fork
+	must(o.RunFrom(o.ctx, o.thread, o.modelTurn("left"))) // a fork of the fork
 	o.left.next().say("nothing more")
 	o.end()
 	o.restart()
