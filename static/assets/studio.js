@@ -88,9 +88,17 @@
     if (matchMedia("(pointer: fine)").matches) box.focus({ preventScroll: true });
     if (!document.getElementById("transcript")) return;
     // The pane also shrinks, with the window or as the composer grows.
+    // A resize scrolls it too, before the observer hears, and that is not the reader's doing.
+    const size = () => `${scroller().clientWidth} ${scroller().clientHeight}`;
     let following = true;
-    scroller().addEventListener("scroll", () => { following = atEnd(scroller()); });
-    new ResizeObserver(() => following && toEnd()).observe(scroller());
+    let known = size();
+    scroller().addEventListener("scroll", () => {
+      if (size() === known) following = atEnd(scroller());
+    });
+    new ResizeObserver(() => {
+      known = size();
+      if (following) toEnd();
+    }).observe(scroller());
     toEnd();
   });
 })();
