@@ -39,7 +39,7 @@ func readFile(_ context.Context, c *fileCall, args readArgs) (tool.Result, error
 	if err != nil {
 		return tool.Result{}, err
 	}
-	file, err := parseText(data)
+	file, err := c.parseText(data)
 	if kind := http.DetectContentType(data); err != nil && slices.Contains(imageTypes, kind) {
 		if len(data) > maxImage {
 			return tool.Result{}, fmt.Errorf("the image has %d bytes, and a model takes at most %d: have it scaled down", len(data), maxImage)

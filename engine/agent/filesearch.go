@@ -160,7 +160,7 @@ func grepFiles(ctx context.Context, c *fileCall, args grepArgs) (tool.Result, er
 			return nil
 		}
 		data, readErr := c.tree.Read(name)
-		file, textErr := parseText(data)
+		file, textErr := c.parseText(data)
 		if readErr != nil || textErr != nil {
 			unread++
 			return nil

@@ -12,15 +12,17 @@ import (
 
 const byteOrderMark = "\uFEFF"
 
-// textFile is a file's text as a model sees it, with \n for every line end and no
-// byte order mark. Changes made through it leave both as the file had them.
+// textFile is a file's text as a model sees it, with \n for every line end, no byte
+// order mark and no secret. Changes made through it leave all three as the file had them.
 type textFile struct {
 	text string
+	// hidden are the placeholders in text that stand for secrets, in order.
+	hidden []hiddenSecret
 	// mark and raw are the file as it is. Its line end is that of its first line.
 	mark, raw, lineEnd string
 }
 
-func parseText(data []byte) (textFile, error) {
+func (c *fileCall) parseText(data []byte) (textFile, error) {
 	switch {
 	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), bytes.HasPrefix(data, []byte{0xfe, 0xff}):
 		return textFile{}, errors.New("it is UTF-16 text, and the file tools take only UTF-8: have it converted")
@@ -40,7 +42,7 @@ func parseText(data []byte) (textFile, error) {
 	case first < 0 && strings.Contains(f.raw, "\r"):
 		f.lineEnd = "\r"
 	}
-	f.text = f.plain(f.raw)
+	f.text, f.hidden = c.hide(f.plain(f.raw))
 	return f, nil
 }
 
@@ -64,11 +66,13 @@ func linesOf(text string) []string {
 }
 
 // rewrite returns the file with new content. Content that has a \r chooses its own line ends.
-func (f textFile) rewrite(content string) []byte {
-	if !strings.Contains(content, "\r") {
+func (f textFile) rewrite(content string) ([]byte, error) {
+	ownEnds := strings.Contains(content, "\r")
+	content, err := f.restore(content, 0, len(f.text))
+	if !ownEnds {
 		content = strings.ReplaceAll(content, "\n", f.lineEnd)
 	}
-	return []byte(f.mark + strings.TrimPrefix(content, f.mark))
+	return []byte(f.mark + strings.TrimPrefix(content, f.mark)), err
 }
 
 // replace returns the file after an edit, and how many places changed. Every
@@ -85,26 +89,38 @@ func (f textFile) replace(old, replacement string, all bool) (_ []byte, count in
 	case count > 1 && !all:
 		return nil, 0, fmt.Errorf("old_string is in it %d times. Add the text around the one that you mean, or set replace_all", count)
 	}
-	replacement = strings.ReplaceAll(replacement, "\n", f.lineEnd)
-	if size := len(f.raw) + count*(len(replacement)-len(old)); size > 2*files.MaxSize {
-		return nil, 0, files.ErrTooLarge // before it is built
-	}
-	edited, text, raw := []byte(f.mark), f.text, f.raw
-	// take moves on by n bytes of the text, and returns them as the file has them.
-	take := func(n int) (taken string) {
-		end := 0
+	edited, raw, done := []byte(f.mark), f.raw, 0
+	// take moves on to a place in the text, and returns what it passed as the file has it.
+	take := func(to int) (taken string) {
+		n, end := to-done, 0
+		for _, h := range f.hiddenIn(done, to) {
+			n += len(h.value) - len(h.placeholder)
+		}
 		for range n {
 			if strings.HasPrefix(raw[end:], "\r\n") {
 				end++
 			}
 			end++
 		}
-		taken, text, raw = raw[:end], text[n:], raw[end:]
+		taken, raw, done = raw[:end], raw[end:], to
 		return taken
 	}
 	for range count {
-		edited = append(append(edited, take(strings.Index(text, old))...), replacement...)
-		take(len(old))
+		start := done + strings.Index(f.text[done:], old)
+		end := start + len(old)
+		for _, h := range f.hiddenIn(start, end) {
+			if h.at < start || h.end() > end {
+				return nil, 0, fmt.Errorf("old_string matches a part of %s, which stands for a secret: take in all of it, or none", h.placeholder)
+			}
+		}
+		restored, err := f.restore(replacement, start, end)
+		if err != nil {
+			return nil, 0, err
+		}
+		edited = append(append(edited, take(start)...), strings.ReplaceAll(restored, "\n", f.lineEnd)...)
+		if take(end); len(edited) > files.MaxSize {
+			return nil, 0, files.ErrTooLarge // before the rest is built
+		}
 	}
 	return append(edited, raw...), count, nil
 }

@@ -114,8 +114,8 @@ func writeFile(ctx context.Context, c *fileCall, args writeArgs) (tool.Result, e
 			if !errors.Is(err, fs.ErrNotExist) {
 				verb = "Replaced"
 			}
-			if old, textErr := parseText(data); err == nil && textErr == nil {
-				return old.rewrite(args.Content), nil
+			if old, textErr := c.parseText(data); err == nil && textErr == nil {
+				return old.rewrite(args.Content)
 			}
 			return []byte(args.Content), nil
 		})
@@ -138,7 +138,7 @@ func editFile(ctx context.Context, c *fileCall, args editArgs) (tool.Result, err
 			if err != nil {
 				return nil, err
 			}
-			old, err := parseText(data)
+			old, err := c.parseText(data)
 			if err == nil {
 				data, count, err = old.replace(args.Old, args.New, args.All)
 			}

@@ -38,9 +38,9 @@ func Likely(name, value string) bool {
 
 // Masker puts ${NAME} where a text repeats a variable's value. The zero Masker masks nothing.
 type Masker struct {
-	// pattern has one group for each of names.
-	pattern *regexp.Regexp
-	names   []string
+	// pattern has one group for each of placeholders.
+	pattern      *regexp.Regexp
+	placeholders []string
 	// cues holds a piece of each secret that no escaping changes. Looking for them first is far quicker.
 	cues []string
 }
@@ -61,7 +61,7 @@ func New(vars map[string]string) Masker {
 	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 	for _, secret := range slices.SortedFunc(maps.Keys(owners), longestFirst) {
 		groups = append(groups, "("+spellings(secret)+")")
-		m.names = append(m.names, owners[secret])
+		m.placeholders = append(m.placeholders, "${"+owners[secret]+"}")
 		m.cues = append(m.cues, slices.MaxFunc(append(plainRun.FindAllString(secret, -1), ""), func(a, b string) int { return len(a) - len(b) }))
 	}
 	m.pattern = regexp.MustCompile(strings.Join(groups, "|"))
@@ -117,6 +117,9 @@ func spellings(secret string) string {
 			percent += `|\+`
 		}
 		fmt.Fprintf(&pattern, `(?:(?i:%s|\\u%04x|&#0*%[2]d;|&#x0*%[2]x;|&(?:amp|lt|gt|quot|apos);)|\\*%s)`, percent, r, plain)
+		if r == '\r' { // which a reader of text drops
+			pattern.WriteString("?")
+		}
 	}
 	return pattern.String()
 }
@@ -124,21 +127,46 @@ func spellings(secret string) string {
 // Mask masks the whole of text.
 func (m Masker) Mask(text string) string { return m.MaskStart(text, len(text)) }
 
+// Match is a secret in a text, from byte Start up to End.
+type Match struct {
+	Start, End int
+	// Placeholder is the ${NAME} that masks it.
+	Placeholder string
+}
+
+// Find returns the secrets in a text, in order.
+func (m Masker) Find(text string) (found []Match) {
+	if !slices.ContainsFunc(m.cues, func(cue string) bool { return strings.Contains(text, cue) }) {
+		return nil
+	}
+	for _, match := range m.pattern.FindAllStringSubmatchIndex(text, -1) {
+		start, end := match[0], match[1]
+		// A value such as PASSWORD is also a part of a placeholder, which a second masking must leave whole.
+		masked := slices.ContainsFunc(m.placeholders, func(placeholder string) bool {
+			at := strings.Index(placeholder, text[start:end])
+			return at >= 0 && at <= start && strings.HasPrefix(text[start-at:], placeholder)
+		})
+		if group := slices.IndexFunc(match[2:], func(at int) bool { return at >= 0 }) / 2; !masked {
+			found = append(found, Match{start, end, m.placeholders[group]})
+		}
+	}
+	return found
+}
+
 // MaskStart masks the first limit bytes of text, and drops the rest.
 func (m Masker) MaskStart(text string, limit int) string {
 	limit = min(limit, len(text))
-	if !slices.ContainsFunc(m.cues, func(cue string) bool { return strings.Contains(text, cue) }) {
-		return text[:limit]
-	}
 	var masked strings.Builder
 	done := 0
-	for _, match := range m.pattern.FindAllStringSubmatchIndex(text, -1) {
-		if match[0] >= limit {
+	for _, match := range m.Find(text) {
+		if match.Start >= limit {
 			break
 		}
-		group := slices.IndexFunc(match[2:], func(at int) bool { return at >= 0 }) / 2
-		masked.WriteString(text[done:match[0]] + "${" + m.names[group] + "}")
-		done = match[1]
+		masked.WriteString(text[done:match.Start] + match.Placeholder)
+		done = match.End
+	}
+	if done == 0 {
+		return text[:limit]
 	}
 	return masked.String() + text[min(done, limit):limit]
 }
