@@ -64,6 +64,16 @@ func TestADeniedPathIsRefusedAndLeftOutOfSearches(t *testing.T) {
 		d.all(listing("/a"), listing("/a/secrets"), using("glob", fileArgs{"pattern": "*"}), using("grep", fileArgs{"pattern": "word"})))
 }
 
+func TestEditFileTellsNothingOfAFileThatMayNotBeRead(t *testing.T) {
+	d := newDesk(t, agent.Config{
+		Workspace:   folderWith(t, map[string]string{"pay": "ann: 5200"}),
+		Permissions: []files.Rule{pathRule(files.Deny, "/pay", files.Read)},
+	})
+	for _, guess := range []string{"ann: 4", "ann: 5"} {
+		assert.Contains(t, d.one(editing("/pay", guess, guess)), "a rule denies")
+	}
+}
+
 func TestARuleThatAsksRaisesAReview(t *testing.T) {
 	d := newDesk(t, agent.Config{
 		Workspace:   folderWith(t, map[string]string{"a/hr/pay": "word", "open": "word"}),

@@ -1,12 +1,14 @@
 package engine_test
 
 import (
+	"bytes"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"atelier/engine"
 	"atelier/engine/agent"
 	"atelier/engine/llm"
 )
@@ -70,4 +72,18 @@ func TestAChangeRestoresOnlyTheSecretsThatTheFileHeld(t *testing.T) {
 			assert.Equal(t, c.after, d.content("/f"))
 		})
 	}
+}
+
+func TestAKeyInAMemoryFileStaysOutOfThePromptAndTheDatabase(t *testing.T) {
+	const key = "sk-live-987654321"
+	d := newDesk(t, agent.Config{
+		Workspace: folderWith(t, map[string]string{"NOTES.md": "Deploy with " + key}),
+		Memory:    []string{"/NOTES.md"}, Secrets: map[string]string{"API_KEY": key},
+	})
+	d.send(d.thread, "hello", engine.Enqueue)
+	turn := d.model.next()
+	assert.Contains(t, turn.System, "Deploy with ${API_KEY}")
+	turn.say("hello")
+	d.rests(d.thread, engine.ThreadIdle)
+	assert.False(t, bytes.Contains(d.file(), []byte(key)), "in the database")
 }

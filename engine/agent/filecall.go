@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -12,7 +11,6 @@ import (
 
 	"atelier/engine/files"
 	"atelier/engine/graph"
-	"atelier/engine/llm"
 	"atelier/engine/tool"
 )
 
@@ -25,8 +23,6 @@ const maxListed = 20
 // toolChange names the change of a file tool, as FileChange.Name.
 const toolChange = "tool"
 
-var errDenied = errors.New("a rule denies you this. Do not try another way to it")
-
 // fileCall is one use of a file tool, on the path that its arguments name.
 type fileCall struct {
 	tool.Call
@@ -36,9 +32,13 @@ type fileCall struct {
 	path    string
 	// tree is for reading.
 	tree files.Backend
-	// tasks has the tasks' files by where they are mounted, and taskRules their agents' rules.
-	tasks     map[string]files.Backend
-	taskRules map[string][]files.Rule
+	// mounts are the folders of the tree that are not in its root's backend.
+	mounts []string
+	// tasks has the tasks' files by where they are mounted, and workers their agents.
+	tasks   map[string]files.Backend
+	workers map[string]*Agent
+	// disks is nil until a rule needs it.
+	disks *diskMap
 }
 
 func (a *Agent) newFileCall(ctx context.Context, t *fileTool, call tool.Call) (_ *fileCall, err error) {
@@ -61,9 +61,17 @@ func (a *Agent) newFileCall(ctx context.Context, t *fileTool, call tool.Call) (_
 	return c, err
 }
 
+// reader reads the agent's files outside any tool call, without its tasks' files.
+func (a *Agent) reader(runtime Runtime, stores Stores) *fileCall {
+	c := &fileCall{tool: &fileTool{ops: reads}, agent: a, runtime: runtime}
+	c.tree = c.treeOn(stores)
+	return c
+}
+
 func (c *fileCall) treeOn(stores Stores) files.Backend {
 	base, mounts := c.agent.layout(c.runtime, stores)
 	maps.Copy(mounts, c.tasks)
+	c.mounts = slices.Collect(maps.Keys(mounts))
 	return files.Route(base, mounts)
 }
 
@@ -74,11 +82,11 @@ func (c *fileCall) mountTasks(ctx context.Context) error {
 		return nil
 	}
 	tasks, err := c.runtime.Tasks.List(ctx)
-	c.tasks, c.taskRules = map[string]files.Backend{}, map[string][]files.Rule{}
+	c.tasks, c.workers = map[string]files.Backend{}, map[string]*Agent{}
 	for _, task := range tasks {
 		at, own := path.Join(tasksFolder, task.ID), files.Stored(c.runtime.Files.TaskFiles(task.ID), "/")
 		if worker := inline[0].member(task.Agent); worker != nil {
-			if c.taskRules[at] = worker.config.Permissions; worker.config.Workspace != "" {
+			if c.workers[at] = worker; worker.config.Workspace != "" {
 				own = files.Disk(worker.config.Workspace)
 			}
 		}
@@ -119,85 +127,6 @@ func under(name string, folders ...string) bool {
 		_, inside := files.Within(folder, name)
 		return inside
 	})
-}
-
-func (c *fileCall) ruled() bool {
-	for _, rules := range c.taskRules {
-		if len(rules) > 0 {
-			return true
-		}
-	}
-	return slices.ContainsFunc(c.runtime.chain(c.agent), func(a *Agent) bool { return len(a.config.Permissions) > 0 })
-}
-
-// modeAt returns the strictest of what each agent's rules say of the call's
-// operation on a path, under every name that the path has.
-func (c *fileCall) modeAt(name string) files.Mode {
-	mode, op := files.Allow, c.tool.op
-	// What was moved out of the conversation stays as readable as it was there.
-	if !c.ruled() || (op == files.Read && under(name, resultsFolder, historyFolder)) {
-		return mode
-	}
-	names := []string{name}
-	// A link that cannot be followed cannot be used either, only deleted.
-	for _, alias := range [][2]string{{name, ""}, {path.Dir(name), path.Base(name)}} {
-		if target, err := c.tree.Resolve(alias[0]); err == nil {
-			names = append(names, path.Join(target, alias[1]))
-		}
-	}
-	for _, name := range names {
-		for at, rules := range c.taskRules {
-			if inner, inside := files.Within(at, name); inside {
-				names, mode = append(names, inner), files.Stricter(mode, files.Decide(rules, op, inner))
-			}
-		}
-	}
-	for _, link := range c.runtime.chain(c.agent) {
-		for _, name := range names {
-			mode = files.Stricter(mode, files.Decide(link.config.Permissions, op, name))
-		}
-	}
-	return mode
-}
-
-// mode returns what the rules say of the call. To delete a folder is to delete all that is in it.
-func (c *fileCall) mode() (files.Mode, error) {
-	mode := c.modeAt(c.path)
-	if c.tool.spec.Name != "delete" || !c.ruled() {
-		return mode, nil
-	}
-	if entry, _ := c.tree.Stat(c.path); !entry.Dir { // an error is the deletion's to report
-		return mode, nil
-	}
-	err := files.Walk(c.tree, c.path, func(name string, _ files.Entry) error {
-		mode = files.Stricter(mode, c.modeAt(name))
-		return nil
-	})
-	return mode, err
-}
-
-// permitted refuses what is denied. A call that asks has been reviewed by now.
-func (c *fileCall) permitted() error {
-	mode, err := c.mode()
-	if mode == files.Deny {
-		return errDenied
-	}
-	return err
-}
-
-// ruleAsks reports whether a rule on paths gates a call, and why that is in doubt.
-func (a *Agent) ruleAsks(ctx context.Context, call llm.ToolCall) (_ bool, doubt error) {
-	t := a.fileTool(call.Name)
-	if t == nil {
-		return false, nil
-	}
-	c, err := a.newFileCall(ctx, t, tool.Call{Args: call.Args})
-	if c == nil { // its path is refused
-		return false, nil
-	}
-	mode, modeErr := c.mode()
-	doubt = errors.Join(err, modeErr)
-	return mode == files.Ask || doubt != nil, doubt
 }
 
 func (c *fileCall) onDisk(name string) bool {

@@ -107,8 +107,7 @@ type FileView struct {
 // ViewFiles returns the files of a thread whose agent ends the chain, after its supervisors.
 func ViewFiles(chain []*Agent, stores Stores) FileView {
 	last := len(chain) - 1
-	c := &fileCall{tool: &fileTool{op: files.Read}, agent: chain[last], runtime: Runtime{Delegators: chain[:last], Supervisors: last}}
-	c.tree = c.treeOn(stores)
+	c := chain[last].reader(Runtime{Delegators: chain[:last], Supervisors: last}, stores)
 	return FileView{c.tree, func(path string) bool { return c.onDisk(path) && c.modeAt(path) == files.Deny }}
 }
 

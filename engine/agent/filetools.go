@@ -16,13 +16,22 @@ import (
 // fileTool is one of the file tools, before it belongs to an agent.
 type fileTool struct {
 	spec tool.Tool
-	op   files.Operation
+	ops  []files.Operation
 	run  func(context.Context, *fileCall) (tool.Result, error)
 }
 
-func newFileTool[Args any](name string, op files.Operation, run func(context.Context, *fileCall, Args) (tool.Result, error), description string) *fileTool {
-	t := &fileTool{spec: tool.New[Args](name, description, nil), op: op}
-	t.spec.Idempotent = op == files.Read
+// What a file tool may need of the rules. An edit's outcome tells what the file holds.
+var (
+	reads  = []files.Operation{files.Read}
+	writes = []files.Operation{files.Write}
+	edits  = []files.Operation{files.Read, files.Write}
+)
+
+func (t *fileTool) writes() bool { return slices.Contains(t.ops, files.Write) }
+
+func newFileTool[Args any](name string, ops []files.Operation, run func(context.Context, *fileCall, Args) (tool.Result, error), description string) *fileTool {
+	t := &fileTool{spec: tool.New[Args](name, description, nil), ops: ops}
+	t.spec.Idempotent = !t.writes()
 	t.run = func(ctx context.Context, c *fileCall) (tool.Result, error) {
 		var args Args
 		if err := json.Unmarshal(c.Args, &args); err != nil {
@@ -34,21 +43,21 @@ func newFileTool[Args any](name string, op files.Operation, run func(context.Con
 }
 
 var fileTools = []*fileTool{
-	newFileTool("ls", files.Read, listFolder,
+	newFileTool("ls", reads, listFolder,
 		"List a folder of your files. Paths start at /, the root of your workspace. Files under /memories/ last across conversations."),
-	newFileTool("read_file", files.Read, readFile,
+	newFileTool("read_file", reads, readFile,
 		"Read a text file or look at an image. Each line comes after its number and two spaces, which are not part of the file."),
-	newFileTool("write_file", files.Write, writeFile,
+	newFileTool("write_file", writes, writeFile,
 		"Create a text file, with its folders, or replace all of one. To change part of a file, use edit_file."),
-	newFileTool("edit_file", files.Write, editFile,
+	newFileTool("edit_file", edits, editFile,
 		"Replace an exact piece of a text file, which must occur once unless replace_all is set. "+
 			"The file calls of one turn apply in order, but one that needs a person's approval does not hold up the rest: "+
 			"put a call that depends on another's success in a later turn."),
-	newFileTool("delete", files.Write, deletePath,
+	newFileTool("delete", writes, deletePath,
 		"Delete a file, or a folder with all that is in it. If you copy it first, delete in a later turn: "+
 			"this call does not wait for one that needs a person's approval."),
-	newFileTool("glob", files.Read, globFiles, "Find files by name."),
-	newFileTool("grep", files.Read, grepFiles, "Find a text in files. The match is literal and case-sensitive."),
+	newFileTool("glob", reads, globFiles, "Find files by name."),
+	newFileTool("grep", reads, grepFiles, "Find a text in files. The match is literal and case-sensitive."),
 }
 
 // FileToolNames lists the file tools, which Config.DefaultTools adds.

@@ -1,12 +1,12 @@
 package agent
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
+	"syscall"
 
 	"atelier/engine/files"
 	"atelier/engine/llm"
@@ -24,7 +24,7 @@ const (
 )
 
 // unreadable are the reasons for which a memory file is passed over, with a note.
-var unreadable = []error{files.ErrFolder, files.ErrNotFolder, files.ErrTooLarge, files.ErrOutside, fs.ErrPermission}
+var unreadable = []error{files.ErrFolder, files.ErrNotFolder, files.ErrNotFile, files.ErrTooLarge, files.ErrOutside, syscall.ELOOP, fs.ErrPermission}
 
 func (a *Agent) checkMemory() error {
 	for i, name := range a.config.Memory {
@@ -39,16 +39,13 @@ func (a *Agent) checkMemory() error {
 }
 
 // memoryPrompt quotes the agent's memory files, or is empty if it names none.
-func (a *Agent) memoryPrompt(ctx context.Context, model llm.Model) (string, error) {
+func (a *Agent) memoryPrompt(runtime Runtime) (string, error) {
 	if len(a.config.Memory) == 0 {
 		return "", nil
 	}
-	tree, err := a.readFiles(ctx)
-	if err != nil {
-		return "", err
-	}
+	c := a.reader(runtime, runtime.Files.Stores(runtime.owner(a)))
 	room := maxMemoryBytes
-	if window := llm.SettingsOf(model).ContextWindow; window > 0 {
+	if window := llm.SettingsOf(a.model(runtime)).ContextWindow; window > 0 {
 		room = min(room, window) // a quarter of it, at four bytes a token
 	}
 	prompt := memoryIntro
@@ -56,7 +53,7 @@ func (a *Agent) memoryPrompt(ctx context.Context, model llm.Model) (string, erro
 		prompt += memoryUse
 	}
 	for _, name := range a.config.Memory {
-		text, err := recall(tree, name, room/len(a.config.Memory))
+		text, err := c.recall(name, room/len(a.config.Memory))
 		if err != nil {
 			return "", fmt.Errorf("read the memory file %s: %w", name, err)
 		}
@@ -66,8 +63,12 @@ func (a *Agent) memoryPrompt(ctx context.Context, model llm.Model) (string, erro
 }
 
 // recall returns a memory file's text, or a note in its place.
-func recall(tree fs.FS, name string, room int) (string, error) {
-	text, err := readText(tree, name[1:])
+func (c *fileCall) recall(name string, room int) (string, error) {
+	if c.modeAt(name) == files.Deny {
+		return "[A rule denies you this file.]", nil
+	}
+	text, err := readText(files.FS(c.tree), name[1:])
+	text, _ = c.hide(text)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "[This file does not exist yet.]", nil

@@ -35,7 +35,7 @@ func (a *Agent) system(ctx context.Context) (string, error) {
 	if text, found := made.byAgent[a]; found {
 		return text, nil
 	}
-	memory, err := a.memoryPrompt(ctx, a.model(runtime))
+	memory, err := a.memoryPrompt(runtime)
 	if err != nil {
 		return "", err
 	}

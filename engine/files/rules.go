@@ -24,7 +24,7 @@ type Operation string
 
 // The operations.
 const (
-	Read  Operation = "read"  // ls, read_file, glob and grep
+	Read  Operation = "read"  // ls, read_file, glob, grep and edit_file
 	Write Operation = "write" // write_file, edit_file and delete
 )
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"atelier/engine/files"
+	"atelier/engine/internal/hostpath"
 )
 
 // sources match what defines the agents. Each may be a link to somewhere else.
@@ -35,7 +36,7 @@ func (p *project) askForSources(workspace string) []files.Rule {
 		names = append(names, matches...)
 	}
 	rule, places := files.Rule{Mode: files.Ask, Operations: []files.Operation{files.Write}}, p.places(names...)
-	if holds(places, followed(workspace)) {
+	if holds(places, hostpath.Followed(workspace)) {
 		rule.Paths = []string{"/"}
 		return []files.Rule{rule}
 	}
@@ -52,14 +53,14 @@ func (p *project) places(names ...string) (places []string) {
 
 // bothEnds returns where a file is, and where it leads if it is a link.
 func bothEnds(path string) []string {
-	return slices.Compact([]string{filepath.Join(followed(filepath.Dir(path)), filepath.Base(path)), followed(path)})
+	return slices.Compact([]string{filepath.Join(hostpath.Followed(filepath.Dir(path)), filepath.Base(path)), hostpath.Followed(path)})
 }
 
 var wildcard = regexp.MustCompile(`[*?[\]{}\\]`)
 
 // ruleFor returns a rule for those of the places that lie in a workspace, if any do.
 func ruleFor(workspace string, rule files.Rule, places []string) []files.Rule {
-	workspace = followed(workspace)
+	workspace = hostpath.Followed(workspace)
 	var covered []string
 	for _, place := range places {
 		inner, err := filepath.Rel(workspace, place)
@@ -85,15 +86,4 @@ func holds(places []string, path string) bool {
 		inner, err := filepath.Rel(place, path)
 		return err == nil && filepath.IsLocal(inner)
 	})
-}
-
-// followed returns a path without symbolic links, as far as it exists.
-func followed(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(followed(parent), filepath.Base(path))
-	}
-	return path
 }
