@@ -57,7 +57,7 @@ func (a *Agent) newFileCall(ctx context.Context, t *fileTool, call tool.Call) (_
 		return nil, err
 	}
 	err = c.mountTasks(ctx)
-	c.tree = c.treeOn(c.runtime.Files.Stores(c.runtime.owner(a)))
+	c.tree = c.treeOn(c.runtime.stores(a))
 	return c, err
 }
 

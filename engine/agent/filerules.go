@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -34,27 +33,29 @@ type diskView struct {
 
 func (c *fileCall) mapDisks() *diskMap {
 	m := &diskMap{workspaces: map[string]string{}}
-	if folder := c.agent.workspace(c.runtime); folder != "" {
-		m.workspaces["/"] = hostpath.Followed(folder)
-	}
 	for at, worker := range c.workers {
 		if folder := worker.config.Workspace; folder != "" {
 			m.workspaces[at] = hostpath.Followed(folder)
-			m.addViews(folder, worker.config.Permissions)
+			m.addViews(m.workspaces[at], worker.config.Permissions)
 		}
 	}
-	var folder string
+	var root string
 	for _, link := range c.runtime.chain(c.agent) {
-		if folder = cmp.Or(link.config.Workspace, folder); folder != "" {
-			m.addViews(folder, link.config.Permissions)
+		if folder := link.config.Workspace; folder != "" {
+			root = hostpath.Followed(folder)
 		}
+		if root != "" {
+			m.addViews(root, link.config.Permissions)
+		}
+	}
+	if c.agent.workspace(c.runtime) != "" { // then it is the last one in the chain
+		m.workspaces["/"] = root
 	}
 	return m
 }
 
-// addViews adds a workspace, and each link in it that a rule spells out.
-func (m *diskMap) addViews(workspace string, rules []files.Rule) {
-	root := hostpath.Followed(workspace)
+// addViews adds a workspace by its followed path, and each link in it that a rule spells out.
+func (m *diskMap) addViews(root string, rules []files.Rule) {
 	m.views = append(m.views, diskView{rules, "/", root})
 	for _, rule := range rules {
 		for _, pattern := range rule.Paths {

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 
@@ -57,6 +56,9 @@ func (r Runtime) inline(a *Agent) []*Agent { return r.chain(a)[r.Supervisors:] }
 // owner names the agent whose memories a team shares.
 func (r Runtime) owner(a *Agent) string { return r.chain(a)[0].Name() }
 
+// stores returns the stores of the running agent a.
+func (r Runtime) stores(a *Agent) Stores { return r.Files.Stores(r.owner(a)) }
+
 // workspace returns the folder that has the running agent's files: its own, or
 // else its nearest inline caller's. It is "" if they are in the thread's state.
 func (a *Agent) workspace(runtime Runtime) string {
@@ -85,16 +87,6 @@ func (a *Agent) layout(runtime Runtime, stores Stores) (base files.Backend, moun
 		return files.Disk(folder), mounts
 	}
 	return files.Stored(stores.Thread, "/"), mounts
-}
-
-// readFiles returns the running agent's files as they are now, whether or not it
-// has the file tools. No rule applies. Names have no leading slash.
-func (a *Agent) readFiles(ctx context.Context) (fs.FS, error) {
-	runtime, err := runtimeOf(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return files.FS(files.Route(a.layout(runtime, runtime.Files.Stores(runtime.owner(a))))), nil
 }
 
 // FileView is a thread's files, for a person to read.

@@ -43,7 +43,7 @@ func (a *Agent) memoryPrompt(runtime Runtime) (string, error) {
 	if len(a.config.Memory) == 0 {
 		return "", nil
 	}
-	c := a.reader(runtime, runtime.Files.Stores(runtime.owner(a)))
+	c := a.reader(runtime, runtime.stores(a))
 	room := maxMemoryBytes
 	if window := llm.SettingsOf(a.model(runtime)).ContextWindow; window > 0 {
 		room = min(room, window) // a quarter of it, at four bytes a token

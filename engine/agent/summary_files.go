@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"atelier/engine/llm"
@@ -45,10 +44,7 @@ func (t *turn) shelveLongMessages(ctx context.Context) {
 				continue
 			}
 			path := fmt.Sprintf("%s/message-%.12s.md", historyFolder, fingerprint([]byte(m.Text)))
-			tree, err := t.agent.readFiles(ctx)
-			if err == nil {
-				_, err = fs.Stat(tree, path[1:])
-			}
+			_, err := t.agent.reader(t.runtime, t.runtime.stores(t.agent)).tree.Stat(path)
 			if err != nil && saveFile(ctx, t.call.ID, path, asText(m.Text)) != nil {
 				continue
 			}
