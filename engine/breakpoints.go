@@ -30,12 +30,12 @@ func (e *Engine) encodeBreakpoints(top string, b graph.Breakpoints) (string, err
 }
 
 // withBreakpoints adds a run's breakpoints to its context.
-func withBreakpoints(ctx context.Context, run models.Run) (context.Context, error) {
-	if run.Breakpoints == "" {
+func (w *worker) withBreakpoints(ctx context.Context) (context.Context, error) {
+	if w.run.Breakpoints == "" {
 		return ctx, nil
 	}
 	var b graph.Breakpoints
-	err := json.Unmarshal([]byte(run.Breakpoints), &b)
+	err := json.Unmarshal([]byte(w.run.Breakpoints), &b)
 	return graph.WithBreakpoints(ctx, b), err
 }
 

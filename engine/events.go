@@ -4,8 +4,49 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"time"
 
+	"atelier/engine/llm"
 	"atelier/models"
+)
+
+// Event is an entry in a thread's log.
+type Event struct {
+	// ID counts from 1 within the thread, without gaps.
+	ID   int64     `json:"-"`
+	Type EventType `json:"-"`
+	At   time.Time `json:"-"`
+
+	// Subject is the id of the run, checkpoint, call, request or task that the event is about.
+	Subject string `json:"subject"`
+	// Namespace is set for what happens inside an inline subagent.
+	Namespace string `json:"ns,omitempty"`
+	// Status is the subject's new status.
+	Status string `json:"status,omitempty"`
+	Node   string `json:"node,omitempty"`
+	Label  string `json:"label,omitempty"`
+	Error  string `json:"error,omitempty"`
+	// MessageID is the reply that Chunks add to, or that a retry withdraws.
+	MessageID string      `json:"message,omitempty"`
+	Model     string      `json:"model,omitempty"`
+	Chunks    []llm.Chunk `json:"chunks,omitempty"`
+	Retry     *llm.Retry  `json:"retry,omitempty"`
+	Progress  string      `json:"progress,omitempty"`
+}
+
+// EventType says what an event's Subject is, and what happened to it.
+type EventType string
+
+// The types of event.
+const (
+	EventRun        EventType = "run"        // a run has a new RunStatus
+	EventCheckpoint EventType = "checkpoint" // a checkpoint was saved
+	EventCall       EventType = "call"       // a call has a new CallStatus
+	EventTokens     EventType = "tokens"     // a call's reply grew
+	EventRetry      EventType = "retry"      // a call's reply failed, and is asked for again
+	EventProgress   EventType = "progress"   // a call says how far it has come
+	EventRequest    EventType = "request"    // a request has a new RequestStatus
+	EventTask       EventType = "task"       // a task of this thread has a new TaskStatus
 )
 
 // Events returns up to limit of a thread's events after the one with the given

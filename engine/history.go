@@ -2,10 +2,36 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"atelier/engine/graph"
 	"atelier/models"
 )
+
+// Checkpoint is a saved point in a thread's history.
+type Checkpoint struct {
+	ID       string
+	ParentID string
+	RunID    string
+	// Namespace is empty for the thread's own agent, and set inside an inline subagent.
+	Namespace string
+	Agent     string
+	Step      int
+	Source    graph.Source
+	// Next lists the calls of the step that starts here. It is empty at an end.
+	Next []graph.Target
+	// Head marks where the thread stands now.
+	Head      bool
+	CreatedAt time.Time
+}
+
+// Snapshot is the state at a checkpoint.
+type Snapshot struct {
+	Checkpoint
+	// State is as the checkpoint saved it. When the snapshot is of the thread's
+	// present, it also has the results of the calls that have finished since.
+	State graph.State
+}
 
 // HistoryQuery chooses checkpoints. Its zero value chooses all.
 type HistoryQuery struct {

@@ -161,7 +161,7 @@ func (w *worker) execute(again bool) error {
 		return setbackError{fmt.Errorf("this task takes its gates from its supervisors, but %w", err)}
 	}
 	ctx := agent.WithRuntime(graph.WithRunContext(w.ctx, w.context), agent.Runtime{Log: w, Tasks: w, Budget: purse{w}, Files: w, Delegators: delegators, Supervisors: len(delegators)})
-	if ctx, err = withBreakpoints(ctx, w.run); err != nil {
+	if ctx, err = w.withBreakpoints(ctx); err != nil {
 		return err
 	}
 	switch {

@@ -73,6 +73,7 @@ func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.
 	b.see(".instruction", "exactly two sentences")
 	b.node("model", "running")
 	b.shot("briefs-3-task")
+	b.inspect("briefs")
 	b.click(".tabs a", "History")
 	b.see(".run", "Run 1", "stopped")
 	b.see(".run", "Run 2", "running")

@@ -7,7 +7,6 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -228,6 +226,12 @@ func (b *tab) pressEnter() {
 	}
 }
 
+// press sends keys to whatever has the focus.
+func (b *tab) press(keys string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(keys))
+}
+
 // send types a message, presses Enter, and waits to see it in the conversation.
 func (b *tab) send(text string) {
 	b.t.Helper()
@@ -280,23 +284,4 @@ func (b *tab) pendingID() string {
 func (b *tab) threadID() string {
 	b.t.Helper()
 	return b.await(`location.pathname.match(/threads\/([^/]+)$/)?.[1]`)
-}
-
-// shot saves the page in both themes, if ATELIER_SCREENSHOTS names a folder.
-func (b *tab) shot(name string) {
-	b.t.Helper()
-	dir := os.Getenv("ATELIER_SCREENSHOTS")
-	if dir == "" {
-		return
-	}
-	require.NoError(b.t, os.MkdirAll(dir, 0o750))
-	for _, theme := range []string{"dark", "light"} {
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}, {Name: "prefers-reduced-motion", Value: "reduce"}},
-		})
-		require.NoError(b.t, err)
-		png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		require.NoError(b.t, err)
-		require.NoError(b.t, os.WriteFile(filepath.Join(dir, name+"-"+theme+".png"), png, 0o600))
-	}
 }

@@ -15,7 +15,9 @@ type Thread struct {
 	Metadata string // a JSON object
 	// Context is that of the last input.
 	Context string
-	Status  string
+	// Breakpoints hold for all of the thread's runs, as JSON.
+	Breakpoints string
+	Status      string
 	// Outcome and Error are the status and error of the latest run to have ended.
 	Outcome string
 	Error   string
@@ -77,34 +79,6 @@ func (r Reader) RootThreads(agent string, before int64, limit int) ([]Thread, er
 // BusyThreads returns the threads with a run that is active or queued.
 func (r Reader) BusyThreads() ([]Thread, error) {
 	return all[Thread](r.db.Where("status = 'busy'").Order("id"))
-}
-
-// Task is a task's thread with a summary of its runs.
-type Task struct {
-	Thread     `gorm:"embedded"`
-	ParentUUID string
-	Runs       int
-	LastRun    string
-}
-
-const selectTasks = `SELECT t.*, p.uuid AS parent_uuid,
-	(SELECT count(*) FROM runs WHERE thread_id = t.id) AS runs,
-	(SELECT uuid FROM runs WHERE thread_id = t.id ORDER BY id DESC LIMIT 1) AS last_run
-	FROM threads t JOIN threads p ON p.id = t.parent_id `
-
-// Tasks returns a thread's own tasks, oldest first.
-func (r Reader) Tasks(parentID int64) ([]Task, error) {
-	return all[Task](r.db.Raw(selectTasks+"WHERE t.parent_id = ? ORDER BY t.id", parentID))
-}
-
-// Task returns a task by its public id.
-func (r Reader) Task(uuid string) (Task, error) {
-	return one[Task](r.db.Raw(selectTasks+"WHERE t.uuid = ?", uuid))
-}
-
-// HasTaskIn reports whether one of a thread's own tasks has one of the statuses.
-func (r Reader) HasTaskIn(parentID int64, statuses ...string) (bool, error) {
-	return r.exists("SELECT 1 FROM threads WHERE parent_id = ? AND task_status IN ?", parentID, statuses)
 }
 
 // CreateThread inserts t and sets its ID.

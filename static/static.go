@@ -1,4 +1,4 @@
-// Package static holds the Studio's styles, its script, and htmx 4.0.1.
+// Package static holds the Studio's styles, its scripts, and htmx 4.0.1.
 package static
 
 import (
@@ -6,7 +6,10 @@ import (
 	"embed"
 	"encoding/hex"
 	"io/fs"
+	"maps"
 	"net/http"
+	"path"
+	"slices"
 	"sync"
 )
 
@@ -38,6 +41,21 @@ var versions = sync.OnceValue(func() map[string]string {
 // browsers may keep what they fetch for good.
 func URL(name string) string {
 	return Prefix + name + "?v=" + versions()[name]
+}
+
+// Styles lists the stylesheets in the order in which a page loads them: the shared ones first.
+func Styles() []string { return ordered(".css", "base.css", "shell.css") }
+
+// Scripts lists the scripts in the order in which a page loads them: htmx first.
+func Scripts() []string { return ordered(".js", "htmx/htmx.min.js", "htmx/hx-sse.min.js") }
+
+func ordered(extension string, first ...string) []string {
+	for _, name := range slices.Sorted(maps.Keys(versions())) {
+		if path.Ext(name) == extension && !slices.Contains(first, name) {
+			first = append(first, name)
+		}
+	}
+	return first
 }
 
 // Handler serves the assets.

@@ -16,7 +16,7 @@ import (
 // Diagram is an agent and its team, laid out. It never changes, so a page can
 // keep one for as long as it shows that agent.
 type Diagram struct {
-	agent         string
+	Of            *agent.Agent
 	width, height float64
 	nodes         []*node
 	edges         []*edge
@@ -47,7 +47,7 @@ const teamDepth = 3
 
 // NewDiagram lays an agent out.
 func NewDiagram(a *agent.Agent) (*Diagram, error) {
-	d := &Diagram{agent: a.Name()}
+	d := &Diagram{Of: a}
 	members := team(a.Config())
 	steps := map[string]*node{graph.Start: d.add(graph.Start, member{name: "start", kind: "end"})}
 	for _, name := range a.Graph().Nodes() {

@@ -2,22 +2,27 @@ package web
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/url"
-	"slices"
 	"unicode/utf8"
 
 	"atelier/engine"
-	"atelier/engine/agent"
-	"atelier/engine/files"
-	"atelier/engine/graph"
 )
 
 const iconFile glyph = "M4 1.8h5l3.5 3.5v8.9H4zM9 1.8v3.5h3.5"
 
 // shownChars is how much of a text file its view has. The download has it all.
 const shownChars = 200_000
+
+// FileView is the files' part of an address.
+type FileView struct {
+	// Path is the file that is open.
+	Path string
+}
+
+func parseFileView(query url.Values) FileView { return FileView{Path: query.Get("file")} }
+
+func (f FileView) addTo(query url.Values) { query.Set("file", f.Path) }
 
 // Files is what FilesTab shows: a list, or the file that View.File names.
 type Files struct {
@@ -45,39 +50,12 @@ func (f Files) text() (_ string, whole bool) {
 // file is the view of one file.
 func (v View) file(path string) View {
 	v = v.on(FilesTab)
-	v.File = path
+	v.File.Path = path
 	return v
 }
 
 func (p Thread) downloadPath() string {
-	return withQuery(p.path()+"/file", url.Values{"path": {p.View.File}})
-}
-
-// withoutContents returns the files of a state with only the start of each.
-func withoutContents(state graph.State, whole json.RawMessage) json.RawMessage {
-	all, err := agent.Files.Get(state)
-	if err != nil {
-		return whole
-	}
-	for path, file := range all {
-		if file.Encoding == "" {
-			return whole // a graph of one's own keeps something else under the key
-		}
-		file.Content = clip(file.Content, 140)
-		all[path] = file
-	}
-	brief, _ := json.Marshal(all) // it was just decoded
-	return brief
-}
-
-// fileTools is one member for all the file tools of a chain's last agent.
-func fileTools(chain []agent.Config, gated func(tool string) bool) member {
-	m := member{name: "file tools", kind: "tool", icon: iconFile, tools: agent.FileToolNames()}
-	m.caption = "built in"
-	m.gated = slices.ContainsFunc(m.tools, gated) || slices.ContainsFunc(chain, func(link agent.Config) bool {
-		return slices.ContainsFunc(link.Permissions, func(rule files.Rule) bool { return rule.Mode == files.Ask })
-	})
-	return m
+	return withQuery(p.path()+"/file", url.Values{"path": {p.View.File.Path}})
 }
 
 func fileSize(bytes int64) string {

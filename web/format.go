@@ -43,6 +43,20 @@ func clock(t time.Time) string {
 	return t.Format("2 Jan 15:04")
 }
 
+// age is coarse, so that it seldom changes a page.
+func age(t time.Time) string {
+	switch d := time.Since(t); {
+	case d < time.Minute:
+		return "just now"
+	case d < time.Hour:
+		return fmt.Sprintf("%d min ago", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%d h ago", d/time.Hour)
+	default:
+		return fmt.Sprintf("%d days ago", d/(24*time.Hour))
+	}
+}
+
 func elapsed(d time.Duration) string {
 	switch {
 	case d < time.Second:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -12,6 +13,41 @@ import (
 	"atelier/engine/graph"
 	"atelier/engine/llm"
 )
+
+// HistoryView is the history's part of an address.
+type HistoryView struct {
+	// Before is the checkpoint after which the history's page starts, and Line
+	// is the newest of the head's ancestors that no earlier page has listed.
+	Before, Line string
+}
+
+func parseHistoryView(query url.Values) HistoryView {
+	return HistoryView{Before: query.Get("before"), Line: query.Get("line")}
+}
+
+func (h HistoryView) addTo(query url.Values) {
+	query.Set("before", h.Before)
+	query.Set("line", h.Line)
+}
+
+// at is the view of a checkpoint's state. It keeps the history's page, for the way back.
+func (v View) at(checkpointID string) View {
+	v.Tab, v.Checkpoint = StateTab, checkpointID
+	return v
+}
+
+// list is the view of the history's page.
+func (v View) list() View {
+	v.Tab, v.Checkpoint = HistoryTab, ""
+	return v
+}
+
+// Travel is what a thread's page shows of its past.
+type Travel struct {
+	// History is for HistoryTab, and Snapshot for StateTab.
+	History  History
+	Snapshot engine.Snapshot
+}
 
 // History is one page of a thread's checkpoints.
 type History struct {
@@ -57,7 +93,7 @@ func (h History) rows(line string) ([]historyRow, string) {
 
 // older is the view of the page after rows.
 func older(v View, rows []historyRow, line string) View {
-	v.Before, v.Line = rows[len(rows)-1].ID, line
+	v.History = HistoryView{rows[len(rows)-1].ID, line}
 	return v
 }
 
@@ -135,4 +171,21 @@ func stateItem(key string, item json.RawMessage) (role, text string) {
 		text += " " + call.Name + "(…)"
 	}
 	return string(m.Role), text
+}
+
+// withoutContents returns the files of a state with only the start of each.
+func withoutContents(state graph.State, whole json.RawMessage) json.RawMessage {
+	all, err := agent.Files.Get(state)
+	if err != nil {
+		return whole
+	}
+	for path, file := range all {
+		if file.Encoding == "" {
+			return whole // a graph of one's own keeps something else under the key
+		}
+		file.Content = clip(file.Content, 140)
+		all[path] = file
+	}
+	brief, _ := json.Marshal(all) // it was just decoded
+	return brief
 }

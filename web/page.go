@@ -43,6 +43,8 @@ type Nav struct {
 	// Pending counts the requests that wait, and Requests holds the newest of them.
 	Pending  int
 	Requests []engine.Request
+	// LiveTasks counts the tasks that have not ended.
+	LiveTasks int
 }
 
 // regions are the sidebar, with the link to the path current marked, and then the alerts.
@@ -92,23 +94,6 @@ func (p Home) Document() templ.Component {
 
 // Regions implements Page.
 func (p Home) Regions() []Region { return append(p.Nav.regions(HomePath), Region{"home", home(p)}) }
-
-// Inbox lists the requests of all threads.
-type Inbox struct {
-	Nav Nav
-	// Requests has those that wait, and then the latest that have closed.
-	Requests []engine.Request
-}
-
-// Document implements Page.
-func (p Inbox) Document() templ.Component {
-	return document("Inbox", livePath(InboxPath, nil), p.Nav.regions(InboxPath), inbox(p))
-}
-
-// Regions implements Page.
-func (p Inbox) Regions() []Region {
-	return append(p.Nav.regions(InboxPath), Region{"inbox", inbox(p)})
-}
 
 // ThreadList is one page of all root threads.
 type ThreadList struct {

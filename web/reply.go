@@ -53,5 +53,5 @@ func sequel(r llm.Retry) string {
 }
 
 func (s speaker) imagePath(m llm.Message, index int) string {
-	return s.images + strconv.Itoa(index) + "?message=" + url.QueryEscape(m.ID)
+	return s.thread + "/images/" + strconv.Itoa(index) + "?message=" + url.QueryEscape(m.ID)
 }

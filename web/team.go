@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"atelier/engine/agent"
+	"atelier/engine/files"
 )
 
 // member is something that an agent has at its disposal: a step, a tool or a subagent.
@@ -109,4 +110,14 @@ func (d *Diagram) stagger() {
 		}
 		filled[rows[e.from]+1+e.drop]++
 	}
+}
+
+// fileTools is one member for all the file tools of a chain's last agent.
+func fileTools(chain []agent.Config, gated func(tool string) bool) member {
+	m := member{name: "file tools", kind: "tool", icon: iconFile, tools: agent.FileToolNames()}
+	m.caption = "built in"
+	m.gated = slices.ContainsFunc(m.tools, gated) || slices.ContainsFunc(chain, func(link agent.Config) bool {
+		return slices.ContainsFunc(link.Permissions, func(rule files.Rule) bool { return rule.Mode == files.Ask })
+	})
+	return m
 }

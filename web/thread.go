@@ -16,9 +16,8 @@ type Thread struct {
 	Nav    Nav
 	View   View
 	Thread engine.Thread
-	// Agent is nil, and so is Diagram, if the project no longer has the thread's agent.
+	// Agent is nil if the project no longer has the thread's agent.
 	Agent        *agent.Agent
-	Diagram      *Diagram
 	Conversation engine.Conversation
 	// Requests has those that wait, and then the latest that have closed.
 	Requests []engine.Request
@@ -27,9 +26,11 @@ type Thread struct {
 	// Task is set if the thread is itself a task, and Parent is then its supervisor's thread.
 	Task   *engine.Task
 	Parent engine.Thread
-	// History is for HistoryTab, and Snapshot for StateTab.
-	History  History
-	Snapshot engine.Snapshot
+
+	Panels   Panels
+	Graph    Graph
+	Timeline Timeline
+	Travel   Travel
 	Files    Files
 }
 
@@ -43,18 +44,19 @@ func (p Thread) Document() templ.Component {
 // Regions implements Page. It leaves out those of LogRegions.
 func (p Thread) Regions() []Region {
 	if p.unsaved() {
-		return append(p.nav(), Region{"welcome", welcome(p)}, Region{"view", inspectorView(p)})
+		return append(p.nav(), Region{"welcome", welcome(p)}, Region{"profile", agentProfile(p)}, Region{"view", inspectorView(p)})
 	}
 	regions := []Region{
 		{"thread-bar", threadBar(p)},
 		{"outcome", outcome(p)},
+		{"travel-bar", travelBar(p)},
 		{"composer-note", composerNote(p)},
 		{"run-context", runContext(p)},
 		{"composer-buttons", composerButtons(p)},
 		{"approvals", approvals(p)},
 		{"tasks", tasks(p)},
 	}
-	if p.View.Tab == GraphTab {
+	if p.View.Tab.spansThreads() {
 		regions = append(regions, Region{"view", inspectorView(p)})
 	}
 	return append(regions, p.nav()...)
@@ -63,7 +65,7 @@ func (p Thread) Regions() []Region {
 // LogRegions are the regions that change only when the thread's own log grows.
 func (p Thread) LogRegions() []Region {
 	regions := []Region{{"transcript", transcript(p)}, {"todos", todos(p)}}
-	if p.View.Tab != GraphTab {
+	if !p.View.Tab.spansThreads() {
 		regions = append(regions, Region{"view", inspectorView(p)})
 	}
 	return regions
@@ -154,19 +156,19 @@ type speaker struct {
 	delegated bool
 	// earlier is the address of the view with more entries.
 	earlier string
-	// images starts the address of an image in the thread.
-	images string
+	// thread is the address of the thread's page.
+	thread string
 	// switched says that another model or agent wrote the reply before this entry.
 	switched bool
 }
 
 func (p Thread) speaker() speaker {
-	return speaker{name: p.agentName(), delegated: p.Task != nil, earlier: p.link(p.View.withEarlierEntries()), images: p.path() + "/images/"}
+	return speaker{name: p.agentName(), delegated: p.Task != nil, earlier: p.link(p.View.withEarlierEntries()), thread: p.path()}
 }
 
 // subagent is the speaker of the conversation under a tool call.
 func (s speaker) subagent(name, scope string) speaker {
-	return speaker{name: name, scope: scope, delegated: true, earlier: s.earlier, images: s.images}
+	return speaker{name: name, scope: scope, delegated: true, earlier: s.earlier, thread: s.thread}
 }
 
 // at is the speaker of one of a conversation's entries.

@@ -4,10 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
-
-	"github.com/labstack/echo/v4"
 
 	"atelier/engine"
 	"atelier/engine/agent"
@@ -68,16 +65,4 @@ func answerValue(request engine.Request, f form) (json.RawMessage, error) {
 		return json.Marshal(map[string]string{"result": text})
 	}
 	return nil, unprocessable(fmt.Sprintf("This request does not take the decision %q. Use one of the buttons on its card.", decision))
-}
-
-func parseJSON(text string) (json.RawMessage, error) {
-	var value json.RawMessage
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		return nil, unprocessable(fmt.Sprintf("That is not valid JSON: %v. Check its quotes, commas and braces.", err))
-	}
-	return value, nil
-}
-
-func unprocessable(reason string) error {
-	return echo.NewHTTPError(http.StatusUnprocessableEntity, reason)
 }

@@ -16,6 +16,8 @@ import (
 
 const listedFiles = 1000
 
+func (s *studio) mountFiles() { s.get("threads/:id/file", s.downloadFile) }
+
 // files reads the Files tab. A file that has gone is no error of the page, which may be open on it.
 func (s *studio) files(ctx context.Context, threadID, open string) (tab web.Files, err error) {
 	if open == "" {

@@ -1,7 +1,9 @@
 package pages
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,7 +12,6 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"atelier/engine"
 	"atelier/web"
 )
 
@@ -29,8 +30,8 @@ func (f form) text(name string) string {
 // outcome is the thread that a form acted on.
 type outcome struct {
 	threadID string
-	// created says that the browser is not on the thread's page yet.
-	created bool
+	// next is where the browser goes now. Without it, the page stays.
+	next string
 }
 
 type action func(ctx context.Context, f form) (outcome, error)
@@ -53,39 +54,31 @@ func submit(act action) echo.HandlerFunc {
 			return err
 		}
 		if !fromHTMX(c) {
-			return c.Redirect(http.StatusSeeOther, web.ThreadPath(result.threadID))
+			return c.Redirect(http.StatusSeeOther, cmp.Or(result.next, web.ThreadPath(result.threadID)))
 		}
-		if result.created {
-			c.Response().Header().Set("HX-Redirect", web.ThreadPath(result.threadID))
+		if result.next != "" {
+			c.Response().Header().Set("HX-Redirect", result.next)
 		}
 		return c.NoContent(http.StatusOK)
 	}
 }
 
-func (s *studio) start(ctx context.Context, f form) (outcome, error) {
-	values, err := parseContext(f.text("context"))
-	if err != nil {
-		return outcome{}, err
+func parseJSON(text string) (json.RawMessage, error) {
+	var value json.RawMessage
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		return nil, unprocessable(fmt.Sprintf("That is not valid JSON: %v. Check its quotes, commas and braces.", err))
 	}
-	run, err := s.engine.Start(ctx, engine.Input{Agent: f.subject, Text: f.text("message"), Context: values})
-	return outcome{threadID: run.ThreadID, created: true}, err
+	return value, nil
 }
 
-func (s *studio) send(ctx context.Context, f form) (outcome, error) {
-	_, err := s.engine.Send(ctx, f.subject, engine.Input{Text: f.text("message"), Strategy: engine.Strategy(f.text("strategy"))})
-	return outcome{threadID: f.subject}, err
+func unprocessable(reason string) error {
+	return echo.NewHTTPError(http.StatusUnprocessableEntity, reason)
 }
 
-func (s *studio) stop(ctx context.Context, f form) (outcome, error) {
-	return outcome{threadID: f.subject}, s.engine.Stop(ctx, f.subject)
+// fieldError is a refusal that shows at one field, in the form error with the id, rather than under the form.
+type fieldError struct {
+	errorID string
+	error
 }
 
-func (s *studio) carryOn(ctx context.Context, f form) (outcome, error) {
-	_, err := s.engine.Continue(ctx, f.subject)
-	return outcome{threadID: f.subject}, err
-}
-
-func (s *studio) fork(ctx context.Context, f form) (outcome, error) {
-	_, err := s.engine.RunFrom(ctx, f.subject, f.text("checkpoint"))
-	return outcome{threadID: f.subject}, err
-}
+func (e fieldError) Unwrap() error { return e.error }

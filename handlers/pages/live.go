@@ -40,19 +40,36 @@ func (s screen) update(ctx context.Context, regions ...web.Region) (string, erro
 	return data.String(), nil
 }
 
-// await waits out the gap between frames, and then for either signal. It reports whether status fired.
-func await(ctx context.Context, status, log <-chan struct{}) (statusChanged bool, err error) {
+// Ages and durations change with no signal, and so does the step that a task is
+// at. A page is read again this often for them: while runs are active, and at rest.
+const (
+	busyTick = time.Second
+	restTick = 30 * time.Second
+)
+
+// await waits out the gap between frames, and then for either signal or the tick
+// after the status was last read. It reports whether the status is due.
+func (s *studio) await(ctx context.Context, read time.Time, status, log <-chan struct{}) (statusChanged bool, err error) {
 	select {
 	case <-time.After(frameGap):
 	case <-ctx.Done():
 		return false, ctx.Err()
 	}
+	tick := restTick
+	if used, _ := s.engine.Slots(); used > 0 {
+		tick = busyTick
+	}
+	due := time.After(tick - time.Since(read))
 	select {
+	case <-due:
+		return true, nil
 	case <-status: // It goes first, so that a run of tokens cannot keep it waiting.
 		return true, nil
 	default:
 	}
 	select {
+	case <-due:
+		return true, nil
 	case <-status:
 		return true, nil
 	case <-log:
@@ -81,7 +98,7 @@ func (s *studio) follow(load loader) echo.HandlerFunc {
 		shown := screen{}
 		s.pump(c, 0, func(ctx context.Context, _ int64) (_ []stream.Frame, err error) {
 			if len(shown) > 0 {
-				if _, err = await(ctx, changed, nil); err != nil {
+				if _, err = s.await(ctx, time.Now(), changed, nil); err != nil {
 					return nil, err
 				}
 				now, err := load(ctx, c)
@@ -124,13 +141,15 @@ type threadFeed struct {
 	page        *web.Thread
 	status, log <-chan struct{}
 	shown       screen
+	// read is when the page's status was last read.
+	read time.Time
 }
 
 func (f *threadFeed) next(ctx context.Context, after int64) ([]stream.Frame, error) {
 	if len(f.shown) == 0 {
 		return f.frame(ctx, after != f.page.Conversation.Cursor)
 	}
-	statusChanged, err := await(ctx, f.status, f.log)
+	statusChanged, err := f.await(ctx, f.read, f.status, f.log)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +158,7 @@ func (f *threadFeed) next(ctx context.Context, after int64) ([]stream.Frame, err
 	if err != nil || len(events) == 0 && !statusChanged {
 		return nil, err
 	}
-	onlyTokens := !slices.ContainsFunc(events, func(e engine.Event) bool { return e.Type != engine.EventTokens && e.Type != engine.EventProgress })
+	onlyTokens := f.page.View.Checkpoint == "" && !slices.ContainsFunc(events, func(e engine.Event) bool { return e.Type != engine.EventTokens && e.Type != engine.EventProgress })
 	if onlyTokens && !statusChanged && len(events) < batch {
 		if frames, err := f.tokens(ctx, events[len(events)-1].ID); err != nil || frames != nil {
 			return frames, err
@@ -158,6 +177,7 @@ func (f *threadFeed) next(ctx context.Context, after int64) ([]stream.Frame, err
 
 // frame has the regions that differ. Those that follow the log are rendered only if it has grown.
 func (f *threadFeed) frame(ctx context.Context, logGrew bool) ([]stream.Frame, error) {
+	f.read = time.Now()
 	regions := f.page.Regions()
 	if logGrew {
 		regions = append(regions, f.page.LogRegions()...)

@@ -19,47 +19,42 @@ import (
 )
 
 type studio struct {
+	router *echo.Echo
 	engine *engine.Engine
 	logger *slog.Logger
 }
 
 // Mount adds the Studio to a router, and sends / there.
 func Mount(router *echo.Echo, eng *engine.Engine, logger *slog.Logger) {
-	s := &studio{engine: eng, logger: logger}
+	s := &studio{router: router, engine: eng, logger: logger}
 	for _, path := range []string{"/", "/studio", "/studio/", "/studio/ui"} {
 		router.GET(path, func(c echo.Context) error { return c.Redirect(http.StatusFound, web.HomePath) })
 	}
 	router.GET(static.Prefix+"*", echo.WrapHandler(static.Handler()))
 
-	get := func(path string, handle echo.HandlerFunc) { router.GET(path, handle, s.explain) }
-	for path, load := range map[string]loader{
-		"":             s.home,
-		"inbox":        s.inbox,
-		"threads":      s.threadList,
-		"agents/:name": s.newThread,
-	} {
-		get(web.HomePath+path, show(load))
-		get(web.LivePath+path, s.follow(load))
+	for _, mount := range []func(){s.mountThreads, s.mountThread, s.mountFiles, s.mountGraph, s.mountTimeline, s.mountTravel, s.mountInbox} {
+		mount()
 	}
-	get(web.HomePath+"threads/:id", s.showThread)
-	get(web.LivePath+"threads/:id", s.followThread)
-	get(web.HomePath+"threads/:id/state.json", s.showState)
-	get(web.HomePath+"threads/:id/file", s.downloadFile)
-	get(web.HomePath+"threads/:id/images/:index", s.showImage)
-	get(web.HomePath+"*", func(echo.Context) error {
+	s.get("*", func(echo.Context) error {
 		return echo.NewHTTPError(http.StatusNotFound, "The Studio has no page at this address.")
 	})
+}
 
-	for path, act := range map[string]action{
-		"agents/:name/threads": s.start,
-		"threads/:id/messages": s.send,
-		"threads/:id/stop":     s.stop,
-		"threads/:id/continue": s.carryOn,
-		"threads/:id/fork":     s.fork,
-		"requests/:id/answer":  s.answer,
-	} {
-		router.POST(web.HomePath+path, submit(act), s.explain)
-	}
+// The paths that follow are relative to web.HomePath.
+
+func (s *studio) get(path string, handle echo.HandlerFunc) {
+	s.router.GET(web.HomePath+path, handle, s.explain)
+}
+
+// page adds a page with its stream.
+func (s *studio) page(path string, load loader) {
+	s.get(path, show(load))
+	s.router.GET(web.LivePath+path, s.follow(load), s.explain)
+}
+
+// post adds a form. Its path has one parameter.
+func (s *studio) post(path string, act action) {
+	s.router.POST(web.HomePath+path, submit(act), s.explain)
 }
 
 // render buffers the component, so that a failure can still get a reply of its own.
@@ -86,6 +81,9 @@ func (s *studio) explain(next echo.HandlerFunc) echo.HandlerFunc {
 			s.logger.Error("a Studio request failed", "path", c.Request().URL.Path, "error", err)
 		}
 		if fromHTMX(c) && c.Request().Method == http.MethodPost {
+			if field, ok := errors.AsType[fieldError](err); ok {
+				c.Response().Header().Set("HX-Retarget", "#"+field.errorID)
+			}
 			return render(c, status, web.Reason(reason))
 		}
 		if c.Request().Header.Get("HX-Boosted") != "" {

@@ -11,20 +11,23 @@ import (
 	"atelier/web"
 )
 
+func (s *studio) mountThread() {
+	s.page("agents/:name", s.newThread)
+	s.get("threads/:id", s.showThread)
+	s.router.GET(web.LivePath+"threads/:id", s.followThread, s.explain)
+	s.get("threads/:id/images/:index", s.showImage)
+	s.post("agents/:name/threads", s.start)
+	s.post("threads/:id/messages", s.send)
+	s.post("threads/:id/stop", s.stop)
+	s.post("threads/:id/continue", s.carryOn)
+}
+
 func (s *studio) showThread(c echo.Context) error {
 	page, err := s.openThread(c)
 	if err != nil {
 		return err
 	}
 	return render(c, http.StatusOK, page.Document())
-}
-
-func (s *studio) showState(c echo.Context) error {
-	snapshot, err := s.engine.Snapshot(c.Request().Context(), c.Param("id"), c.QueryParam("checkpoint"))
-	if err != nil {
-		return err
-	}
-	return c.JSONPretty(http.StatusOK, snapshot.State, "  ")
 }
 
 // openThread reads all that the thread's page at a request's address shows.
@@ -41,29 +44,15 @@ func (s *studio) openThread(c echo.Context) (*web.Thread, error) {
 // comes first, so that all the rest is at least as new as its cursor.
 func (s *studio) readLog(ctx context.Context, page *web.Thread) (err error) {
 	id, view := page.Thread.ID, page.View
-	if page.Conversation, err = s.engine.Conversation(ctx, id, engine.ConversationQuery{Limit: view.Entries}); err != nil {
+	if page.Conversation, err = s.engine.Conversation(ctx, id, engine.ConversationQuery{Checkpoint: view.Checkpoint, Limit: view.Entries}); err != nil {
 		return err
 	}
-	switch view.Tab {
-	case web.HistoryTab:
-		page.History, err = s.history(ctx, id, view.Before)
-	case web.StateTab:
-		page.Snapshot, err = s.engine.Snapshot(ctx, id, view.Checkpoint)
-	case web.FilesTab:
-		page.Files, err = s.files(ctx, id, view.File)
-	case web.GraphTab:
+	if view.Tab == web.FilesTab {
+		if page.Files, err = s.files(ctx, id, view.File.Path); err != nil {
+			return err
+		}
 	}
-	return err
-}
-
-func (s *studio) history(ctx context.Context, threadID, before string) (history web.History, err error) {
-	checkpoints, err := s.engine.History(ctx, threadID, engine.HistoryQuery{Before: before, Limit: historyPage + 1})
-	if err != nil {
-		return history, err
-	}
-	history.Checkpoints, history.More = cut(checkpoints, historyPage)
-	history.Runs, err = s.engine.Runs(ctx, threadID)
-	return history, err
+	return s.readTravel(ctx, page)
 }
 
 // readStatus reads what other threads can change too.
@@ -72,10 +61,7 @@ func (s *studio) readStatus(ctx context.Context, page *web.Thread) (err error) {
 	if page.Thread, err = s.engine.Thread(ctx, id); err != nil {
 		return err
 	}
-	if page.Requests, err = s.requests(ctx, id); err != nil {
-		return err
-	}
-	if page.Tasks, err = s.engine.Tasks(ctx, id); err != nil {
+	if err := s.readPanels(ctx, page); err != nil {
 		return err
 	}
 	if page.Spending, err = s.engine.Spending(ctx, id); err != nil {
@@ -94,20 +80,32 @@ func (s *studio) readStatus(ctx context.Context, page *web.Thread) (err error) {
 			return err
 		}
 	}
-	return s.readAgent(page)
-}
-
-// readAgent lays the graph out again only if the agent has changed.
-func (s *studio) readAgent(page *web.Thread) error {
-	current, err := s.engine.Agent(page.Thread.Agent)
-	switch {
-	case errors.Is(err, engine.ErrNotFound), errors.Is(err, engine.ErrInvalid):
-		page.Agent, page.Diagram = nil, nil // A thread can be read without its agent.
-		return nil
-	case err != nil || current == page.Agent:
+	page.Agent, err = s.engine.Agent(page.Thread.Agent)
+	if err != nil && !errors.Is(err, engine.ErrNotFound) { // A thread can be read without its agent.
 		return err
 	}
-	page.Agent = current
-	page.Diagram, err = web.NewDiagram(current)
-	return err
+	return errors.Join(s.readGraph(ctx, page), s.readTimeline(ctx, page))
+}
+
+func (s *studio) start(ctx context.Context, f form) (outcome, error) {
+	values, err := parseContext(f.text("context"))
+	if err != nil {
+		return outcome{}, err
+	}
+	run, err := s.engine.Start(ctx, engine.Input{Agent: f.subject, Text: f.text("message"), Context: values})
+	return outcome{threadID: run.ThreadID, next: web.ThreadPath(run.ThreadID)}, err
+}
+
+func (s *studio) send(ctx context.Context, f form) (outcome, error) {
+	_, err := s.engine.Send(ctx, f.subject, engine.Input{Text: f.text("message"), Strategy: engine.Strategy(f.text("strategy"))})
+	return outcome{threadID: f.subject}, err
+}
+
+func (s *studio) stop(ctx context.Context, f form) (outcome, error) {
+	return outcome{threadID: f.subject}, s.engine.Stop(ctx, f.subject)
+}
+
+func (s *studio) carryOn(ctx context.Context, f form) (outcome, error) {
+	_, err := s.engine.Continue(ctx, f.subject)
+	return outcome{threadID: f.subject}, err
 }

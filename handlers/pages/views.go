@@ -3,7 +3,6 @@ package pages
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"github.com/labstack/echo/v4"
 
@@ -15,9 +14,7 @@ import (
 const (
 	sidebarThreads  = 30
 	threadPage      = 50
-	historyPage     = 50
 	pendingRequests = 100
-	closedRequests  = 20
 )
 
 // loader reads what the page at a request's address shows now.
@@ -33,18 +30,14 @@ func show(load loader) echo.HandlerFunc {
 	}
 }
 
+func (s *studio) mountThreads() {
+	s.page("", s.home)
+	s.page("threads", s.threadList)
+}
+
 func (s *studio) home(ctx context.Context, _ echo.Context) (web.Page, error) {
 	nav, err := s.nav(ctx)
 	return web.Home{Nav: nav}, err
-}
-
-func (s *studio) inbox(ctx context.Context, _ echo.Context) (web.Page, error) {
-	nav, err := s.nav(ctx)
-	if err != nil {
-		return nil, err
-	}
-	requests, err := s.requests(ctx, "")
-	return web.Inbox{Nav: nav, Requests: requests}, err
 }
 
 func (s *studio) threadList(ctx context.Context, c echo.Context) (web.Page, error) {
@@ -58,14 +51,13 @@ func (s *studio) threadList(ctx context.Context, c echo.Context) (web.Page, erro
 }
 
 func (s *studio) newThread(ctx context.Context, c echo.Context) (web.Page, error) {
-	var (
-		page web.Thread
-		err  error
-	)
+	page := web.Thread{View: web.ParseView(c.QueryParams())}
+	page.View.Tab, page.View.Checkpoint = web.GraphTab, ""
+	var err error
 	if page.Agent, err = s.engine.Agent(c.Param("name")); err != nil {
 		return nil, err
 	}
-	if page.Diagram, err = web.NewDiagram(page.Agent); err != nil {
+	if err := s.readGraph(ctx, &page); err != nil {
 		return nil, err
 	}
 	page.Nav, err = s.nav(ctx)
@@ -75,6 +67,9 @@ func (s *studio) newThread(ctx context.Context, c echo.Context) (web.Page, error
 func (s *studio) nav(ctx context.Context) (nav web.Nav, err error) {
 	nav.Agents, nav.Alerts = s.engine.Agents(), s.engine.Alerts()
 	if nav.Threads, nav.MoreThreads, err = s.threads(ctx, "", sidebarThreads); err != nil {
+		return nav, err
+	}
+	if nav.LiveTasks, err = s.liveTasks(ctx); err != nil {
 		return nav, err
 	}
 	if nav.Pending, err = s.engine.PendingRequests(ctx); err != nil || nav.Pending == 0 {
@@ -93,23 +88,4 @@ func (s *studio) threads(ctx context.Context, before string, limit int) (threads
 // cut takes a page from a list that was read with room for one more.
 func cut[T any](list []T, limit int) (page []T, more bool) {
 	return list[:min(len(list), limit)], len(list) > limit
-}
-
-// requests lists those that wait under a thread, or under all, and then the latest that have closed.
-// The oldest comes first, so that a new one never moves the button under a person's pointer.
-func (s *studio) requests(ctx context.Context, threadID string) ([]engine.Request, error) {
-	requests, err := s.engine.Requests(ctx, engine.RequestQuery{ThreadID: threadID, Status: engine.RequestPending, Limit: pendingRequests})
-	if err != nil {
-		return nil, err
-	}
-	slices.Reverse(requests)
-	latest, err := s.engine.Requests(ctx, engine.RequestQuery{ThreadID: threadID, Limit: len(requests) + closedRequests})
-	for _, r := range latest {
-		// One that closed between the two queries is listed already.
-		listed := slices.ContainsFunc(requests, func(other engine.Request) bool { return other.ID == r.ID })
-		if r.Status != engine.RequestPending && !listed {
-			requests = append(requests, r)
-		}
-	}
-	return requests, err
 }

@@ -10,6 +10,7 @@ CREATE TABLE threads (
     title           TEXT    NOT NULL,
     metadata        TEXT    NOT NULL,
     context         TEXT    NOT NULL,
+    breakpoints     TEXT    NOT NULL,
     status          TEXT    NOT NULL,
     outcome         TEXT    NOT NULL,
     error           TEXT    NOT NULL,

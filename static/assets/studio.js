@@ -23,6 +23,19 @@
     }
   });
 
+  // A form's last refusal, wherever it showed, goes when the form is sent again.
+  on("submit", ({ target }) => {
+    for (const error of target.querySelectorAll(".form-error")) error.textContent = "";
+    document.querySelector(target.getAttribute("hx-target"))?.replaceChildren();
+  });
+
+  on("click", async ({ target }) => {
+    const button = target.closest("[data-copy]");
+    if (!button) return;
+    await navigator.clipboard.writeText(button.dataset.copy);
+    button.animate({ color: ["var(--green)", "var(--green)"] }, 1200);
+  });
+
   // By the second click of a double click, another request may be under the pointer.
   on("click", (event) => {
     if (event.detail > 1 && event.target.closest("button")?.form) event.preventDefault();

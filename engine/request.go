@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Request is a pause that waits for a person.
+type Request struct {
+	ID       string
+	ThreadID string
+	// RootID is the top thread: ThreadID itself, unless a task asks.
+	RootID string
+	// CallID is the call that asks. A breakpoint has none.
+	CallID string
+	// Agents is the chain of delegation, from the root thread's agent to the one that asks.
+	Agents []string
+	// Value is any JSON. The built-in requests are objects with a "type": see
+	// agent.Review, agent.ApprovalRequest, graph.Breakpoint and graph.UnknownOutcome.
+	Value json.RawMessage
+	// Schema is the JSON Schema that an answer must fit.
+	Schema    json.RawMessage
+	Status    RequestStatus
+	Answer    json.RawMessage
+	CreatedAt time.Time
+	ClosedAt  time.Time
+}
+
+// RequestStatus is what became of a request.
+type RequestStatus string
+
+// The statuses of a request.
+const (
+	RequestPending    RequestStatus = "pending"
+	RequestAnswered   RequestStatus = "answered"
+	RequestSuperseded RequestStatus = "superseded" // by new input, a fork or a changed tool
+	RequestCancelled  RequestStatus = "cancelled"  // with its task or its run
+)

@@ -1,0 +1,49 @@
+package engine
+
+import "time"
+
+// Task is a subagent in the background. Its ID is its thread's.
+type Task struct {
+	ID       string
+	ParentID string
+	Agent    string
+	// Title is the start of the task's description.
+	Title  string
+	Status TaskStatus
+	Error  string
+	// Runs counts the task's runs, and RunID is the latest.
+	Runs  int
+	RunID string
+	// Decision is what a person last decided on the task's present instructions.
+	Decision  Decision
+	CreatedAt time.Time
+	UpdatedAt time.Time
+}
+
+// TaskStatus is how far a task is.
+type TaskStatus string
+
+// The statuses of a task.
+const (
+	TaskPending   TaskStatus = "pending" // queued for lack of a worker slot
+	TaskRunning   TaskStatus = "running"
+	TaskWaiting   TaskStatus = "waiting"
+	TaskSuccess   TaskStatus = "success"
+	TaskFailed    TaskStatus = "error"
+	TaskCancelled TaskStatus = "cancelled"
+)
+
+// Ended reports whether the task will do nothing more, unless it gets new input.
+func (s TaskStatus) Ended() bool { return s == TaskSuccess || s == TaskFailed || s == TaskCancelled }
+
+// Decision sums up a person's say in a task.
+type Decision string
+
+// The decisions that a task can show.
+const (
+	NeverAsked Decision = "never asked"
+	Undecided  Decision = "undecided" // asked, and not answered
+	Approved   Decision = "approved"
+	Rejected   Decision = "rejected"
+	Answered   Decision = "answered" // with something other than yes or no
+)
