@@ -1,0 +1,43 @@
+package models
+
+import "gorm.io/gorm"
+
+// ActedCall is a call that began an effect outside the database. What comes
+// from its checkpoint is empty if a rollback has deleted that.
+type ActedCall struct {
+	Call           `gorm:"embedded"`
+	CheckpointUUID string
+	Agent          string
+	Next           string
+}
+
+// ActedQuery chooses among a thread's calls that have acted.
+type ActedQuery struct {
+	ThreadID int64
+	// From is the first checkpoint whose step counts.
+	From int64
+	// Tasks adds the calls that tasks at any depth have started since TasksSince.
+	Tasks      bool
+	TasksSince Time
+}
+
+func (r Reader) acted(q ActedQuery) *gorm.DB {
+	query := r.db.Table("calls k").Where("k.acted")
+	if !q.Tasks {
+		return query.Where("k.thread_id = ? AND k.checkpoint >= ?", q.ThreadID, q.From)
+	}
+	return query.Where(`k.thread_id IN (WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
+		UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id) SELECT id FROM tree)`, q.ThreadID).
+		Where("CASE WHEN k.thread_id = ? THEN k.checkpoint >= ? ELSE k.started >= ? END", q.ThreadID, q.From, q.TasksSince)
+}
+
+// ActedCalls returns the newest such calls, newest first, and how many there are in all.
+func (r Reader) ActedCalls(q ActedQuery, limit int) (_ []ActedCall, total int64, _ error) {
+	if err := r.acted(q).Count(&total).Error; err != nil || total == 0 {
+		return nil, 0, err
+	}
+	calls, err := all[ActedCall](limited(r.acted(q).Select("k.*, c.uuid AS checkpoint_uuid, c.agent, c.next").
+		Joins("LEFT JOIN checkpoints c ON c.thread_id = k.thread_id AND c.number = k.checkpoint").
+		Order("k.started DESC, k.position DESC"), limit))
+	return calls, total, err
+}
