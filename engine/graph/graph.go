@@ -27,8 +27,10 @@ const DefaultStepLimit = 10_000
 
 // Config describes a graph.
 type Config struct {
-	Name     string
-	Keys     []Key
+	Name string
+	Keys []Key
+	// Input names the keys that a person fills in to start the graph. The default is all of Keys.
+	Input    []Key
 	Nodes    []Node
 	Edges    []Edge
 	Branches []Branch
@@ -52,6 +54,8 @@ type Node struct {
 	Run func(ctx context.Context, call *Call) (Update, error)
 	// Goto lists every node that Run may name with Goto or FanOut, and End if it may name that.
 	Goto []string
+	// Labels says, for nodes of Goto, when Run goes there. The Studio writes it on the edge.
+	Labels map[string]string
 	// Retry, if set, runs a call again after an error.
 	Retry *Retry
 	// Subgraph, if set, declares what Run invokes, so that it can be found and drawn.
@@ -79,6 +83,8 @@ type Branch struct {
 	From string
 	// To lists every node that Choose may name, and End if it may stop.
 	To []string
+	// Labels says, for nodes of To, when Choose names them. The Studio writes it on the edge.
+	Labels map[string]string
 	// Choose sees the state after From's step, and is called once for it.
 	Choose func(State) ([]Target, error)
 }
@@ -157,11 +163,22 @@ func (g *Graph) index() error {
 				return fmt.Errorf("node %q needs the state key %q: add it to the Keys", node.Name, key.Name())
 			}
 		}
+		if err := checkLabels(node.Name, node.Labels, node.Goto); err != nil {
+			return err
+		}
 		g.nodes[node.Name] = node
+	}
+	for _, key := range g.config.Input {
+		if g.keys[key.Name()] == nil {
+			return fmt.Errorf("its Input names %q, which is no state key: add it to the Keys", key.Name())
+		}
 	}
 	for _, branch := range g.config.Branches {
 		if branch.Choose == nil || len(branch.To) == 0 {
 			return fmt.Errorf("the branch from %q needs both To and Choose", branch.From)
+		}
+		if err := checkLabels(branch.From, branch.Labels, branch.To); err != nil {
+			return err
 		}
 	}
 	for _, join := range g.config.Joins {
@@ -196,39 +213,6 @@ func (g *Graph) Nodes() []string {
 		names[i] = node.Name
 	}
 	return names
-}
-
-// Link is a way from one node to another, for drawing the graph.
-type Link struct {
-	From, To string
-	// Conditional marks a choice of a branch or of a node's Goto.
-	Conditional bool
-	// Join is the link's place in Config.Joins, counting from 1, or 0.
-	Join int
-}
-
-// Links lists the edges, the branches' choices, the nodes' own, and then the joins' sources.
-func (g *Graph) Links() []Link {
-	var links []Link
-	for _, edge := range g.config.Edges {
-		links = append(links, Link{From: edge.From, To: edge.To})
-	}
-	for _, branch := range g.config.Branches {
-		for _, to := range branch.To {
-			links = append(links, Link{From: branch.From, To: to, Conditional: true})
-		}
-	}
-	for _, node := range g.config.Nodes {
-		for _, to := range node.Goto {
-			links = append(links, Link{From: node.Name, To: to, Conditional: true})
-		}
-	}
-	for i, join := range g.config.Joins {
-		for _, from := range join.From {
-			links = append(links, Link{From: from, To: join.To, Join: i + 1})
-		}
-	}
-	return links
 }
 
 // Check reports a write that the graph's state cannot take.
