@@ -86,6 +86,9 @@ func (e *Engine) persist(ctx context.Context, threadID int64, fn func(*change) e
 // claim starts the thread's next run and takes the lease, or returns nil.
 func (c *change) claim(threadID int64, granted lane) (*worker, error) {
 	t, err := c.Thread(threadID)
+	if errors.Is(err, models.ErrNotFound) { // it was deleted
+		return nil, nil
+	}
 	if err != nil || t.ActiveRunID != 0 {
 		return nil, err
 	}
