@@ -42,11 +42,13 @@ func (c *change) settle(threadID int64) error {
 		}
 	}
 	c.After(c.engine.signals.notifyAll)
+	finished := ThreadStatus(t.Status) == ThreadBusy && (status == ThreadIdle || status == ThreadFailed)
 	t.Status = string(status)
-	if t.ParentID == 0 {
-		return c.SaveThread(t)
+	if t.ParentID != 0 {
+		return c.settleTask(t)
 	}
-	return c.settleTask(t)
+	t.Unseen = t.Unseen || finished
+	return c.SaveThread(t)
 }
 
 func (c *change) restingStatus(t models.Thread) (ThreadStatus, error) {

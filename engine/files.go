@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"strings"
 	"time"
 
 	"atelier/engine/agent"
 	"atelier/engine/files"
+	"atelier/engine/graph"
+	"atelier/models"
 )
 
 // File describes one of a thread's files.
@@ -21,7 +24,9 @@ type File struct {
 type FileQuery struct {
 	// Folder is where to look, at any depth.
 	Folder string
-	Limit  int
+	// Checkpoint goes back in time. Only the files in the thread's state have a past, so no others are listed.
+	Checkpoint string
+	Limit      int
 }
 
 // Files lists the files of a thread or a task in order of path, as its agent
@@ -29,7 +34,7 @@ type FileQuery struct {
 // the agent, those in the state are still listed. Folders named .git are passed
 // over, and so are files in a workspace that a rule keeps the agent from reading.
 func (e *Engine) Files(ctx context.Context, threadID string, query FileQuery) (list []File, _ error) {
-	view, folder, err := e.browse(ctx, threadID, query.Folder)
+	view, folder, err := e.browse(ctx, threadID, query.Checkpoint, query.Folder)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +58,12 @@ func (e *Engine) Files(ctx context.Context, threadID string, query FileQuery) (l
 
 // ReadFile returns what one of those files holds.
 func (e *Engine) ReadFile(ctx context.Context, threadID, path string) ([]byte, error) {
-	view, path, err := e.browse(ctx, threadID, path)
+	return e.ReadFileAt(ctx, threadID, "", path)
+}
+
+// ReadFileAt returns what a file held at a checkpoint, or holds now if checkpointID is empty.
+func (e *Engine) ReadFileAt(ctx context.Context, threadID, checkpointID, path string) ([]byte, error) {
+	view, path, err := e.browse(ctx, threadID, checkpointID, path)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +75,7 @@ func (e *Engine) ReadFile(ctx context.Context, threadID, path string) ([]byte, e
 }
 
 // browse returns a thread's files, and a path among them in its clean form.
-func (e *Engine) browse(ctx context.Context, threadID, path string) (_ agent.FileView, clean string, _ error) {
+func (e *Engine) browse(ctx context.Context, threadID, checkpointID, path string) (_ agent.FileView, clean string, _ error) {
 	r := e.db.Read(ctx)
 	t, err := findThread(r, threadID)
 	if err != nil {
@@ -75,11 +85,46 @@ func (e *Engine) browse(ctx context.Context, threadID, path string) (_ agent.Fil
 		return agent.FileView{}, "", invalid("%v", err)
 	}
 	state := e.threadFiles(ctx, t.UUID)
+	if checkpointID != "" {
+		past, err := e.filesAt(r, t, checkpointID)
+		if err != nil {
+			return agent.FileView{}, "", err
+		}
+		state = newStateStore(func() (graph.State, error) { return past, nil })
+	}
 	chain, err := convert(append(t.Delegators, t.Agent), e.Agent)
-	if err != nil { // an agent has gone
+	if gone := err != nil; gone || checkpointID != "" {
 		return agent.FileView{Tree: files.Stored(state, "/"), Hides: func(string) bool { return false }}, clean, nil
 	}
 	return agent.ViewFiles(chain, agent.Stores{Thread: state, Memories: itemStore{Reader: r, owner: chain[0].Name()}}), clean, nil
+}
+
+// filesAt returns a state with a checkpoint's files. Inside a subagent, they are those that a fork would start with.
+func (e *Engine) filesAt(r models.Reader, t models.Thread, checkpointID string) (graph.State, error) {
+	row, err := findCheckpoint(r, t.ID, checkpointID)
+	if err != nil {
+		return graph.State{}, err
+	}
+	line, err := callers(r, t, row)
+	if err != nil {
+		return graph.State{}, err
+	}
+	top, err := e.checkpointAt(r, t, line[0].ID)
+	if err != nil {
+		return graph.State{}, err
+	}
+	changes, err := r.FileChanges(t.ID, top.Row)
+	if err != nil {
+		return graph.State{}, err
+	}
+	var lists []string
+	for _, change := range changes {
+		if keeps(line, strings.Fields(change.Calls)) {
+			lists = append(lists, change.Writes)
+		}
+	}
+	writes, err := decodeWrites(r, t, lists...)
+	return top.State.With(writes), err
 }
 
 func fileRefusal(path string, err error) error {

@@ -16,8 +16,10 @@ import (
 
 // Input is what starts a run: a message, other writes to the state, or both.
 type Input struct {
-	Text   string
-	Update graph.Update
+	Text string
+	// Attachments go with the Text: see agent.Agent.Attach.
+	Attachments []agent.Attachment
+	Update      graph.Update
 	// Agent is the agent to run. The default is the thread's.
 	Agent string
 	// Strategy is what to do if the thread is busy. The default is Enqueue.
@@ -28,6 +30,19 @@ type Input struct {
 	// Breakpoints add to the graph's own, in this run and in those that answer,
 	// continue or fork it. A node of an inline subagent is "<agent>:<node>".
 	Breakpoints graph.Breakpoints
+}
+
+// title is the start of the message, or else of the first thing that the input has.
+func (input Input) title() string {
+	text := strings.TrimSpace(input.Text)
+	switch {
+	case text != "":
+	case len(input.Attachments) > 0:
+		text = input.Attachments[0].Name
+	case input.Update[0].Payload != nil && input.Update[0].Key != agent.Messages.Name():
+		text = input.Update[0].Key + ": " + string(input.Update[0].Payload.JSON)
+	}
+	return oneLine(text, titleLength)
 }
 
 // Strategy is what new input does to a busy thread.
@@ -148,8 +163,12 @@ func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run,
 		return run, err
 	}
 	update := input.Update
-	if strings.TrimSpace(input.Text) != "" {
-		update = slices.Concat(update, agent.Say(input.Text))
+	if strings.TrimSpace(input.Text) != "" || len(input.Attachments) > 0 {
+		message, err := a.Attach(input.Text, input.Attachments)
+		if err != nil {
+			return run, invalid("%v", err)
+		}
+		update = slices.Concat(update, message)
 	}
 	if len(update) == 0 {
 		return run, invalid("the message is empty: write something to send")
@@ -172,7 +191,7 @@ func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run,
 		return run, err
 	}
 	run.Agent, run.Cause, run.Context = a.Name(), string(CauseInput), t.Context
-	t.Title = cmp.Or(t.Title, oneLine(input.Text, titleLength))
+	t.Title = cmp.Or(t.Title, input.title())
 	return run, c.revive(t, &run)
 }
 

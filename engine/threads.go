@@ -14,6 +14,8 @@ import (
 // titleLength bounds a title, in characters.
 const titleLength = 80
 
+const maxSearch = 400
+
 // NewThread describes a thread to create.
 type NewThread struct {
 	Agent    string
@@ -64,7 +66,12 @@ func (e *Engine) Thread(ctx context.Context, id string) (Thread, error) {
 
 // ThreadQuery chooses threads. Its zero value chooses all.
 type ThreadQuery struct {
-	Agent string
+	Agent  string
+	Status ThreadStatus
+	Unseen bool
+	// Search holds words, each of which must be the thread's id, or occur in any
+	// case in its title, its agent's name or a message other than a tool's result.
+	Search string
 	// Before is the last thread of the previous page.
 	Before string
 	Limit  int
@@ -73,6 +80,9 @@ type ThreadQuery struct {
 // Threads returns threads that are not tasks, newest first.
 func (e *Engine) Threads(ctx context.Context, query ThreadQuery) ([]Thread, error) {
 	r := e.db.Read(ctx)
+	if len(query.Search) > maxSearch {
+		return nil, invalid("the search has more than %d bytes: use a few words", maxSearch)
+	}
 	var before models.Thread
 	if query.Before != "" {
 		var err error
@@ -80,16 +90,50 @@ func (e *Engine) Threads(ctx context.Context, query ThreadQuery) ([]Thread, erro
 			return nil, err
 		}
 	}
-	rows, err := r.RootThreads(query.Agent, before.ID, query.Limit)
+	rows, err := r.RootThreads(models.ThreadFilter{
+		Agent: query.Agent, Status: string(query.Status), Unseen: query.Unseen, Words: strings.Fields(query.Search), Before: before.ID,
+	}, query.Limit)
 	if err != nil {
 		return nil, err
 	}
 	return convert(rows, threadOf)
 }
 
+// UnseenThreads counts the threads that are Unseen.
+func (e *Engine) UnseenThreads(ctx context.Context) (int, error) { return e.db.Read(ctx).CountUnseen() }
+
+// MarkSeen records that a person has looked at a thread.
+func (e *Engine) MarkSeen(ctx context.Context, threadID string) error {
+	return e.amend(ctx, threadID, func(c *change, t models.Thread) error { return c.SetSeen(t.ID) })
+}
+
+// Rename gives a thread a title, of up to 80 characters.
+func (e *Engine) Rename(ctx context.Context, threadID, title string) error {
+	line := oneLine(title, titleLength+1)
+	switch {
+	case line == "":
+		return invalid("the title is empty: write one")
+	case line != oneLine(title, titleLength):
+		return invalid("the title has more than %d characters: shorten it", titleLength)
+	}
+	return e.amend(ctx, threadID, func(c *change, t models.Thread) error { return c.SetTitle(t.ID, line) })
+}
+
+// amend changes something of a thread that lists show.
+func (e *Engine) amend(ctx context.Context, threadID string, fn func(*change, models.Thread) error) error {
+	return e.write(ctx, func(c *change) error {
+		t, err := findThread(c.Reader, threadID)
+		if err != nil {
+			return err
+		}
+		c.After(e.signals.notifyAll)
+		return fn(c, t)
+	})
+}
+
 func threadOf(row models.Thread) (Thread, error) {
 	thread := Thread{
-		ID: row.UUID, Agent: row.Agent, Title: row.Title, Status: ThreadStatus(row.Status),
+		ID: row.UUID, Agent: row.Agent, Title: row.Title, Status: ThreadStatus(row.Status), Unseen: row.Unseen,
 		CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
 	}
 	if thread.Status == ThreadFailed {

@@ -14,11 +14,13 @@ type Thread struct {
 	ID string
 	// Agent is the agent of the latest run, and the default for the next.
 	Agent string
-	// Title is the start of the first message.
+	// Title is the start of the first message, until the thread is renamed.
 	Title  string
 	Status ThreadStatus
 	// Error is why the last run failed, while Status is ThreadFailed.
 	Error string
+	// Unseen says that a root thread has finished or failed since MarkSeen.
+	Unseen bool
 	// ParentID is the supervisor's thread, if this thread is a task.
 	ParentID string
 	// Metadata is the creator's. A task's has parent_thread_id and subagent_name.

@@ -21,6 +21,8 @@ type Thread struct {
 	// Outcome and Error are the status and error of the latest run to have ended.
 	Outcome string
 	Error   string
+	// Unseen says that a root thread has finished or failed since a person last looked.
+	Unseen bool
 
 	// Head is the number of the checkpoint where the thread stands.
 	Head           int64
@@ -63,19 +65,6 @@ func (r Reader) ThreadByUUID(uuid string) (Thread, error) {
 	return one[Thread](r.db.Where("uuid = ?", uuid))
 }
 
-// RootThreads returns the threads that are not tasks, newest first. An agent,
-// or a key to stay below, narrows them.
-func (r Reader) RootThreads(agent string, before int64, limit int) ([]Thread, error) {
-	query := r.db.Where("parent_id = 0")
-	if agent != "" {
-		query = query.Where("agent = ?", agent)
-	}
-	if before != 0 {
-		query = query.Where("id < ?", before)
-	}
-	return all[Thread](limited(query.Order("id DESC"), limit))
-}
-
 // BusyThreads returns the threads with a run that is active or queued.
 func (r Reader) BusyThreads() ([]Thread, error) {
 	return all[Thread](r.db.Where("status = 'busy'").Order("id"))
@@ -87,10 +76,26 @@ func (tx *Tx) CreateThread(t *Thread) error { return tx.db.Create(t).Error }
 // SaveThread writes the fields that change over a thread's life, except the
 // counters, which AddCheckpoint and AddEvents keep.
 func (tx *Tx) SaveThread(t Thread) error {
-	return tx.db.Exec(`UPDATE threads SET agent = ?, title = ?, context = ?, status = ?, outcome = ?, error = ?, active_run_id = ?,
+	return tx.db.Exec(`UPDATE threads SET agent = ?, title = ?, context = ?, status = ?, outcome = ?, error = ?, unseen = ?, active_run_id = ?,
 		lease = ?, task_status = ?, cancelled_by = ?, updated = ? WHERE id = ?`,
-		t.Agent, t.Title, t.Context, t.Status, t.Outcome, t.Error, t.ActiveRunID,
+		t.Agent, t.Title, t.Context, t.Status, t.Outcome, t.Error, t.Unseen, t.ActiveRunID,
 		t.Lease, t.TaskStatus, t.CancelledBy, Now(), t.ID).Error
+}
+
+// SetTitle renames a thread.
+func (tx *Tx) SetTitle(threadID int64, title string) error {
+	return tx.db.Exec("UPDATE threads SET title = ? WHERE id = ?", title, threadID).Error
+}
+
+// SetSeen clears a thread's Unseen.
+func (tx *Tx) SetSeen(threadID int64) error {
+	return tx.db.Exec("UPDATE threads SET unseen = FALSE WHERE id = ?", threadID).Error
+}
+
+// DeleteTree removes a thread and its tasks at any depth, with all their rows.
+func (tx *Tx) DeleteTree(threadID int64) error {
+	return tx.db.Exec(`DELETE FROM threads WHERE id IN (WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
+		UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id) SELECT id FROM tree)`, threadID).Error
 }
 
 // SetHead moves a thread to a checkpoint.

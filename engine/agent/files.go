@@ -14,6 +14,7 @@ import (
 const (
 	memoriesFolder = "/memories"             // in the store that threads share
 	resultsFolder  = "/large_tool_results"   // in the thread's state
+	attachedFolder = "/attached_files"       // in the thread's state
 	historyFolder  = "/conversation_history" // in the thread's state
 )
 
@@ -75,6 +76,7 @@ func (a *Agent) layout(runtime Runtime, stores Stores) (base files.Backend, moun
 	mounts = map[string]files.Backend{
 		memoriesFolder: files.Stored(stores.Memories, "/"),
 		resultsFolder:  files.Stored(stores.Thread, resultsFolder),
+		attachedFolder: files.Stored(stores.Thread, attachedFolder),
 		historyFolder:  files.Stored(stores.Thread, historyFolder),
 	}
 	for _, link := range runtime.inline(a) {

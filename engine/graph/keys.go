@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"encoding/json"
 	"errors"
 )
 
@@ -10,6 +11,9 @@ type Key interface {
 	Name() string
 	// merge folds a write into the key's value, or returns nil if the key has no reducer.
 	merge(s State, p *Payload) (*Payload, error)
+	// schema describes the JSON that writes takes.
+	schema() json.RawMessage
+	writes(data json.RawMessage) (Update, error)
 }
 
 type named string

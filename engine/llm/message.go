@@ -88,6 +88,8 @@ type Extra struct {
 	// Notification is set on a Human message that reports a task's status and
 	// that no person wrote.
 	Notification *Notification `json:"deepagents_notification,omitempty"`
+	// Attached lists the text files that a person sent with the message.
+	Attached []Attached `json:"attached,omitempty"`
 	// Delegation is set on a result or report that an inline subagent worked on. It is
 	// the id of the call under which the subagent's steps are saved.
 	Delegation string `json:"delegation,omitempty"`
@@ -105,6 +107,16 @@ type Extra struct {
 	Took time.Duration `json:"took,omitempty"`
 	// Retries lists the attempts that failed before this reply.
 	Retries []Retry `json:"retries,omitempty"`
+}
+
+// Attached is a text file that came with a message.
+type Attached struct {
+	Name string `json:"name"`
+	Size int    `json:"size"`
+	// At is the byte of the message's Text at which what it says of the file begins.
+	At int `json:"at"`
+	// Path is where the file is among the thread's. Without one, the Text quotes it.
+	Path string `json:"path,omitempty"`
 }
 
 // Source is the part of an agent's loop that wrote a message.

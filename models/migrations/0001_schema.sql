@@ -14,6 +14,7 @@ CREATE TABLE threads (
     status          TEXT    NOT NULL,
     outcome         TEXT    NOT NULL,
     error           TEXT    NOT NULL,
+    unseen          BOOLEAN NOT NULL,
     head            INTEGER NOT NULL,
     last_checkpoint INTEGER NOT NULL,
     last_event      INTEGER NOT NULL,
@@ -31,6 +32,7 @@ CREATE TABLE threads (
     updated         INTEGER NOT NULL
 );
 CREATE INDEX threads_by_parent ON threads (parent_id, id);
+CREATE INDEX threads_unseen ON threads (id) WHERE unseen;
 CREATE INDEX threads_busy ON threads (id) WHERE status = 'busy';
 
 CREATE TABLE budgets (

@@ -1,0 +1,109 @@
+package graph
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"atelier/engine/internal/schema"
+)
+
+func (g *Graph) inputKeys() []Key {
+	if g.config.Input != nil {
+		return g.config.Input
+	}
+	return g.config.Keys
+}
+
+// InputSchema is the JSON Schema of an object with the graph's input keys, in their order.
+func (g *Graph) InputSchema() json.RawMessage {
+	var members [][]byte
+	for _, key := range g.inputKeys() {
+		name, _ := json.Marshal(key.Name()) // a string cannot fail
+		members = append(members, slices.Concat(name, []byte(":"), key.schema()))
+	}
+	return fmt.Appendf(nil, `{"type":"object","properties":{%s}}`, bytes.Join(members, []byte(",")))
+}
+
+// DecodeInput turns a JSON object into writes. A value goes through its key's
+// reducer, a list's items are added, and a map's are put. A bad member gives a *KeyError.
+func (g *Graph) DecodeInput(object json.RawMessage) (Update, error) {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(object, &members); err != nil {
+		return nil, errors.New("the input must be a JSON object with a member for each state key that it sets")
+	}
+	var update Update
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		key := g.keys[name]
+		if key == nil {
+			return nil, &KeyError{name, fmt.Errorf("%s has no such state key", g.Name())}
+		}
+		writes, err := key.writes(members[name])
+		if err != nil {
+			return nil, &KeyError{name, err}
+		}
+		update = append(update, writes...)
+	}
+	return update, nil
+}
+
+// KeyError says why a value does not suit a state key.
+type KeyError struct {
+	Key string
+	Err error
+}
+
+func (e *KeyError) Error() string { return e.Key + ": " + e.Err.Error() }
+func (e *KeyError) Unwrap() error { return e.Err }
+
+// schemaOf allows anything for a type that no schema describes, such as a recursive one.
+func schemaOf[T any]() json.RawMessage {
+	described, err := schema.For[T]()
+	if err != nil {
+		return json.RawMessage(`{}`)
+	}
+	return described
+}
+
+// strictly refuses a member that T would drop, and keeps a number's digits.
+func strictly[T any](data json.RawMessage) (value T, _ error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	decoder.UseNumber()
+	err := decoder.Decode(&value)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("got %s where it takes %s", wrong.Value, wrong.Type)
+		if wrong.Field != "" {
+			err = fmt.Errorf("%s: %w", wrong.Field, err)
+		}
+	}
+	return value, err
+}
+
+func (ValueKey[T]) schema() json.RawMessage { return schemaOf[T]() }
+func (ListKey[T]) schema() json.RawMessage  { return schemaOf[[]T]() }
+func (MapKey[T]) schema() json.RawMessage   { return schemaOf[map[string]T]() }
+
+func (k ValueKey[T]) writes(data json.RawMessage) (Update, error) {
+	value, err := strictly[T](data)
+	return Update{k.Write(value)}, err
+}
+
+func (k ListKey[T]) writes(data json.RawMessage) (update Update, _ error) {
+	items, err := strictly[[]T](data)
+	for _, item := range items {
+		update = append(update, k.Add(item))
+	}
+	return update, err
+}
+
+func (k MapKey[T]) writes(data json.RawMessage) (update Update, _ error) {
+	items, err := strictly[map[string]T](data)
+	for _, id := range slices.Sorted(maps.Keys(items)) {
+		update = append(update, k.Put(id, items[id]))
+	}
+	return update, err
+}
