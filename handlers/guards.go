@@ -10,8 +10,11 @@ import (
 	"github.com/labstack/echo/v4"
 )
 
-// maxBody bounds a request's body, in bytes.
-const maxBody = 4 << 20
+// The bounds on a request's body in bytes: of most, and of one that can carry files.
+const (
+	maxBody   = 4 << 20
+	maxUpload = 16 << 20
+)
 
 // contentPolicy lets a page load nothing but the server's own files, and run nothing inline.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
@@ -34,7 +37,11 @@ func guard(next echo.HandlerFunc) echo.HandlerFunc {
 			return c.String(http.StatusForbidden,
 				"Atelier refuses changes that come from another site. Make this one from the Studio's own page.\n")
 		}
-		r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, maxBody)
+		limit := int64(maxBody)
+		if strings.HasPrefix(r.Header.Get("Content-Type"), echo.MIMEMultipartForm) {
+			limit = maxUpload
+		}
+		r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, limit)
 		return next(c)
 	}
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
+	extended "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer"
 	"github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
@@ -36,13 +38,48 @@ var converter = goldmark.New(
 		extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)),
 		extension.Strikethrough, extension.Linkify, extension.TaskList,
 	),
-	goldmark.WithRendererOptions(html.WithHardWraps()),
+	goldmark.WithRendererOptions(html.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(blocks{}, 100))),
 )
 
 func without[P any](parsers []util.PrioritizedValue, unwanted P) []util.PrioritizedValue {
 	return slices.DeleteFunc(parsers, func(p util.PrioritizedValue) bool {
 		return reflect.TypeOf(p.Value) == reflect.TypeOf(unwanted)
 	})
+}
+
+// blocks colours code, lets the keyboard reach what may scroll, and names the boxes of a task list.
+type blocks struct{}
+
+func (blocks) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
+	r.Register(ast.KindFencedCodeBlock, codeBlock)
+	r.Register(ast.KindCodeBlock, codeBlock)
+	r.Register(extended.KindTable, func(w util.BufWriter, _ []byte, _ ast.Node, entering bool) (ast.WalkStatus, error) {
+		tag := "</table>\n"
+		if entering {
+			tag = `<table tabindex="0">`
+		}
+		_, err := w.WriteString(tag)
+		return ast.WalkContinue, err
+	})
+	r.Register(extended.KindTaskCheckBox, func(w util.BufWriter, _ []byte, node ast.Node, entering bool) (_ ast.WalkStatus, err error) {
+		if box, _ := node.(*extended.TaskCheckBox); entering && box.IsChecked {
+			_, err = w.WriteString(`<input type="checkbox" aria-label="Done" disabled checked> `)
+		} else if entering {
+			_, err = w.WriteString(`<input type="checkbox" aria-label="Done" disabled> `)
+		}
+		return ast.WalkContinue, err
+	})
+}
+
+func codeBlock(w util.BufWriter, source []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
+	if !entering {
+		return ast.WalkContinue, nil
+	}
+	var language []byte
+	if fenced, ok := node.(*ast.FencedCodeBlock); ok {
+		language = fenced.Language(source)
+	}
+	return ast.WalkContinue, codeListing(string(language), string(node.Lines().Value(source))).Render(context.Background(), w)
 }
 
 // outwardLinks opens links in a new tab, and turns each image into a link:

@@ -3,7 +3,6 @@ package web
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 
 	"github.com/a-h/templ"
@@ -43,6 +42,8 @@ type Nav struct {
 	// Pending counts the requests that wait, and Requests holds the newest of them.
 	Pending  int
 	Requests []engine.Request
+	// Unseen counts the threads that have finished or failed since they were last opened.
+	Unseen int
 	// LiveTasks counts the tasks that have not ended.
 	LiveTasks int
 }
@@ -78,6 +79,8 @@ func (n Nav) status(t engine.Thread) status {
 		return threadStatus(engine.ThreadWaiting)
 	case t.Status == engine.ThreadIdle && slices.ContainsFunc(n.Requests, func(r engine.Request) bool { return r.RootID == t.ID }):
 		return status{waiting, "task waiting"}
+	case t.Status == engine.ThreadIdle && t.Unseen:
+		return status{good, "finished"}
 	}
 	return threadStatus(t.Status)
 }
@@ -94,25 +97,6 @@ func (p Home) Document() templ.Component {
 
 // Regions implements Page.
 func (p Home) Regions() []Region { return append(p.Nav.regions(HomePath), Region{"home", home(p)}) }
-
-// ThreadList is one page of all root threads.
-type ThreadList struct {
-	Nav Nav
-	// Before is the thread after which the page starts. It is empty on the first.
-	Before  string
-	Threads []engine.Thread
-	More    bool
-}
-
-// Document implements Page.
-func (p ThreadList) Document() templ.Component {
-	return document("Threads", livePath(ThreadsPath, url.Values{"before": {p.Before}}), p.Nav.regions(ThreadsPath), threadList(p))
-}
-
-// Regions implements Page.
-func (p ThreadList) Regions() []Region {
-	return append(p.Nav.regions(ThreadsPath), Region{"threads", threadList(p)})
-}
 
 // Problem is the page for a request that could not be served.
 func Problem(title, reason string) templ.Component { return problem(title, reason) }

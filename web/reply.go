@@ -53,5 +53,5 @@ func sequel(r llm.Retry) string {
 }
 
 func (s speaker) imagePath(m llm.Message, index int) string {
-	return s.thread + "/images/" + strconv.Itoa(index) + "?message=" + url.QueryEscape(m.ID)
+	return withQuery(s.thread+"/images/"+strconv.Itoa(index), url.Values{"message": {m.ID}, "checkpoint": {s.view.Checkpoint}})
 }

@@ -79,6 +79,8 @@ func (p Thread) LastEntryRegion(c engine.Conversation) Region {
 
 func (p Thread) unsaved() bool { return p.Thread.ID == "" }
 
+func (p Thread) rewound() bool { return p.View.Checkpoint != "" }
+
 func (p Thread) busy() bool { return p.Thread.Status == engine.ThreadBusy }
 
 func (p Thread) path() string {
@@ -156,19 +158,20 @@ type speaker struct {
 	delegated bool
 	// earlier is the address of the view with more entries.
 	earlier string
-	// thread is the address of the thread's page.
+	// thread is the address of the thread's page, and view what that shows.
 	thread string
+	view   View
 	// switched says that another model or agent wrote the reply before this entry.
 	switched bool
 }
 
 func (p Thread) speaker() speaker {
-	return speaker{name: p.agentName(), delegated: p.Task != nil, earlier: p.link(p.View.withEarlierEntries()), thread: p.path()}
+	return speaker{name: p.agentName(), delegated: p.Task != nil, earlier: p.link(p.View.withEarlierEntries()), thread: p.path(), view: p.View}
 }
 
 // subagent is the speaker of the conversation under a tool call.
 func (s speaker) subagent(name, scope string) speaker {
-	return speaker{name: name, scope: scope, delegated: true, earlier: s.earlier, thread: s.thread}
+	return speaker{name: name, scope: scope, delegated: true, earlier: s.earlier, thread: s.thread, view: s.view}
 }
 
 // at is the speaker of one of a conversation's entries.

@@ -15,7 +15,7 @@ import (
 var pictures = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 
 func (s *studio) showImage(c echo.Context) error {
-	conversation, err := s.engine.Conversation(c.Request().Context(), c.Param("id"), engine.ConversationQuery{})
+	conversation, err := s.engine.Conversation(c.Request().Context(), c.Param("id"), engine.ConversationQuery{Checkpoint: c.QueryParam("checkpoint")})
 	if err != nil {
 		return err
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -17,9 +17,6 @@ import (
 
 // A page's stream carries regions as they stand, not changes to apply. So
 // however long a browser was away, one frame brings it up to date.
-
-// frameGap is the least time between frames. What happens within it shares one.
-const frameGap = 50 * time.Millisecond
 
 // screen remembers a digest of each region that a browser has.
 type screen map[string][sha256.Size]byte
@@ -40,48 +37,20 @@ func (s screen) update(ctx context.Context, regions ...web.Region) (string, erro
 	return data.String(), nil
 }
 
-// Ages and durations change with no signal, and so does the step that a task is
-// at. A page is read again this often for them: while runs are active, and at rest.
-const (
-	busyTick = time.Second
-	restTick = 30 * time.Second
-)
-
-// await waits out the gap between frames, and then for either signal or the tick
-// after the status was last read. It reports whether the status is due.
-func (s *studio) await(ctx context.Context, read time.Time, status, log <-chan struct{}) (statusChanged bool, err error) {
-	select {
-	case <-time.After(frameGap):
-	case <-ctx.Done():
-		return false, ctx.Err()
-	}
-	tick := restTick
-	if used, _ := s.engine.Slots(); used > 0 {
-		tick = busyTick
-	}
-	due := time.After(tick - time.Since(read))
-	select {
-	case <-due:
-		return true, nil
-	case <-status: // It goes first, so that a run of tokens cannot keep it waiting.
-		return true, nil
-	default:
-	}
-	select {
-	case <-due:
-		return true, nil
-	case <-status:
-		return true, nil
-	case <-log:
-		return false, nil
-	case <-ctx.Done():
-		return false, ctx.Err()
-	}
-}
-
-// pump sends the source until the browser leaves. After a failure the browser reconnects.
+// pump sends the source until the browser leaves. When the stream ends, the
+// browser reconnects, and so learns if its thread has been deleted.
 func (s *studio) pump(c echo.Context, after int64, source stream.Source) {
-	if err := (stream.Pump{}).Serve(c.Response().Writer, c.Request(), after, source); err != nil {
+	held, release := s.streams.hold(c.Request())
+	defer release()
+	first := true
+	err := stream.Pump{}.Serve(c.Response().Writer, c.Request(), after, func(ctx context.Context, after int64) ([]stream.Frame, error) {
+		if !held && !first {
+			return nil, io.EOF
+		}
+		first = false
+		return source(ctx, after)
+	})
+	if err != nil && !errors.Is(err, engine.ErrNotFound) {
 		s.logger.Error("a Studio stream failed", "path", c.Request().URL.Path, "error", err)
 	}
 }
@@ -95,10 +64,10 @@ func (s *studio) follow(load loader) echo.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		shown := screen{}
+		shown, pace := screen{}, newPace(s.engine, changed, nil)
 		s.pump(c, 0, func(ctx context.Context, _ int64) (_ []stream.Frame, err error) {
 			if len(shown) > 0 {
-				if _, err = s.await(ctx, time.Now(), changed, nil); err != nil {
+				if _, err = pace.await(ctx); err != nil {
 					return nil, err
 				}
 				now, err := load(ctx, c)
@@ -130,7 +99,7 @@ func (s *studio) followThread(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	feed := &threadFeed{studio: s, page: page, status: status, log: log, shown: screen{}}
+	feed := &threadFeed{studio: s, page: page, pace: newPace(s.engine, status, log), shown: screen{}}
 	s.pump(c, after, feed.next)
 	return nil
 }
@@ -138,18 +107,16 @@ func (s *studio) followThread(c echo.Context) error {
 // threadFeed follows one thread for one connection.
 type threadFeed struct {
 	*studio
-	page        *web.Thread
-	status, log <-chan struct{}
-	shown       screen
-	// read is when the page's status was last read.
-	read time.Time
+	page  *web.Thread
+	pace  *pace
+	shown screen
 }
 
 func (f *threadFeed) next(ctx context.Context, after int64) ([]stream.Frame, error) {
 	if len(f.shown) == 0 {
 		return f.frame(ctx, after != f.page.Conversation.Cursor)
 	}
-	statusChanged, err := f.await(ctx, f.read, f.status, f.log)
+	statusChanged, err := f.pace.await(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +144,11 @@ func (f *threadFeed) next(ctx context.Context, after int64) ([]stream.Frame, err
 
 // frame has the regions that differ. Those that follow the log are rendered only if it has grown.
 func (f *threadFeed) frame(ctx context.Context, logGrew bool) ([]stream.Frame, error) {
-	f.read = time.Now()
+	if f.page.Thread.Unseen { // A hidden tab has no stream, so a person can see this one.
+		if err := f.engine.MarkSeen(ctx, f.page.Thread.ID); err != nil {
+			return nil, err
+		}
+	}
 	regions := f.page.Regions()
 	if logGrew {
 		regions = append(regions, f.page.LogRegions()...)

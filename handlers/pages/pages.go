@@ -19,9 +19,10 @@ import (
 )
 
 type studio struct {
-	router *echo.Echo
-	engine *engine.Engine
-	logger *slog.Logger
+	router  *echo.Echo
+	engine  *engine.Engine
+	logger  *slog.Logger
+	streams streamCounts
 }
 
 // Mount adds the Studio to a router, and sends / there.
@@ -35,6 +36,7 @@ func Mount(router *echo.Echo, eng *engine.Engine, logger *slog.Logger) {
 	for _, mount := range []func(){s.mountThreads, s.mountThread, s.mountFiles, s.mountGraph, s.mountTimeline, s.mountTravel, s.mountInbox} {
 		mount()
 	}
+	router.GET(web.CountPath, s.showCount, s.explain)
 	s.get("*", func(echo.Context) error {
 		return echo.NewHTTPError(http.StatusNotFound, "The Studio has no page at this address.")
 	})
@@ -64,6 +66,7 @@ func render(c echo.Context, status int, component templ.Component) error {
 		return err
 	}
 	c.Response().Header().Set("Cache-Control", "no-store")
+	markBrowser(c)
 	return c.HTMLBlob(status, html.Bytes())
 }
 

@@ -48,7 +48,7 @@ func (s *studio) readLog(ctx context.Context, page *web.Thread) (err error) {
 		return err
 	}
 	if view.Tab == web.FilesTab {
-		if page.Files, err = s.files(ctx, id, view.File.Path); err != nil {
+		if err := s.readFiles(ctx, page); err != nil {
 			return err
 		}
 	}
@@ -69,6 +69,11 @@ func (s *studio) readStatus(ctx context.Context, page *web.Thread) (err error) {
 	}
 	if page.Nav, err = s.nav(ctx); err != nil {
 		return err
+	}
+	for i, listed := range page.Nav.Threads {
+		if listed.ID == id && listed.Unseen { // Its stream is about to mark it as seen.
+			page.Nav.Threads[i].Unseen, page.Nav.Unseen = false, page.Nav.Unseen-1
+		}
 	}
 	if page.Thread.ParentID != "" {
 		task, err := s.engine.Task(ctx, id)
@@ -92,12 +97,12 @@ func (s *studio) start(ctx context.Context, f form) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	run, err := s.engine.Start(ctx, engine.Input{Agent: f.subject, Text: f.text("message"), Context: values})
+	run, err := s.engine.Start(ctx, engine.Input{Agent: f.subject, Text: f.text("message"), Attachments: f.attachments, Context: values})
 	return outcome{threadID: run.ThreadID, next: web.ThreadPath(run.ThreadID)}, err
 }
 
 func (s *studio) send(ctx context.Context, f form) (outcome, error) {
-	_, err := s.engine.Send(ctx, f.subject, engine.Input{Text: f.text("message"), Strategy: engine.Strategy(f.text("strategy"))})
+	_, err := s.engine.Send(ctx, f.subject, engine.Input{Text: f.text("message"), Attachments: f.attachments, Strategy: engine.Strategy(f.text("strategy"))})
 	return outcome{threadID: f.subject}, err
 }
 

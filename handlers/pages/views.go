@@ -13,7 +13,6 @@ import (
 // How much of each list a page shows.
 const (
 	sidebarThreads  = 30
-	threadPage      = 50
 	pendingRequests = 100
 )
 
@@ -30,24 +29,9 @@ func show(load loader) echo.HandlerFunc {
 	}
 }
 
-func (s *studio) mountThreads() {
-	s.page("", s.home)
-	s.page("threads", s.threadList)
-}
-
 func (s *studio) home(ctx context.Context, _ echo.Context) (web.Page, error) {
 	nav, err := s.nav(ctx)
 	return web.Home{Nav: nav}, err
-}
-
-func (s *studio) threadList(ctx context.Context, c echo.Context) (web.Page, error) {
-	nav, err := s.nav(ctx)
-	if err != nil {
-		return nil, err
-	}
-	page := web.ThreadList{Nav: nav, Before: c.QueryParam("before")}
-	page.Threads, page.More, err = s.threads(ctx, page.Before, threadPage)
-	return page, err
 }
 
 func (s *studio) newThread(ctx context.Context, c echo.Context) (web.Page, error) {
@@ -66,7 +50,10 @@ func (s *studio) newThread(ctx context.Context, c echo.Context) (web.Page, error
 
 func (s *studio) nav(ctx context.Context) (nav web.Nav, err error) {
 	nav.Agents, nav.Alerts = s.engine.Agents(), s.engine.Alerts()
-	if nav.Threads, nav.MoreThreads, err = s.threads(ctx, "", sidebarThreads); err != nil {
+	if nav.Threads, nav.MoreThreads, err = s.threads(ctx, engine.ThreadQuery{}, sidebarThreads); err != nil {
+		return nav, err
+	}
+	if nav.Unseen, err = s.engine.UnseenThreads(ctx); err != nil {
 		return nav, err
 	}
 	if nav.LiveTasks, err = s.liveTasks(ctx); err != nil {
@@ -79,10 +66,13 @@ func (s *studio) nav(ctx context.Context) (nav web.Nav, err error) {
 	return nav, err
 }
 
-func (s *studio) threads(ctx context.Context, before string, limit int) (threads []engine.Thread, more bool, err error) {
-	threads, err = s.engine.Threads(ctx, engine.ThreadQuery{Before: before, Limit: limit + 1})
-	threads, more = cut(threads, limit)
-	return threads, more, err
+func (s *studio) showCount(c echo.Context) error {
+	pending, err := s.engine.PendingRequests(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	c.Response().Header().Set("Cache-Control", "no-store")
+	return c.JSON(http.StatusOK, pending)
 }
 
 // cut takes a page from a list that was read with room for one more.

@@ -1,5 +1,5 @@
-// What the Studio needs beyond htmx: the connection's state, the composer's
-// keys and draft, and a conversation that keeps its place.
+// What every page needs beyond htmx: the connection's state, the title, the
+// composer's keys and draft, and a conversation that keeps its place.
 (() => {
   const root = document.documentElement;
   const on = (name, handle) => document.addEventListener(name, handle);
@@ -9,12 +9,29 @@
   on("htmx:sse:before:connection", ({ detail }) => {
     if (detail.connection.attempt > 0) root.dataset.connection = "lost";
   });
+  // The thread has been deleted, and its address says so.
+  on("htmx:sse:error", ({ detail }) => {
+    if (detail.status === 404) location.reload();
+  });
   on("htmx:finally:request", ({ detail: { ctx } }) => {
     const source = ctx.sourceElement;
     if (!source.matches(".live") || !source.isConnected || ctx.response?.raw.ok) return;
+    if (ctx.response?.status === 404) return location.reload();
     root.dataset.connection = "lost";
     setTimeout(() => htmx.trigger(source, "retry"), 1000);
   });
+
+  // The title counts the pending requests. A hidden tab has no stream, so it asks.
+  const entitle = (count = document.getElementById("inbox-count")?.textContent) => {
+    const heading = document.querySelector("#app h1")?.textContent;
+    if (heading) document.title = `${count > 0 ? `(${count}) ` : ""}${heading} · Atelier`;
+  };
+  on("DOMContentLoaded", () => entitle());
+  on("htmx:after:swap", () => entitle());
+  setInterval(() => {
+    const path = document.getElementById("app")?.dataset.count;
+    if (path && document.hidden) fetch(path).then((reply) => reply.json()).then(entitle, () => {});
+  }, 3000);
 
   // A form that reaches no server has no reply to show, so say so here.
   on("htmx:error", ({ detail: { ctx } }) => {
@@ -32,7 +49,10 @@
   on("click", async ({ target }) => {
     const button = target.closest("[data-copy]");
     if (!button) return;
-    await navigator.clipboard.writeText(button.dataset.copy);
+    const text = button.dataset.copy || button.previousElementSibling.textContent;
+    // Only localhost and HTTPS have a clipboard.
+    if (!navigator.clipboard) return prompt("Copy this:", text);
+    await navigator.clipboard.writeText(text);
     button.animate({ color: ["var(--green)", "var(--green)"] }, 1200);
   });
 
@@ -56,12 +76,13 @@
     event.target.form.requestSubmit();
   });
   on("htmx:after:request", ({ detail: { ctx } }) => {
+    if (ctx.response.raw.ok && ctx.sourceElement.matches(".rename")) ctx.sourceElement.closest("[popover]").hidePopover();
     if (!ctx.response.raw.ok || !ctx.sourceElement.matches("#composer, .starters")) return;
     toEnd();
     if (ctx.sourceElement.id !== "composer") return;
     // Keep whatever was typed while the message was on its way.
     const box = document.getElementById("message");
-    const sent = ctx.request.body.get("message");
+    const sent = ctx.request.body.get("message").replaceAll("\r\n", "\n");
     if (box.value.startsWith(sent)) box.value = box.value.slice(sent.length);
     saveDraft(box.value);
     box.focus();
@@ -95,10 +116,9 @@
 
   on("DOMContentLoaded", () => {
     const box = document.getElementById("message");
-    if (!box) return;
-    box.value ||= sessionStorage.getItem(draftKey()) ?? "";
+    if (box) box.value ||= sessionStorage.getItem(draftKey()) ?? "";
     // Not the autofocus attribute, which htmx would obey again after each swap.
-    if (matchMedia("(pointer: fine)").matches) box.focus({ preventScroll: true });
+    if (matchMedia("(pointer: fine)").matches) box?.focus({ preventScroll: true });
     if (!document.getElementById("transcript")) return;
     // The pane also shrinks, with the window or as the composer grows.
     // A resize scrolls it too, before the observer hears, and that is not the reader's doing.
