@@ -81,7 +81,7 @@ func (e *Engine) export(r models.Reader, t models.Thread) (exportedThread, error
 		out.Status = t.TaskStatus
 	}
 	head, headErr := e.checkpointAt(r, t, "")
-	ends, endsErr := r.SubgraphEnds(t.ID)
+	ends, endsErr := r.AllSubgraphEnds(t.ID)
 	runs, runsErr := r.Runs(t.ID)
 	requests, requestsErr := r.OwnRequests(t.ID)
 	tasks, tasksErr := r.Tasks(t.ID)

@@ -1,7 +1,7 @@
 package models
 
-// SubgraphEnds returns the newest checkpoint of each of a thread's subgraphs, oldest first.
-func (r Reader) SubgraphEnds(threadID int64) ([]Checkpoint, error) {
+// AllSubgraphEnds returns the newest checkpoint of each of a thread's subgraphs, oldest first.
+func (r Reader) AllSubgraphEnds(threadID int64) ([]Checkpoint, error) {
 	ends := r.db.Model(&Checkpoint{}).Select("max(number)").Where("thread_id = ? AND caller <> ''", threadID).Group("namespace")
 	return all[Checkpoint](r.db.Where("thread_id = ? AND number IN (?)", threadID, ends).Order("number"))
 }

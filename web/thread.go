@@ -166,7 +166,11 @@ type speaker struct {
 }
 
 func (p Thread) speaker() speaker {
-	return speaker{name: p.agentName(), delegated: p.Task != nil, earlier: p.link(p.View.withEarlierEntries()), thread: p.path(), view: p.View}
+	name := p.agentName()
+	if p.rewound() { // The checkpoint may be a subagent's.
+		name = p.Conversation.Agent
+	}
+	return speaker{name: name, delegated: p.Task != nil || name != p.agentName(), earlier: p.link(p.View.withEarlierEntries()), thread: p.path(), view: p.View}
 }
 
 // subagent is the speaker of the conversation under a tool call.

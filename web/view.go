@@ -33,6 +33,8 @@ type View struct {
 	Entries int
 	// Wide gives the inspector most of the page.
 	Wide bool
+	// Task is the task whose controls are open in the Tasks panel.
+	Task string
 
 	// The rest belongs to one tab each.
 	Graph    GraphView
@@ -44,7 +46,7 @@ type View struct {
 // ParseView reads a view from an address. What makes no sense there takes its default.
 func ParseView(query url.Values) View {
 	view := View{
-		Checkpoint: query.Get("checkpoint"), Entries: entryPage, Wide: query.Has("wide"),
+		Checkpoint: query.Get("checkpoint"), Entries: entryPage, Wide: query.Has("wide"), Task: query.Get("manage"),
 		Graph: parseGraphView(query), Timeline: parseTimelineView(query), History: parseHistoryView(query), File: parseFileView(query),
 	}
 	if tab := Tab(query.Get("tab")); slices.Contains([]Tab{TimelineTab, HistoryTab, StateTab, FilesTab}, tab) {
@@ -57,7 +59,7 @@ func ParseView(query url.Values) View {
 }
 
 func (v View) query() url.Values {
-	query := url.Values{"tab": {string(v.Tab)}, "checkpoint": {v.Checkpoint}}
+	query := url.Values{"tab": {string(v.Tab)}, "checkpoint": {v.Checkpoint}, "manage": {v.Task}}
 	if v.Entries > entryPage {
 		query.Set("entries", strconv.Itoa(v.Entries))
 	}
@@ -73,7 +75,7 @@ func (v View) query() url.Values {
 
 // on is the view with another tab, at its start.
 func (v View) on(tab Tab) View {
-	return View{Tab: tab, Checkpoint: v.Checkpoint, Entries: v.Entries, Wide: v.Wide}
+	return View{Tab: tab, Checkpoint: v.Checkpoint, Entries: v.Entries, Wide: v.Wide, Task: v.Task}
 }
 
 func (v View) withEarlierEntries() View {

@@ -19,8 +19,8 @@ import (
 	"atelier/engine/llm"
 )
 
-// maxQuoted bounds the text files of one message to an agent that must be sent them whole, in bytes.
-const maxQuoted = 200_000
+// maxAttachedText bounds the text files of one message to an agent that must be sent them whole, in bytes.
+const maxAttachedText = 200_000
 
 // Attachment is a text file or an image that a person sends with a message.
 type Attachment struct {
@@ -57,9 +57,9 @@ func (a *Agent) Attach(text string, attachments []Attachment) (graph.Update, err
 			}
 			update = append(update, Files.Put(attached.Path, files.NewFile(content)))
 			message.Text += fmt.Sprintf("\n\nAttached, among your files: %s", attached.Path)
-		} else if message.Text += fmt.Sprintf("\n\nAttached, the file %s:\n%s", name, content); len(message.Text)-len(text) > maxQuoted {
+		} else if message.Text += fmt.Sprintf("\n\nAttached, the file %s:\n%s", name, content); len(message.Text)-len(text) > maxAttachedText {
 			return nil, fmt.Errorf("%s has no file tools, so it takes at most %d kB of attached text: send less of %s, or set default_tools",
-				a.Name(), maxQuoted/1000, name)
+				a.Name(), maxAttachedText/1000, name)
 		}
 		message.Extra.Attached = append(message.Extra.Attached, attached)
 	}

@@ -32,6 +32,7 @@ CREATE TABLE threads (
     updated         INTEGER NOT NULL
 );
 CREATE INDEX threads_by_parent ON threads (parent_id, id);
+CREATE INDEX threads_by_task_status ON threads (task_status, id);
 CREATE INDEX threads_unseen ON threads (id) WHERE unseen;
 CREATE INDEX threads_busy ON threads (id) WHERE status = 'busy';
 
@@ -109,6 +110,7 @@ CREATE TABLE checkpoints (
     number    INTEGER NOT NULL,
     uuid      TEXT    NOT NULL,
     parent    INTEGER NOT NULL,
+    branch    INTEGER NOT NULL DEFAULT 0,
     run_id    INTEGER NOT NULL,
     namespace TEXT    NOT NULL,
     caller    TEXT    NOT NULL,
@@ -123,6 +125,7 @@ CREATE TABLE checkpoints (
     PRIMARY KEY (thread_id, number)
 ) WITHOUT ROWID;
 CREATE INDEX checkpoints_by_caller ON checkpoints (thread_id, caller, number) WHERE caller <> '';
+CREATE INDEX checkpoints_forks ON checkpoints (thread_id, number) WHERE source = 'fork';
 
 CREATE TABLE calls (
     thread_id  INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
@@ -170,6 +173,7 @@ CREATE TABLE requests (
     budget_id     INTEGER NOT NULL,
     call_id       TEXT    NOT NULL,
     agents        TEXT    NOT NULL,
+    kind          TEXT    NOT NULL DEFAULT '',
     value         TEXT    NOT NULL,
     answer_schema TEXT    NOT NULL,
     live          BOOLEAN NOT NULL,
@@ -183,7 +187,9 @@ CREATE TABLE requests (
 CREATE INDEX requests_by_thread ON requests (thread_id, status);
 CREATE INDEX requests_by_root ON requests (root_id, id);
 CREATE INDEX requests_by_budget ON requests (budget_id, id);
-CREATE INDEX requests_by_status ON requests (status, id);
+CREATE INDEX requests_by_status ON requests (status, member_of, id);
+CREATE INDEX requests_by_kind ON requests (status, member_of, kind, id);
+CREATE INDEX requests_by_closing ON requests (closed, id) WHERE closed > 0;
 
 CREATE TABLE notifications (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -204,3 +210,4 @@ CREATE TABLE events (
     created   INTEGER NOT NULL,
     PRIMARY KEY (thread_id, number)
 ) WITHOUT ROWID;
+CREATE INDEX events_of_runs ON events (thread_id, run_id, number) WHERE type = 'run';
