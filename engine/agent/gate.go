@@ -18,6 +18,8 @@ type Gate struct {
 	// When, if set, limits the gate to some calls. It may be called several times
 	// for one call. An error or a panic gates the call, and the person sees it.
 	When func(ctx context.Context, args json.RawMessage) (bool, error)
+	// Condition is When in words, for a person to read.
+	Condition string
 }
 
 // addToolGates gates the tools that ask for it. The caller's map stays as it was.

@@ -60,7 +60,9 @@ func (t *turn) ask(ctx context.Context, req llm.Request) (llm.Message, error) {
 // model returns the agent's model, or else its nearest delegator's, or nil.
 func (a *Agent) model(runtime Runtime) (model llm.Model) {
 	for _, link := range runtime.chain(a) {
-		if link.config.Model != nil {
+		if chosen := runtime.Models[link.Name()]; chosen != nil {
+			model = chosen
+		} else if link.config.Model != nil {
 			model = link.config.Model
 		}
 	}

@@ -21,6 +21,8 @@ type Runtime struct {
 	Delegators []*Agent
 	// Supervisors counts the first Delegators, which run on other threads.
 	Supervisors int
+	// Models replace the agents' own, by the agent's name.
+	Models map[string]llm.Model
 
 	// leadPrompt is the system prompt that an inline fork takes from its supervisor.
 	leadPrompt string
