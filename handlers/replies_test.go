@@ -161,7 +161,7 @@ func TestARunningToolAsksWithAForm(t *testing.T) {
 	thread := b.threadID()
 
 	b.goTo(web.InboxPath)
-	b.fill(`[data-field="decision"] input`, "17")
+	b.fill(`[data-field="decision"] textarea`, "17")
 	b.fill(`[data-field="guests"] input`, "9")
 	b.await(`all('[data-field="sitting"] select').some((e) => e.selectedIndex = 2)`)
 	b.click(".option", "no nuts")
@@ -170,8 +170,8 @@ func TestARunningToolAsksWithAForm(t *testing.T) {
 	b.count(2, pending)
 	b.expectRefusal(http.StatusUnprocessableEntity)
 	b.decide("Send")
-	b.see(".form-error", "guests", "multipleOf")
-	b.see(`[data-field="guests"] input[max="20"]`)
+	b.see(`[data-field="guests"] .form-error`, "guests", "multipleOf")
+	b.see(`[data-field="guests"]`, "integer, at most 20")
 	b.shot("elicitation")
 	b.fill(`[data-field="guests"] input`, "04")
 	b.decide("Send")
@@ -180,7 +180,7 @@ func TestARunningToolAsksWithAForm(t *testing.T) {
 	b.see(answered, "declined")
 
 	b.goTo(web.ThreadPath(thread))
-	b.replied(`accept {"decision":"17","diet":["vegan","no nuts"],"guests":4,"outside":false,"sitting":"21"}`)
+	b.replied(`accept {"decision":"17","guests":4,"outside":false,"sitting":"21","diet":["vegan","no nuts"]}`)
 	b.goTo(web.ThreadPath(other.ThreadID))
 	b.replied("decline")
 }

@@ -1,159 +1,194 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/a-h/templ"
 
 	"atelier/engine"
 )
 
-// formField is one property of the flat schema with which a tool asks for input.
-type formField struct {
-	name string
-	// input names the HTML control. It is a number, so that no property can pass for another control.
-	input    string
-	required bool
-
-	Type                                   string
-	Title                                  string
-	Description                            string
-	Format                                 string
-	Default                                json.RawMessage
-	Minimum, Maximum, MinLength, MaxLength json.Number
-	choices
-	Items choices
+// SchemaForm asks for a JSON object with a field for each member. If there is no
+// member to ask for, it asks for the whole value in one field. The form that reads
+// a post must be the same as the one that was drawn.
+type SchemaForm struct {
+	// ID starts the ids of its elements.
+	ID string
+	// Schema is a JSON Schema, and may be nil.
+	Schema json.RawMessage
+	// Values is what the fields start with. If it is nil, they start with the schema's defaults.
+	Values json.RawMessage
 }
 
-// choices are the ways in which a schema lists values.
-type choices struct {
-	Enum         []json.RawMessage
-	EnumNames    []string
-	OneOf, AnyOf []choice
+// FieldError is the refusal of what one field holds.
+type FieldError struct {
+	// ErrorID is the element beside the field that shows it.
+	ErrorID string
+	Reason  string
 }
 
+func (e *FieldError) Error() string { return e.Reason }
+
+// Read returns the JSON that a post stands for, or a *FieldError for the first
+// field that cannot be read or misses the schema. A field that was not changed
+// keeps its JSON byte for byte. What is no one field's fault is left to the engine.
+func (form SchemaForm) Read(posted url.Values) (json.RawMessage, error) {
+	list := form.fields()
+	var members [][]byte
+	for _, f := range list {
+		value, err := f.read(posted)
+		switch {
+		case err != nil:
+			return nil, f.refuse(err)
+		case f.whole && value == nil:
+			return nil, &FieldError{f.errorID(), "This is empty. Enter a value."}
+		case f.whole:
+			return value, nil
+		case value != nil:
+			members = append(members, fmt.Appendf(nil, "%s:%s", jsonText(f.name), value))
+		}
+	}
+	object := fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(",")))
+	misfits := engine.Misfits(form.Schema, object)
+	for _, f := range list {
+		if err := misfits[f.name]; err != nil {
+			return nil, f.refuse(err)
+		}
+	}
+	return object, nil
+}
+
+// elementID changes with what the form asks for, since no update touches its fields otherwise.
+func (form SchemaForm) elementID() string {
+	return elementID(form.ID, string(form.Schema)+string(form.Values))
+}
+
+// fields has the schema's properties in their order, and then the values' other members.
+func (form SchemaForm) fields() (list []formField) {
+	top := form.describe(form.Schema)
+	properties, _ := fields(top.Properties)
+	present, isObject := fields(form.Values)
+	if len(properties)+len(present) == 0 && top.Properties == nil || form.Values != nil && !isObject {
+		return []formField{form.field(formField{whole: true, required: true, shape: top, start: form.Values})}
+	}
+	values := map[string]json.RawMessage{}
+	for _, member := range present {
+		values[member.name] = member.value
+		properties = append(properties, field{name: member.name})
+	}
+	seen := map[string]bool{}
+	for _, p := range properties {
+		if !seen[p.name] {
+			seen[p.name] = true
+			list = append(list, form.field(formField{name: p.name, required: slices.Contains(top.Required, p.name), shape: form.describe(p.value), start: values[p.name]}))
+		}
+	}
+	return list
+}
+
+func (form SchemaForm) field(f formField) formField {
+	if f.id = elementID(form.ID, f.name); form.Values == nil {
+		f.start = f.Default
+	}
+	f.items = form.describe(f.Items).choices()
+	f.control = f.chooseControl()
+	return f
+}
+
+// shape is what a form uses of a JSON Schema.
+type shape struct {
+	Ref                        string `json:"$ref"`
+	Type                       json.RawMessage
+	Title, Description, Format string
+	Default, Const             json.RawMessage
+	Properties, Items          json.RawMessage
+	Required                   []string
+	Enum, OneOf, AnyOf         []json.RawMessage
+	EnumNames                  []string
+	Minimum, Maximum           json.Number
+
+	// types leaves out null, which nullable stands for.
+	types    []string
+	nullable bool
+}
+
+// describe reads a part of the form's schema. It sees through a reference within
+// the schema, and through a choice between one schema and null.
+func (form SchemaForm) describe(part json.RawMessage) (s shape) {
+	const deepest = 8 // references can form a loop
+	var outer shape
+	for range deepest {
+		s, _ = decoded[shape](part) // a keyword of another form only goes unused
+		s.Title, s.Description, s.nullable = cmp.Or(outer.Title, s.Title), cmp.Or(outer.Description, s.Description), outer.nullable
+		if outer.Default != nil {
+			s.Default = outer.Default
+		}
+		either := slices.Concat(s.AnyOf, s.OneOf)
+		if null := slices.IndexFunc(either, isNullSchema); len(either) == 2 && null >= 0 {
+			part, s.nullable = either[1-null], true
+		} else if path, local := strings.CutPrefix(s.Ref, "#/"); local && s.Properties == nil {
+			part = memberAt(form.Schema, strings.Split(path, "/")...)
+		} else {
+			break
+		}
+		outer = s
+	}
+	if one, ok := decoded[string](s.Type); ok {
+		s.types = []string{one}
+	} else {
+		s.types, _ = decoded[[]string](s.Type)
+	}
+	s.nullable = s.nullable || slices.Contains(s.types, "null")
+	s.types = slices.DeleteFunc(s.types, func(t string) bool { return t == "null" })
+	return s
+}
+
+func isNullSchema(part json.RawMessage) bool { return string(memberAt(part, "type")) == `"null"` }
+
+// memberAt follows a path of names through objects. It is nil if there is nothing.
+func memberAt(value json.RawMessage, path ...string) json.RawMessage {
+	for _, name := range path {
+		object, _ := decoded[map[string]json.RawMessage](value)
+		value = object[name]
+	}
+	return value
+}
+
+// choice is a value that a schema lists.
 type choice struct {
 	Const json.RawMessage
 	Title string
 }
 
-func (c choices) list() []choice {
-	list := slices.Concat(c.OneOf, c.AnyOf)
-	for i, value := range c.Enum {
+func (c choice) label() string { return cmp.Or(c.Title, typed(c.Const)) }
+
+// choices lists the values that fit, unless others fit too.
+func (s shape) choices() (list []choice) {
+	for _, part := range slices.Concat(s.OneOf, s.AnyOf) {
+		c, _ := decoded[choice](part)
+		if c.Const == nil {
+			return nil
+		}
+		list = append(list, c)
+	}
+	for i, value := range s.Enum {
 		list = append(list, choice{Const: value})
-		if i < len(c.EnumNames) {
-			list[len(list)-1].Title = c.EnumNames[i]
+		if i < len(s.EnumNames) {
+			list[len(list)-1].Title = s.EnumNames[i]
 		}
 	}
-	return slices.DeleteFunc(list, func(c choice) bool { return c.Const == nil })
+	if s.Const != nil {
+		list = append(list, choice{Const: s.Const})
+	}
+	return list
 }
 
-func (c choice) label() string { return cmp.Or(c.Title, readable(c.Const)) }
-
-func formFields(schema json.RawMessage) (form []formField) {
-	top, _ := decoded[struct {
-		Properties json.RawMessage
-		Required   []string
-	}](schema)
-	members, _ := fields(top.Properties)
-	for i, member := range members {
-		f, ok := decoded[formField](member.value)
-		if !ok {
-			f = formField{}
-		}
-		f.name, f.input, f.required = member.name, "field-"+strconv.Itoa(i), slices.Contains(top.Required, member.name)
-		form = append(form, f)
-	}
-	return form
-}
-
-func (f formField) label() string { return cmp.Or(f.Title, f.name) }
-
-// options lists what can be chosen, or nothing if the value is typed.
-func (f formField) options() []choice {
-	switch f.Type {
-	case "boolean":
-		return []choice{{json.RawMessage("true"), "Yes"}, {json.RawMessage("false"), "No"}}
-	case "array":
-		return f.Items.list()
-	}
-	return f.list()
-}
-
-func (f formField) several() bool { return f.Type == "array" && len(f.options()) > 0 }
-
-func (f formField) byDefault(c choice) bool {
-	defaults, ok := decoded[[]json.RawMessage](f.Default)
-	if !ok {
-		defaults = []json.RawMessage{f.Default}
-	}
-	return slices.ContainsFunc(defaults, func(d json.RawMessage) bool { return readable(d) == readable(c.Const) })
-}
-
-func (f formField) attributes() templ.Attributes {
-	attrs := templ.Attributes{"name": f.input, "value": readable(f.Default), "required": f.required, "autocomplete": "off"}
-	for name, limit := range map[string]json.Number{"min": f.Minimum, "max": f.Maximum, "minlength": f.MinLength, "maxlength": f.MaxLength} {
-		if limit != "" {
-			attrs[name] = limit.String()
-		}
-	}
-	switch {
-	case f.Type == "number":
-		attrs["type"], attrs["step"] = "number", "any"
-	case f.Type == "integer":
-		attrs["type"] = "number"
-	case f.Type != "string":
-		attrs["placeholder"] = "JSON"
-	case f.Format == "email" || f.Format == "date":
-		attrs["type"] = f.Format
-	case f.Format == "uri":
-		attrs["type"] = "url"
-	case f.Format == "date-time":
-		attrs["placeholder"] = "2030-12-31T09:00:00Z"
-	}
-	return attrs
-}
-
-// value is the JSON of what a person entered, or nil if they left it out.
-func (f formField) value(entered []string) (json.RawMessage, error) {
-	entered = slices.DeleteFunc(slices.Clone(entered), func(text string) bool { return text == "" })
-	switch {
-	case f.several() && (len(entered) > 0 || f.required || f.Default != nil):
-		entered = []string{"[" + strings.Join(entered, ",") + "]"}
-	case len(entered) == 0:
-		return nil, nil
-	case f.Type == "string" && len(f.options()) == 0:
-		return json.Marshal(entered[0])
-	}
-	if json.Valid([]byte(entered[0])) {
-		return json.RawMessage(entered[0]), nil
-	}
-	// A browser takes .5 and 007 for numbers, and JSON does not.
-	if number, err := strconv.ParseFloat(entered[0], 64); err == nil {
-		if data, err := json.Marshal(number); err == nil {
-			return data, nil
-		}
-	}
-	return nil, fmt.Errorf("%s must be a number or other JSON, but is %q", f.label(), clip(entered[0], 40))
-}
-
-// FormContent reads the posted form of an elicitation as the object that it asks for.
-func FormContent(r engine.Request, posted url.Values) (json.RawMessage, error) {
-	content := map[string]json.RawMessage{}
-	for _, f := range formFields(newRequest(r).form) {
-		value, err := f.value(posted[f.input])
-		if err != nil {
-			return nil, err
-		}
-		if value != nil {
-			content[f.name] = value
-		}
-	}
-	return json.Marshal(content)
+// jsonText is a text as JSON.
+func jsonText(text string) json.RawMessage {
+	data, _ := json.Marshal(text) // a string cannot fail
+	return data
 }

@@ -159,3 +159,8 @@ func (r request) askingTool() string {
 	}
 	return r.tool
 }
+
+// AnswerForm is the typed form on a request's card.
+func AnswerForm(r engine.Request) SchemaForm { return newRequest(r).answerForm() }
+
+func (r request) answerForm() SchemaForm { return SchemaForm{ID: "field-" + r.ID, Schema: r.form} }

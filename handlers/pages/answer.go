@@ -50,9 +50,9 @@ func answerValue(request engine.Request, f form) (json.RawMessage, error) {
 	case requestType == agent.ReviewType:
 		return json.Marshal(agent.Decision{Type: choice, Message: strings.TrimSpace(text)})
 	case requestType == agent.ElicitationType && agent.FormAction(decision) == agent.Accept:
-		content, err := web.FormContent(request, f.values)
+		content, err := f.read(web.AnswerForm(request))
 		if err != nil {
-			return nil, unprocessable(sentence(err.Error()))
+			return nil, err
 		}
 		return json.Marshal(agent.Elicited{Action: agent.Accept, Content: content})
 	case requestType == agent.ElicitationType:
