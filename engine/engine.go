@@ -66,6 +66,10 @@ type Engine struct {
 	states *lru.Cache[string, graph.State]
 	// prompts holds the hashes of prompts known to be stored.
 	prompts *lru.Cache[string, struct{}]
+	// trails holds the calls that led to recent checkpoints.
+	trails *lru.Cache[trailKey, *trail]
+	// breakpointEdits counts changes to threads' breakpoints, so that active runs know to read theirs again.
+	breakpointEdits atomic.Int64
 
 	mu     sync.Mutex
 	active map[int64]*worker // by thread
@@ -91,6 +95,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	// lru.New fails only for a size below 1.
 	e.states, _ = lru.New[string, graph.State](cachedStates)
 	e.prompts, _ = lru.New[string, struct{}](cachedStates)
+	e.trails, _ = lru.New[trailKey, *trail](cachedTrails)
 
 	var err error
 	if e.db, err = models.Open(ctx, config.DB); err != nil {

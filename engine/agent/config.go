@@ -57,6 +57,8 @@ type Config struct {
 	Budget Allowance
 	// Starters are messages that the Studio offers with one click.
 	Starters []Starter
+	// Profile is shown on the agent's page in the Studio.
+	Profile Profile
 }
 
 // Starter is a prepared message.
