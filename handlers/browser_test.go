@@ -14,7 +14,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
@@ -230,6 +232,23 @@ func (b *tab) pressEnter() {
 func (b *tab) press(keys string) {
 	b.t.Helper()
 	b.do(chromedp.KeyEvent(keys))
+}
+
+// tabTo presses Tab until such an element has the focus.
+func (b *tab) tabTo(selector string, texts ...string) {
+	b.t.Helper()
+	b.see(selector, texts...)
+	for presses := 0; b.await(`String(all(...args).includes(document.activeElement))`, append([]string{selector}, texts...)...) != "true"; presses++ {
+		require.Less(b.t, presses, 200, "Tab never reaches %s %q", selector, texts)
+		b.press(kb.Tab)
+	}
+}
+
+// show brings the tab to the front.
+func (b *tab) show() {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, page.BringToFront, cdp.Empty{})
+	require.NoError(b.t, err)
 }
 
 // send types a message, presses Enter, and waits to see it in the conversation.

@@ -95,7 +95,7 @@ func TestAMessageToABusyThreadQueuesOrInterrupts(t *testing.T) {
 
 	b.send("second")
 	b.see(".queued", "second")
-	b.shot("queued")
+	b.inspect("queued")
 	model <- ""
 	model <- "Answer two"
 	b.see(".streaming", "Answer two")
@@ -123,7 +123,7 @@ func TestAFailedRunShowsItsErrorAndCanBeRetried(t *testing.T) {
 	b.send("Hello")
 	b.see("#failure", "set MY_KEY in .env")
 	b.statusIs("error")
-	b.shot("failed")
+	b.inspect("failed")
 
 	b.click("button", "Retry")
 	b.replied("Hello at last.")
@@ -322,10 +322,10 @@ func TestANarrowWindowHasAMenuAndOldThreadsAreListed(t *testing.T) {
 	b.count(0, ".sidebar")
 	b.click(`[aria-label="Menu"]`)
 	b.shot("menu-390")
+	b.audit("menu")
 	b.click(".nav-row", "All threads")
 	b.count(50, ".thread-row")
 	b.resize(1440, 900)
-	b.shot("threads")
 	b.click(".pager a", "Older")
 	b.click(".thread-row", "the oldest")
 	b.replied("You said: the oldest")

@@ -47,16 +47,17 @@ func TestTheFilesTabFollowsTheThreadAndShowsAPageAsText(t *testing.T) {
 	b := s.visit(web.ThreadPath(thread))
 	b.click(".tabs a", "Files")
 	b.see("#files", "No files yet")
+	b.inspect("files-empty")
 
 	s.say(thread, "/site/plan & more.html", "/memories/notes.md")
 	b.count(2, ".file")
-	b.shot("files")
 	b.click(".file", "/site/plan & more.html")
 	b.see(".open-file .code", pageWithScript)
 	b.count(0, "#written")
 	b.reload()
 	b.see(".open-file header", "/site/plan & more.html", "Download")
-	b.shot("file")
+	b.see(".open-file .hl-nt", "script")
+	b.inspect("file")
 
 	s.say(thread, "delete")
 	b.see(".open-file", "This thread has nothing at /site/plan & more.html")
@@ -93,4 +94,50 @@ func TestAFileIsDownloadedAndNeverServedAsAPage(t *testing.T) {
 	assert.NotContains(t, s.fetch(page+"?tab=files", nil).body, "keys.txt")
 	assert.Equal(t, http.StatusUnprocessableEntity, get("/../"+filepath.Base(folder)+"/keys.txt").status)
 	assert.Equal(t, http.StatusUnprocessableEntity, get("/").status)
+}
+
+func TestMarkdownFilesAreRenderedAndTasksFilesAreListed(t *testing.T) {
+	write := func(path, content string) llm.Message {
+		args, _ := json.Marshal(map[string]string{"file_path": path, "content": content})
+		return llm.Message{ToolCalls: []llm.ToolCall{scripted.Call("write_file", string(args))}}
+	}
+	reporter := newAgent(t, agent.Config{Name: "reporter", Description: "Reports.", DefaultTools: true,
+		Model: scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
+			if lastMessage(req).Role == llm.Tool {
+				return scripted.Say("Written."), nil
+			}
+			return write("/report.md", "\uFEFF# Report\r\n\r\nSales **rose**. <b>x</b>\r\n"), nil
+		})})
+	s := siteOf(t, newAgent(t, agent.Config{Name: "lead", DefaultTools: true, Subagents: []agent.Subagent{{Agent: reporter, Async: true}},
+		Model: scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
+			switch last := lastMessage(req); {
+			case !last.Spoken():
+				return scripted.Say("Noted."), nil
+			case last.Text == "delegate":
+				return llm.Message{ToolCalls: []llm.ToolCall{scripted.Call("start_async_task", `{"subagent_type":"reporter","description":"The weekly report"}`)}}, nil
+			default:
+				return write("/plan.txt", last.Text), nil
+			}
+		})}))
+	thread := s.converse("lead", "first draft")
+	first, err := s.engine.Snapshot(t.Context(), thread, "")
+	require.NoError(t, err)
+	s.say(thread, "second draft")
+	b := s.visit(web.ThreadPath(thread) + "?tab=files")
+	b.send("delegate")
+	b.see(".file-owner", "reporter", "The weekly report")
+	b.inspect("files")
+
+	b.click(".file", "/report.md")
+	b.see(".open-file h1", "Report")
+	b.see(".open-file .prose", "Sales rose. <b>x</b>")
+	assert.Contains(t, s.fetch(b.await(`all("a[download]", "Download")[0].getAttribute("href")`), nil).body, "Sales **rose**")
+	b.click(".open-file a", "Source")
+	b.see(".open-file .code", "# Report")
+
+	b.goTo(web.ThreadPath(thread) + "?tab=files&checkpoint=" + first.ID)
+	b.count(1, ".file")
+	b.click(".file", "/plan.txt")
+	b.see(".open-file .code", "first draft")
+	assert.Equal(t, "first draft", s.fetch(b.await(`all("a[download]", "Download")[0].getAttribute("href")`), nil).body)
 }

@@ -38,7 +38,7 @@ func (a *Agent) Attach(text string, attachments []Attachment) (graph.Update, err
 		name := path.Base(strings.ReplaceAll(one.Name, `\`, "/"))
 		if kind := http.DetectContentType(one.Data); slices.Contains(imageTypes, kind) {
 			if len(one.Data) > maxImage {
-				return nil, fmt.Errorf("%s has %d bytes, and a model takes an image of at most %d: scale it down", name, len(one.Data), maxImage)
+				return nil, fmt.Errorf("the image %s has %d bytes, and a model takes at most %d: scale it down", name, len(one.Data), maxImage)
 			}
 			message.Images = append(message.Images, llm.Image{MediaType: kind, Data: one.Data})
 			continue
@@ -58,7 +58,7 @@ func (a *Agent) Attach(text string, attachments []Attachment) (graph.Update, err
 			update = append(update, Files.Put(attached.Path, files.NewFile(content)))
 			message.Text += fmt.Sprintf("\n\nAttached, among your files: %s", attached.Path)
 		} else if message.Text += fmt.Sprintf("\n\nAttached, the file %s:\n%s", name, content); len(message.Text)-len(text) > maxAttachedText {
-			return nil, fmt.Errorf("%s has no file tools, so it takes at most %d kB of attached text: send less of %s, or set default_tools",
+			return nil, fmt.Errorf("the agent %s has no file tools, so it takes at most %d kB of attached text: send less of %s, or set default_tools",
 				a.Name(), maxAttachedText/1000, name)
 		}
 		message.Extra.Attached = append(message.Extra.Attached, attached)
@@ -71,9 +71,9 @@ func attachedText(name string, data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
 	switch {
 	case err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 || bytes.HasPrefix(text, []byte("%PDF-")):
-		return nil, fmt.Errorf("%s is neither Unicode text nor a PNG, JPEG, GIF or WebP image: save it as UTF-8 text", name)
+		return nil, fmt.Errorf("the file %s is neither Unicode text nor a PNG, JPEG, GIF or WebP image: save it as UTF-8 text", name)
 	case len(text) == 0:
-		return nil, fmt.Errorf("%s is empty: attach another file", name)
+		return nil, fmt.Errorf("the file %s is empty: attach another file", name)
 	case len(text) > files.MaxSize:
 		return nil, fmt.Errorf("cannot attach %s: %w", name, files.ErrTooLarge)
 	}

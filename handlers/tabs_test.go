@@ -1,0 +1,51 @@
+package handlers_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/require"
+
+	"atelier/web"
+)
+
+func TestEightVisibleTabsAllStayCurrentAndCanSend(t *testing.T) {
+	s := siteOf(t, parrot(t))
+	tabs, threads := make([]*tab, 8), make([]string, 8)
+	for i := range tabs {
+		threads[i] = s.converse("parrot", "hello")
+		tabs[i] = s.visit(web.ThreadPath(threads[i]))
+		// As if each had a window of its own, so that none drops its stream for being hidden.
+		_, err := chromedp.Call(tabs[i].ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+		require.NoError(t, err)
+		tabs[i].await(`document.documentElement.dataset.connection === "live"`)
+	}
+	for i, b := range tabs {
+		b.await(`!document.hidden`)
+		s.say(threads[i], "from outside")
+		b.replied("You said: from outside")
+		b.send(fmt.Sprint("from tab ", i))
+		b.replied(fmt.Sprint("You said: from tab ", i))
+		b.count(0, ".offline")
+	}
+}
+
+func TestTheTitleCountsRequestsEvenWhileTheTabIsHidden(t *testing.T) {
+	_, agents := loadTemplate(t, "helpdesk")
+	s := siteOf(t, agents...)
+	b := s.visit(web.HomePath)
+	b.inspect("home")
+	s.converse("helpdesk", "Refund order A-17.")
+	b.await(`document.title === "(1) Agents · Atelier"`)
+
+	b.await(`(Object.defineProperty(document, "hidden", {value: true}), document.dispatchEvent(new Event("visibilitychange")))`)
+	s.converse("helpdesk", "Refund order A-17.")
+	b.await(`document.title === "(2) Agents · Atelier"`)
+	b.see("#inbox-count", "1") // The stream is closed.
+
+	b.expectRefusal(404)
+	b.goTo(web.ThreadPath("gone"))
+	b.inspect("problem")
+}
