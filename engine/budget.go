@@ -51,7 +51,7 @@ type purse struct{ *worker }
 func (p purse) ID() string { return strconv.FormatInt(p.run.BudgetID, 10) }
 
 // Take implements agent.Budget.
-func (p purse) Take(call *graph.Call, price *llm.Price) (request *agent.BudgetRequest, _ error) {
+func (p purse) Take(call *graph.Call, price *llm.Price, model string, sent agent.Sent) (request *agent.BudgetRequest, _ error) {
 	var budget models.Budget
 	taken := false
 	err := p.write(func(c *change) (err error) {
@@ -62,7 +62,7 @@ func (p purse) Take(call *graph.Call, price *llm.Price) (request *agent.BudgetRe
 			return err
 		}
 		if taken {
-			return c.addUsage(p.thread, call, models.Usage{ModelCalls: 1, Unpriced: inDoubt(price)})
+			return cmp.Or(p.logRequest(c, call, model, sent), c.addUsage(p.thread, call, models.Usage{ModelCalls: 1, Unpriced: inDoubt(price)}))
 		}
 		budget, err = c.Budget(p.run.BudgetID)
 		return err

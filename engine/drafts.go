@@ -72,6 +72,7 @@ func drafts(r models.Reader, t models.Thread, runID int64) (map[string]*draft, e
 				open[event.Subject] = &draft{}
 			}
 			open[event.Subject].add(event)
+		case EventModel:
 		default: // a call that restarts or ends has no draft
 			delete(open, event.Subject)
 		}

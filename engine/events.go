@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"atelier/engine/agent"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -32,6 +33,8 @@ type Event struct {
 	Chunks    []llm.Chunk `json:"chunks,omitempty"`
 	Retry     *llm.Retry  `json:"retry,omitempty"`
 	Progress  string      `json:"progress,omitempty"`
+	// Sent describes a request to Model. Engine.ModelRequest rebuilds it.
+	Sent *agent.Sent `json:"sent,omitempty"`
 }
 
 // EventType says what an event's Subject is, and what happened to it.
@@ -42,6 +45,7 @@ const (
 	EventRun        EventType = "run"        // a run has a new RunStatus
 	EventCheckpoint EventType = "checkpoint" // a checkpoint was saved
 	EventCall       EventType = "call"       // a call has a new CallStatus
+	EventModel      EventType = "model"      // a call sent a request to its model
 	EventTokens     EventType = "tokens"     // a call's reply grew
 	EventRetry      EventType = "retry"      // a call's reply failed, and is asked for again
 	EventProgress   EventType = "progress"   // a call says how far it has come

@@ -89,6 +89,11 @@ func (w *worker) commit(commit graph.Commit) error {
 		for _, i := range slices.Concat(commit.Started, commit.Ended) {
 			events = append(events, callEvent(commit.At, i))
 		}
+		for _, i := range commit.Deferred {
+			event := callEvent(commit.At, i)
+			event.Status = string(CallOpen)
+			events = append(events, event)
+		}
 		if next := commit.Next; next != nil {
 			// Before the checkpoint, whose row marks where its step's events begin.
 			if err := c.emit(w.thread, w.run.ID, events...); err != nil {

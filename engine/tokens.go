@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"atelier/engine/agent"
 	"atelier/engine/graph"
 	"atelier/engine/llm"
 	"atelier/models"
@@ -69,6 +70,12 @@ func (b *tokenBuffer) close() {
 	b.closed = true
 	b.mu.Unlock()
 	b.take()
+}
+
+// logRequest logs a request to a model, after whatever the call's earlier ones have left in the buffer.
+func (w *worker) logRequest(c *change, call *graph.Call, model string, sent agent.Sent) error {
+	event := Event{Type: EventModel, Subject: call.ID, Namespace: call.Namespace, Model: model, Sent: &sent}
+	return c.emit(w.thread, w.run.ID, append(w.tokens.take(), event)...)
 }
 
 // Chunk implements agent.Log.

@@ -34,3 +34,9 @@ func (tx *Tx) AddPayload(threadID int64, body []byte) (id int64, _ error) {
 func (tx *Tx) AddPrompt(hash string, body []byte) error {
 	return tx.db.Exec("INSERT INTO prompts (hash, body) VALUES (?, ?) ON CONFLICT DO NOTHING", hash, string(body)).Error
 }
+
+// Prompt returns the body of a stored prompt.
+func (r Reader) Prompt(hash string) (body []byte, _ error) {
+	err := scan(r.db.Raw("SELECT body FROM prompts WHERE hash = ?", hash).Row(), &body)
+	return body, err
+}

@@ -53,7 +53,8 @@ type Budget interface {
 	// Take counts a call that is about to start, at a price that is nil if
 	// unknown. If there is no room it counts nothing, and returns what to ask.
 	// Once a person has said no, it returns ErrDeclined.
-	Take(call *graph.Call, price *llm.Price) (*BudgetRequest, error)
+	// A call that it counts is logged in the same commit, as sent to the named model.
+	Take(call *graph.Call, price *llm.Price, model string, sent Sent) (*BudgetRequest, error)
 	// Settle records what a call that was taken at that price used. A nil cost is unknown.
 	Settle(call *graph.Call, price *llm.Price, usage llm.Usage, cost *float64)
 	// ID names the budget.
@@ -75,7 +76,7 @@ func (a *attempts) paid(ctx context.Context, budget Budget, model llm.Model) (ll
 		if halt := a.call.Halted(); halt != nil { // middleware has dropped a pause
 			return llm.Message{}, halt
 		}
-		request, err := budget.Take(a.call, price)
+		request, err := budget.Take(a.call, price, model.Name(), a.sent)
 		if err != nil {
 			return llm.Message{}, err
 		}

@@ -45,7 +45,7 @@ func (a *Agent) buildLoop() (err error) {
 		Keys: append([]graph.Key{Messages}, a.config.Keys...),
 		Nodes: []graph.Node{
 			{Name: ModelNode, Run: a.limited},
-			{Name: ToolsNode, Run: a.callTool, Gate: a.gateTool, Serial: a.usesFiles, Close: a.closeTool},
+			{Name: ToolsNode, Run: a.notingFailure, Gate: a.gateTool, Serial: a.usesFiles, Close: a.closeTool},
 		},
 	}
 	config.Keys = append(config.Keys, a.todoKeys()...)

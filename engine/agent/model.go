@@ -31,18 +31,23 @@ func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, 
 }
 
 // ask makes a model call through the middleware.
-func (t *turn) ask(ctx context.Context, req llm.Request) (llm.Message, error) {
-	a, summary, estimate := t.agent, req.Summary, requestSize(req)
+func (t *turn) ask(ctx context.Context, req llm.Request, sent Sent) (llm.Message, error) {
+	a, summary, own, estimate := t.agent, req.Summary, req.Messages, requestSize(req)
 	next := keepingReplies(t.call, fmt.Sprint(summary, ":", estimate), func(ctx context.Context, req llm.Request) (llm.Message, error) {
 		req.Summary = summary // even if middleware has made the request anew
-		return a.generate(ctx, t.runtime, t.call, req)
+		sent := sent
+		if sent.ChangedBy = changers(ctx); sent.ChangedBy != nil && !alike(own, req.Messages) {
+			sent = sent.edited(own, req.Messages)
+		}
+		return a.generate(ctx, t.runtime, t.call, req, sent)
 	})
 	for _, m := range slices.Backward(a.config.Middleware) {
-		if inner := next; m.WrapModel != nil {
-			next = func(ctx context.Context, req llm.Request) (llm.Message, error) { return m.WrapModel(ctx, req, inner) }
+		if m.WrapModel != nil {
+			next = wrapModel(t.call, m, next)
 		}
 	}
-	reply, err := next(ctx, req)
+	// Middleware further up may have run this agent from within its own model call.
+	reply, err := next(context.WithValue(ctx, changersKey{}, nil), req)
 	if ctx.Err() != nil {
 		return llm.Message{}, context.Cause(ctx) // a reply that arrives after a stop is not taken
 	}
@@ -70,7 +75,7 @@ func (a *Agent) model(runtime Runtime) (model llm.Model) {
 }
 
 // generate calls the agent's model.
-func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call, req llm.Request) (llm.Message, error) {
+func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call, req llm.Request, sent Sent) (llm.Message, error) {
 	model := a.model(runtime)
 	if model == nil {
 		return llm.Message{}, fmt.Errorf("agent %s has no model: give it one, or reach it through its supervisor", a.Name())
@@ -83,7 +88,8 @@ func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call,
 		return llm.Message{}, err
 	}
 	call.Note("prompt", prompt.Hash)
-	return (&attempts{agent: a, log: runtime.Log, call: call, request: req}).paid(ctx, runtime.Budget, model)
+	sent.Prompt = prompt.Hash
+	return (&attempts{agent: a, log: runtime.Log, call: call, request: req, sent: sent}).paid(ctx, runtime.Budget, model)
 }
 
 // tidyCalls gives each call an id of its own and arguments that are an object.
@@ -122,6 +128,7 @@ func wellFormed(messages []llm.Message) []llm.Message {
 				result, found := ResultOf(c, messages[i+1:])
 				if !found {
 					result = failure(c, errNotRun)
+					result.ID = m.ID + ":" + c.ID // the same whenever the request is rebuilt
 				}
 				history = append(history, result)
 			}

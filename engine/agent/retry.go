@@ -29,6 +29,7 @@ type attempts struct {
 	log     Log
 	call    *graph.Call
 	request llm.Request
+	sent    Sent
 	failed  []llm.Retry
 }
 

@@ -45,20 +45,16 @@ func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 	}
 	req := llm.Request{Summary: true, System: strings.TrimSpace(
 		fmt.Sprintf(summaryPrompt, min(min(room, t.threshold*2)/10, maxSummaryWords)) + "\n\n" + t.agent.config.Summarize.Instructions)}
-	var notes string
-	if t.summary.Cut > 0 {
-		notes = "<notes>\n" + excerpt(t.summary.words(), room/3*bytesPerToken) + "\n</notes>\n\n"
-	}
-	const frame = "%s<transcript>\n%s\n</transcript>\n\nWrite the notes."
-	count, transcript := t.piece(count, room+t.fixed-requestSize(req)-sizeOf(llm.Message{Text: frame + notes}))
-	req.Messages = []llm.Message{{ID: uuid.NewString(), Role: llm.Human, Text: fmt.Sprintf(frame, notes, transcript)}}
+	chosen := excerption{Count: count, Notes: room / 3, Room: room + t.fixed - requestSize(req)}
+	count, source := t.material(chosen)
+	req.Messages = summaryMessages(source)
 
 	// Before the call, so that no failure can come between its reply and the checkpoint.
 	tasks, err := t.unfinishedTasks(ctx)
 	if err != nil {
 		return nil, err
 	}
-	reply, err := t.ask(ctx, req)
+	reply, err := t.ask(ctx, req, t.sent(req, &chosen))
 	if err != nil {
 		return t.retreat(req, err)
 	}
@@ -66,7 +62,7 @@ func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 	body := strings.TrimSpace(reply.Text)
 	if body == "" || reply.Ending == llm.Refused {
 		// Asking again would end the same way, and the thread could never go on.
-		body = "The model wrote no summary, so this is an excerpt.\n\n" + excerpt(notes+transcript, min(t.threshold/4, maxSummaryWords)*bytesPerToken)
+		body = "The model wrote no summary, so this is an excerpt.\n\n" + excerpt(source.notes+source.transcript, min(t.threshold/4, maxSummaryWords)*bytesPerToken)
 	}
 	m := &summary.Message
 	m.Text += excerpt(body, room/4*bytesPerToken) + summaryEnd
@@ -75,21 +71,47 @@ func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 	return t.again(summaryKey.Write(summary))
 }
 
+// excerption chooses what a summary is written from: up to Count of the tail's
+// first messages, after the summary so far. Notes bounds that one, and Room both, in tokens.
+type excerption struct {
+	Count int `json:"count"`
+	Notes int `json:"notes"`
+	Room  int `json:"room"`
+}
+
+// material is what a summary is written from.
+type material struct{ notes, transcript string }
+
+const summaryFrame = "%s<transcript>\n%s\n</transcript>\n\nWrite the notes."
+
+// material returns what is chosen, and how many of the tail's messages that is.
+func (v view) material(chosen excerption) (taken int, m material) {
+	if v.summary.Cut > 0 {
+		m.notes = "<notes>\n" + excerpt(v.summary.words(), chosen.Notes*bytesPerToken) + "\n</notes>\n\n"
+	}
+	taken, m.transcript = v.piece(chosen.Count, chosen.Room-sizeOf(llm.Message{Text: summaryFrame + m.notes}))
+	return taken, m
+}
+
+func summaryMessages(m material) []llm.Message {
+	return []llm.Message{{ID: "transcript", Role: llm.Human, Text: fmt.Sprintf(summaryFrame, m.notes, m.transcript)}}
+}
+
 // piece writes out whole messages and batches from the start of the tail, up to
 // count messages and while they have room. One that no piece could hold is
 // shortened, and shares its piece with what little came before it.
-func (t *turn) piece(count, room int) (taken int, transcript string) {
+func (v view) piece(count, room int) (taken int, transcript string) {
 	var text strings.Builder
-	for _, cut := range t.cuts() {
+	for _, cut := range v.cuts() {
 		if cut > count {
 			break
 		}
-		next := transcribe(t.tail[taken:cut])
+		next := transcribe(v.tail[taken:cut])
 		if tokens(text.Len()+len(next)) > room {
 			if taken > 0 && (tokens(len(next)) <= room || tokens(text.Len()) > room/4) {
 				break
 			}
-			group := slices.Clone(t.tail[:cut])
+			group := slices.Clone(v.tail[:cut])
 			for i := range group {
 				group[i].Images, group[i].Reasoning, group[i].Usage = nil, "", llm.Usage{}
 			}

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"iter"
 	"time"
 
 	"atelier/engine/llm"
@@ -37,21 +38,42 @@ func (t *turn) shelveLongMessages(ctx context.Context) {
 	if !t.agent.config.DefaultTools {
 		return
 	}
-	for _, messages := range [][]llm.Message{t.pinned, t.tail} {
-		for i := range messages {
-			m := &messages[i]
-			if m.Role != llm.Human || (len(m.Text) <= maxMessageBytes && tokens(len(m.Text)) <= pinnedShare(t.room)) {
-				continue
+	for i, m := range t.all() {
+		if m.Role != llm.Human || (len(m.Text) <= maxMessageBytes && tokens(len(m.Text)) <= pinnedShare(t.room)) {
+			continue
+		}
+		path := shelfPath(m.Text)
+		_, err := t.agent.reader(t.runtime, t.runtime.stores(t.agent)).tree.Stat(path)
+		if err == nil || saveFile(ctx, t.call.ID, path, asText(m.Text)) == nil {
+			m.Text, t.shelved = shelved(m.Text), append(t.shelved, i)
+		}
+	}
+}
+
+func shelfPath(text string) string {
+	return fmt.Sprintf("%s/message-%.12s.md", historyFolder, fingerprint([]byte(text)))
+}
+
+// shelved returns what the model gets of a message that is in a file.
+func shelved(text string) string {
+	path := shelfPath(text)
+	if len(text) > maxMessageBytes {
+		text = excerpt(text, messagePreviewBytes)
+	}
+	return text + "\n\n[This whole message is in " + path + ". Read there what is left out here.]"
+}
+
+// all yields the pinned message and then the tail, numbered from 0.
+func (v view) all() iter.Seq2[int, *llm.Message] {
+	return func(yield func(int, *llm.Message) bool) {
+		n := 0
+		for _, messages := range [][]llm.Message{v.pinned, v.tail} {
+			for i := range messages {
+				if !yield(n, &messages[i]) {
+					return
+				}
+				n++
 			}
-			path := fmt.Sprintf("%s/message-%.12s.md", historyFolder, fingerprint([]byte(m.Text)))
-			_, err := t.agent.reader(t.runtime, t.runtime.stores(t.agent)).tree.Stat(path)
-			if err != nil && saveFile(ctx, t.call.ID, path, asText(m.Text)) != nil {
-				continue
-			}
-			if len(m.Text) > maxMessageBytes {
-				m.Text = excerpt(m.Text, messagePreviewBytes)
-			}
-			m.Text += "\n\n[This whole message is in " + path + ". Read there what is left out here.]"
 		}
 	}
 }

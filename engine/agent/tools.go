@@ -223,8 +223,8 @@ func (a *Agent) runTool(ctx context.Context, call *graph.Call, asked llm.ToolCal
 		return graph.Attempt(ctx, c.Name, c.Args, json.RawMessage(`{"type":"string"}`), run)
 	})
 	for _, m := range slices.Backward(a.config.Middleware) {
-		if inner := next; m.WrapTool != nil {
-			next = func(ctx context.Context, c llm.ToolCall) (tool.Result, error) { return m.WrapTool(ctx, c, inner) }
+		if m.WrapTool != nil {
+			next = wrapTool(call, m, next)
 		}
 	}
 	return next(ctx, asked)

@@ -22,6 +22,8 @@ type turn struct {
 	call    *graph.Call
 	// bare is the request without its messages.
 	bare llm.Request
+	// shelved is Sent.Shelved.
+	shelved []int
 }
 
 func (a *Agent) newTurn(runtime Runtime, call *graph.Call, bare llm.Request) (*turn, error) {
@@ -60,7 +62,7 @@ func (t *turn) take(ctx context.Context) (graph.Update, error) {
 	}
 	req := t.bare
 	req.Messages = messages
-	reply, err := t.ask(ctx, req)
+	reply, err := t.ask(ctx, req, t.sent(req, nil))
 	if err != nil {
 		return t.retreat(req, err)
 	}
@@ -97,7 +99,7 @@ func (t *turn) retreat(refused llm.Request, err error) (graph.Update, error) {
 		return nil, err
 	}
 	t.compaction.Ceiling, t.compaction.Request = room, t.request()
-	t.call.Note("overflow", err.Error())
+	t.call.Note(overflowNote, err.Error())
 	return t.again()
 }
 

@@ -20,6 +20,8 @@ type Call struct {
 	index int
 	// serial is what the node's Serial said.
 	serial bool
+	// deferred says that the journal knows the call to be held back by an earlier one.
+	deferred bool
 
 	mu        sync.Mutex // guards the call's record, and what follows
 	pauses    int        // Pause calls so far

@@ -106,6 +106,7 @@ type Progress struct {
 	Notes   map[string]string `json:"notes,omitempty"`
 	// Entries holds, by a subgraph's index, the Progress with which it was started.
 	Entries map[string]Progress `json:"entries,omitempty"`
+	Marks   []Mark              `json:"marks,omitempty"`
 }
 
 // Commit is one atomic change. Its lists hold indexes into At.Records.
@@ -115,6 +116,8 @@ type Commit struct {
 	// Started calls are starting again, and Ended ones have a new Status.
 	// Noted ones have only made Progress.
 	Started, Ended, Noted []int
+	// Deferred calls had been said to start, and now wait for an earlier serial call's outcome.
+	Deferred []int
 	// Acting is set when a call is about to cause an effect, which a stop forbids.
 	Acting   bool
 	Requests []Request

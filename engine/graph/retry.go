@@ -33,6 +33,7 @@ func (c *Call) attempt(ctx context.Context, node Node) (Update, error) {
 	longest := cmp.Or(retry.MaxWait, max(retry.Wait, 128*time.Second))
 	wait := min(cmp.Or(retry.Wait, 500*time.Millisecond), longest)
 	for n := 1; ; n++ {
+		began := time.Now()
 		update, err := node.Run(ctx, c)
 		switch {
 		case err == nil, ctx.Err() != nil, c.Halted() != nil, errors.Is(err, ErrPaused):
@@ -44,6 +45,7 @@ func (c *Call) attempt(ctx context.Context, node Node) (Update, error) {
 			}
 			return nil, err
 		}
+		c.Mark(Mark{Kind: MarkAttempt, Name: fmt.Sprint("attempt ", n), Text: err.Error(), Start: began, End: time.Now()})
 		if err := c.rewind(ctx); err != nil {
 			return nil, err
 		}

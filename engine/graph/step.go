@@ -64,7 +64,9 @@ func (r *runner) step(ctx context.Context, at *Checkpoint) (*Checkpoint, error) 
 			return nil, err
 		}
 		ready = nil
-		s.passTurn(ctx)
+		if err := s.passTurn(ctx); err != nil {
+			return nil, err
+		}
 		if held {
 			continue // to watch the requests that the gates raised
 		}
@@ -269,7 +271,7 @@ func (s *step) end(ctx context.Context, o outcome, commit *Commit) error {
 }
 
 func (s *step) save(ctx context.Context, commit Commit) error {
-	if len(commit.Started)+len(commit.Ended)+len(commit.Noted) == 0 {
+	if len(commit.Started)+len(commit.Ended)+len(commit.Noted)+len(commit.Deferred) == 0 {
 		return nil
 	}
 	return s.commit(ctx, commit)

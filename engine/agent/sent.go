@@ -1,0 +1,156 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+)
+
+// Sent is what is logged of a request to a model. With the state at the start
+// of its step, it is enough to rebuild the request's messages. Its JSON form is stored.
+type Sent struct {
+	// Prompt is the hash of the system prompt and the tools.
+	Prompt string `json:"prompt"`
+	// Size is the estimate of the agent's own messages, against which a rebuild is checked.
+	Size int `json:"size"`
+	// Room is what the messages had to fit, or 0 if there was no bound.
+	Room int `json:"room,omitempty"`
+	// Shelved lists the long messages that named a file, counting from the pinned one.
+	Shelved []int `json:"shelved,omitempty"`
+	// Summary is set on a request for a summary.
+	Summary *excerption `json:"summary,omitempty"`
+	// ChangedBy names the middleware that changed the request, outermost first.
+	ChangedBy []string `json:"changed_by,omitempty"`
+	// Edited says that Parts gives the messages, in place of the agent's own.
+	Edited bool   `json:"edited,omitempty"`
+	Parts  []part `json:"parts,omitempty"`
+}
+
+// part is a stretch of a request whose messages middleware has changed.
+type part struct {
+	// From and Count choose some of the agent's own messages.
+	From  int `json:"from,omitempty"`
+	Count int `json:"count,omitempty"`
+	// Message is one that middleware wrote or changed, and Lost counts such messages that were not kept.
+	Message *llm.Message `json:"message,omitempty"`
+	Lost    int          `json:"lost,omitempty"`
+}
+
+// maxKept bounds, in tokens, what one request keeps of middleware's own
+// messages. One that rewrites them all would else store the conversation at every call.
+const maxKept = 1000
+
+// SentMessage is a message of a rebuilt request.
+type SentMessage struct {
+	llm.Message
+	// Changed marks a message that middleware wrote or changed.
+	Changed bool
+	// Lost, if above 0, counts such messages that were too long to keep. The Message is then empty.
+	Lost int
+}
+
+// ErrNotRebuilt says that a request's messages no longer follow from its checkpoint.
+var ErrNotRebuilt = errors.New("the messages cannot be rebuilt, because the version of Atelier that sent them chose them in another way")
+
+// Messages rebuilds the request's messages from the state at the start of its step. It needs no agent.
+func (s Sent) Messages(state graph.State) ([]SentMessage, error) {
+	v, err := viewOf(state)
+	if err != nil {
+		return nil, err
+	}
+	for i, m := range v.all() {
+		if slices.Contains(s.Shelved, i) {
+			m.Text = shelved(m.Text)
+		}
+	}
+	var own []llm.Message
+	if s.Summary != nil {
+		_, material := v.material(*s.Summary)
+		own = summaryMessages(material)
+	} else {
+		room := s.Room
+		if room == 0 {
+			room = unbounded
+		}
+		own, _ = fit(wellFormed(v.messages(room)), room)
+	}
+	if sizeOf(own...) != s.Size {
+		return nil, ErrNotRebuilt
+	}
+	parts := s.Parts
+	if !s.Edited {
+		parts = []part{{Count: len(own)}}
+	}
+	messages := make([]SentMessage, 0, len(own))
+	for _, p := range parts {
+		switch {
+		case p.Message != nil:
+			messages = append(messages, SentMessage{Message: *p.Message, Changed: true})
+		case p.Lost > 0:
+			messages = append(messages, SentMessage{Changed: true, Lost: p.Lost})
+		case p.From+p.Count > len(own):
+			return nil, ErrNotRebuilt
+		}
+		for _, m := range own[p.From : p.From+p.Count] {
+			messages = append(messages, SentMessage{Message: m})
+		}
+	}
+	return messages, nil
+}
+
+// sent describes a request that the turn has made of its view.
+func (t *turn) sent(req llm.Request, summary *excerption) Sent {
+	s := Sent{Size: sizeOf(req.Messages...), Shelved: t.shelved, Summary: summary}
+	if t.room != unbounded {
+		s.Room = t.room
+	}
+	return s
+}
+
+// edited returns s with the parts that make the agent's own messages into those that were sent.
+func (s Sent) edited(own, sent []llm.Message) Sent {
+	index := make(map[string]int, len(own))
+	for i := range own {
+		index[own[i].ID] = i
+	}
+	room := maxKept
+	s.Edited, s.Parts = true, nil
+	for _, m := range slices.Backward(sent) { // the newest are the ones worth keeping
+		var next *part
+		if n := len(s.Parts); n > 0 {
+			next = &s.Parts[n-1]
+		}
+		at, found := index[m.ID]
+		switch same := found && reflect.DeepEqual(own[at], m); {
+		case same && next != nil && next.Count > 0 && next.From == at+1:
+			next.From, next.Count = at, next.Count+1
+		case same:
+			s.Parts = append(s.Parts, part{From: at, Count: 1})
+		case keepable(m, &room):
+			s.Parts = append(s.Parts, part{Message: &m})
+		case next != nil && next.Lost > 0:
+			next.Lost++
+		default:
+			s.Parts = append(s.Parts, part{Lost: 1})
+		}
+	}
+	slices.Reverse(s.Parts)
+	return s
+}
+
+// keepable reports whether a message can be stored in the room that is left, and takes that room.
+func keepable(m llm.Message, room *int) bool {
+	if sizeOf(m) > *room {
+		return false
+	}
+	data, err := json.Marshal(m)
+	if err != nil || tokens(len(data)) > *room {
+		return false
+	}
+	*room -= tokens(len(data))
+	return true
+}
