@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -40,7 +41,9 @@ func (input Input) title() string {
 	case len(input.Attachments) > 0:
 		text = input.Attachments[0].Name
 	case input.Update[0].Payload != nil && input.Update[0].Key != agent.Messages.Name():
-		text = input.Update[0].Key + ": " + string(input.Update[0].Payload.JSON)
+		value := string(input.Update[0].Payload.JSON)
+		_ = json.Unmarshal([]byte(value), &value) // any other value than a text stays JSON
+		text = input.Update[0].Key + ": " + value
 	}
 	return oneLine(text, titleLength)
 }

@@ -11,6 +11,9 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import "encoding/json"
 
+// ContextErrorID is the element that says why a context was refused.
+const ContextErrorID = "context-error"
+
 // runContext takes a new thread's context, and shows that of a thread which has one.
 func runContext(p Thread) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
@@ -53,6 +56,10 @@ func runContext(p Thread) templ.Component {
 				return nil
 			})
 			templ_7745c5c3_Err = fold("Context").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			templ_7745c5c3_Err = formError(ContextErrorID).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -8,6 +8,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/graph"
 	"atelier/engine/llm"
 )
 
@@ -19,6 +20,8 @@ type Thread struct {
 	// Agent is nil if the project no longer has the thread's agent.
 	Agent        *agent.Agent
 	Conversation engine.Conversation
+	// State is set while the conversation is empty.
+	State graph.State
 	// Requests has those that wait, and then the latest that have closed.
 	Requests []engine.Request
 	Tasks    []engine.Task

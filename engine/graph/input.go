@@ -18,6 +18,14 @@ func (g *Graph) inputKeys() []Key {
 	return g.config.Keys
 }
 
+// Takes reports whether a key is part of the graph's input.
+func (g *Graph) Takes(key Key) bool {
+	if g.config.Input == nil {
+		return g.keys[key.Name()] != nil
+	}
+	return slices.ContainsFunc(g.config.Input, func(k Key) bool { return k.Name() == key.Name() })
+}
+
 // InputSchema is the JSON Schema of an object with the graph's input keys, in their order.
 func (g *Graph) InputSchema() json.RawMessage {
 	var members [][]byte
@@ -28,36 +36,32 @@ func (g *Graph) InputSchema() json.RawMessage {
 	return fmt.Appendf(nil, `{"type":"object","properties":{%s}}`, bytes.Join(members, []byte(",")))
 }
 
-// DecodeInput turns a JSON object into writes. A value goes through its key's
-// reducer, a list's items are added, and a map's are put. A bad member gives a *KeyError.
+// DecodeInput turns a JSON object into writes, in the order of the keys. A value
+// goes through its key's reducer, a list's items are added, and a map's are put.
 func (g *Graph) DecodeInput(object json.RawMessage) (Update, error) {
 	var members map[string]json.RawMessage
 	if err := json.Unmarshal(object, &members); err != nil {
 		return nil, errors.New("the input must be a JSON object with a member for each state key that it sets")
 	}
 	var update Update
-	for _, name := range slices.Sorted(maps.Keys(members)) {
+	names := slices.Sorted(maps.Keys(members))
+	place := func(name string) int {
+		return slices.IndexFunc(g.config.Keys, func(k Key) bool { return k.Name() == name })
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return place(a) - place(b) })
+	for _, name := range names {
 		key := g.keys[name]
 		if key == nil {
-			return nil, &KeyError{name, fmt.Errorf("%s has no such state key", g.Name())}
+			return nil, fmt.Errorf("%s: %s has no such state key", name, g.Name())
 		}
 		writes, err := key.writes(members[name])
 		if err != nil {
-			return nil, &KeyError{name, err}
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		update = append(update, writes...)
 	}
 	return update, nil
 }
-
-// KeyError says why a value does not suit a state key.
-type KeyError struct {
-	Key string
-	Err error
-}
-
-func (e *KeyError) Error() string { return e.Key + ": " + e.Err.Error() }
-func (e *KeyError) Unwrap() error { return e.Err }
 
 // schemaOf allows anything for a type that no schema describes, such as a recursive one.
 func schemaOf[T any]() json.RawMessage {

@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"atelier/engine"
+	"atelier/engine/graph"
 	"atelier/web"
 )
 
@@ -46,6 +47,13 @@ func (s *studio) readLog(ctx context.Context, page *web.Thread) (err error) {
 	id, view := page.Thread.ID, page.View
 	if page.Conversation, err = s.engine.Conversation(ctx, id, engine.ConversationQuery{Checkpoint: view.Checkpoint, Limit: view.Entries}); err != nil {
 		return err
+	}
+	if page.State = (graph.State{}); len(page.Conversation.Entries) == 0 {
+		snapshot, err := s.engine.Snapshot(ctx, id, view.Checkpoint)
+		if err != nil {
+			return err
+		}
+		page.State = snapshot.State
 	}
 	if view.Tab == web.FilesTab {
 		if err := s.readFiles(ctx, page); err != nil {
@@ -90,27 +98,4 @@ func (s *studio) readStatus(ctx context.Context, page *web.Thread) (err error) {
 		return err
 	}
 	return errors.Join(s.readGraph(ctx, page), s.readTimeline(ctx, page))
-}
-
-func (s *studio) start(ctx context.Context, f form) (outcome, error) {
-	values, err := parseContext(f.text("context"))
-	if err != nil {
-		return outcome{}, err
-	}
-	run, err := s.engine.Start(ctx, engine.Input{Agent: f.subject, Text: f.text("message"), Attachments: f.attachments, Context: values})
-	return outcome{threadID: run.ThreadID, next: web.ThreadPath(run.ThreadID)}, err
-}
-
-func (s *studio) send(ctx context.Context, f form) (outcome, error) {
-	_, err := s.engine.Send(ctx, f.subject, engine.Input{Text: f.text("message"), Attachments: f.attachments, Strategy: engine.Strategy(f.text("strategy"))})
-	return outcome{threadID: f.subject}, err
-}
-
-func (s *studio) stop(ctx context.Context, f form) (outcome, error) {
-	return outcome{threadID: f.subject}, s.engine.Stop(ctx, f.subject)
-}
-
-func (s *studio) carryOn(ctx context.Context, f form) (outcome, error) {
-	_, err := s.engine.Continue(ctx, f.subject)
-	return outcome{threadID: f.subject}, err
 }

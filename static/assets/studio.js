@@ -42,7 +42,7 @@
 
   // A form's last refusal, wherever it showed, goes when the form is sent again.
   on("submit", ({ target }) => {
-    for (const error of target.querySelectorAll(".form-error")) error.textContent = "";
+    for (const error of (target.closest(".dock") ?? target).querySelectorAll(".form-error")) error.textContent = "";
     document.querySelector(target.getAttribute("hx-target"))?.replaceChildren();
   });
 
