@@ -1,4 +1,4 @@
-.PHONY: run build test lint generate
+.PHONY: run build test lint generate screenshot
 
 # Flags for the demo, as in: make run ARGS="--addr 127.0.0.1:3000"
 run: build
@@ -17,3 +17,8 @@ lint:
 
 generate:
 	go tool templ generate
+
+# Retakes the README's picture, with chromium.
+screenshot:
+	CI=true ATELIER_SCREENSHOTS="$(CURDIR)/.bin/shots" go test -count=1 ./handlers -run TestOnePageHas
+	cp .bin/shots/studio-light.png docs/studio.png

@@ -72,8 +72,7 @@ func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.
 	b.click(".task .id")
 	b.see(".instruction", "exactly two sentences")
 	b.node("model", "running")
-	b.shot("briefs-3-task")
-	b.inspect("briefs")
+	b.inspect("briefs-3-task")
 	b.click(".tabs a", "History")
 	b.see(".run", "Run 1", "stopped")
 	b.see(".run", "Run 2", "running")
@@ -91,8 +90,7 @@ func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.
 	b.see("#inbox-count", "1")
 	b.statusIs("idle")
 	b.see(".nav-thread", "task waiting")
-	b.await(`["#graph svg", "#composer", args[0], ".task"].every((s) => all(s)[0].getBoundingClientRect().bottom <= innerHeight)`, pending)
-	b.shot("briefs-4-waiting")
+	b.inspect("briefs-4-waiting")
 	for _, size := range [][2]int64{{1024, 768}, {390, 844}, {1440, 900}} {
 		b.resize(size[0], size[1])
 		b.await(`all("html, #thread, #scroller, #side").every((e) => e.scrollWidth <= e.clientWidth)`)
@@ -256,4 +254,18 @@ func TestWhenNoBriefQualifiesNoneIsProposed(t *testing.T) {
 	release()
 	b.send("Compare under the label task:tight. Cedar: $18,000, 6 weeks. Harbor: $12,000, 9 weeks. Rule: at most 4 weeks.")
 	b.see(pending, "task:tight", "no project qualifies")
+}
+
+// The README's screenshot is this test's: see the Makefile.
+func TestOnePageHasTheGraphTheConversationTheApprovalsAndTheTasks(t *testing.T) {
+	_, agents := loadTemplate(t, "briefs")
+	b := siteOf(t, agents...).visit("/studio/ui/agents/supervisor")
+	b.compare()
+	b.replied("needs your decision")
+	b.starter("Ask 17 plus 25")
+	b.replied("42")
+	b.node("researcher", "waiting")
+	b.statusIs("idle")
+	b.await(`["#graph", "#composer", args[0], ".task"].every((s) => all(s)[0].getBoundingClientRect().bottom <= innerHeight)`, pending)
+	b.shot("studio")
 }

@@ -35,7 +35,7 @@ func (s *studio) send(ctx context.Context, f form) (outcome, error) {
 // input reads a message, or the form of an agent that takes none.
 func (s *studio) input(agentName string, f form) (engine.Input, error) {
 	input := engine.Input{Text: f.text("message"), Attachments: f.attachments, Strategy: engine.Strategy(f.text("strategy"))}
-	if f.text("form") != "input" {
+	if f.text("kind") != "input" {
 		return input, nil
 	}
 	a, err := s.engine.Agent(agentName)
