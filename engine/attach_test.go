@@ -12,16 +12,18 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/files"
 	"atelier/engine/graph"
 	"atelier/engine/llm/scripted"
 )
 
 const pngStart = "\x89PNG\r\n\x1a\n"
 
-func TestAnAttachedFileIsReadWithTheFileToolsEvenBesideAWorkspace(t *testing.T) {
+func TestAnAttachedFileIsReadWithTheFileToolsWhateverTheWorkspaceAndRules(t *testing.T) {
 	for _, workspace := range []string{"", t.TempDir()} {
 		model := newPuppet(t)
-		r := newRig(t, newAgent(agent.Config{Name: "reader", Model: model, DefaultTools: true, Workspace: workspace}))
+		r := newRig(t, newAgent(agent.Config{Name: "reader", Model: model, DefaultTools: true, Workspace: workspace,
+			Permissions: []files.Rule{{Paths: []string{"/**"}, Mode: files.Deny}}}))
 		sheet := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte("café\t3\r\n")))
 		run := must(r.Start(r.ctx, engine.Input{Agent: "reader", Attachments: []agent.Attachment{
 			{Name: `C:\Users\me\prices.txt`, Data: sheet}, {Name: "photo.txt", Data: []byte(pngStart)},

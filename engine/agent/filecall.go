@@ -112,7 +112,7 @@ func (a *Agent) member(name string) *Agent {
 func TaskFilePaths(taskID string, s graph.State) (paths []string) {
 	all, _ := Files.Get(s) // a graph of one's own may keep something else under the key
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if !under(name, resultsFolder, historyFolder) {
+		if !under(name, shelves...) {
 			paths = append(paths, path.Join(tasksFolder, taskID, name))
 		}
 	}
@@ -130,7 +130,7 @@ func under(name string, folders ...string) bool {
 }
 
 func (c *fileCall) onDisk(name string) bool {
-	return c.agent.workspace(c.runtime) != "" && !under(name, memoriesFolder, resultsFolder, historyFolder)
+	return c.agent.workspace(c.runtime) != "" && !under(name, memoriesFolder) && !under(name, shelves...)
 }
 
 // change makes the call's one change. On disk it is an effect that can be cut

@@ -93,7 +93,7 @@ func (c *fileCall) ruled() bool {
 func (c *fileCall) modeAt(name string) files.Mode {
 	mode := files.Allow
 	// What was moved out of the conversation stays as readable as it was there.
-	if !c.ruled() || (!c.tool.writes() && under(name, resultsFolder, historyFolder)) {
+	if !c.ruled() || (!c.tool.writes() && under(name, shelves...)) {
 		return mode
 	}
 	if c.disks == nil {

@@ -18,6 +18,9 @@ const (
 	historyFolder  = "/conversation_history" // in the thread's state
 )
 
+// shelves are the folders in the thread's state that hold what a conversation refers to.
+var shelves = []string{resultsFolder, historyFolder, attachedFolder}
+
 // Files is the state key that holds a thread's files, by path. Only the top
 // graph's state has it, and its subagents share that one.
 var Files = graph.NewMap[files.File]("files")
@@ -73,11 +76,9 @@ func (a *Agent) workspace(runtime Runtime) string {
 
 // layout returns the parts of the running agent's tree, for files.Route.
 func (a *Agent) layout(runtime Runtime, stores Stores) (base files.Backend, mounts map[string]files.Backend) {
-	mounts = map[string]files.Backend{
-		memoriesFolder: files.Stored(stores.Memories, "/"),
-		resultsFolder:  files.Stored(stores.Thread, resultsFolder),
-		attachedFolder: files.Stored(stores.Thread, attachedFolder),
-		historyFolder:  files.Stored(stores.Thread, historyFolder),
+	mounts = map[string]files.Backend{memoriesFolder: files.Stored(stores.Memories, "/")}
+	for _, folder := range shelves {
+		mounts[folder] = files.Stored(stores.Thread, folder)
 	}
 	for _, link := range runtime.inline(a) {
 		mountSkills(mounts, link.config.Skills)

@@ -57,7 +57,7 @@ func (a *Agent) shelvedFiles(runtime Runtime, sub Subagent) (seed graph.Update, 
 		return nil, nil
 	}
 	store := runtime.Files.Stores(runtime.owner(a)).Thread
-	for _, folder := range []string{resultsFolder, historyFolder} {
+	for _, folder := range shelves {
 		found, err := store.Under(folder + "/")
 		if err != nil {
 			return nil, err
