@@ -10,7 +10,10 @@ type Request struct {
 	ID       string
 	ThreadID string
 	// RootID is the top thread: ThreadID itself, unless a task asks.
-	RootID string
+	RootID    string
+	RootTitle string
+	// Type is the "type" of a built-in Value, and otherwise OtherRequest.
+	Type string
 	// CallID is the call that asks. A breakpoint has none.
 	CallID string
 	// Agents is the chain of delegation, from the root thread's agent to the one that asks.
@@ -25,6 +28,9 @@ type Request struct {
 	CreatedAt time.Time
 	ClosedAt  time.Time
 }
+
+// OtherRequest is the Type of a request that is not built in.
+const OtherRequest = "other"
 
 // RequestStatus is what became of a request.
 type RequestStatus string

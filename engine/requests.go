@@ -14,32 +14,6 @@ import (
 	"atelier/models"
 )
 
-// RequestQuery chooses requests. Its zero value chooses all.
-type RequestQuery struct {
-	// ThreadID stands for the thread's tasks too, at any depth.
-	ThreadID string
-	Status   RequestStatus
-	Limit    int
-}
-
-// Requests returns requests, newest first.
-func (e *Engine) Requests(ctx context.Context, query RequestQuery) ([]Request, error) {
-	r := e.db.Read(ctx)
-	var under *models.Thread
-	if query.ThreadID != "" {
-		t, err := findThread(r, query.ThreadID)
-		if err != nil {
-			return nil, err
-		}
-		under = &t
-	}
-	rows, err := r.Requests(under, string(query.Status), query.Limit)
-	if err != nil {
-		return nil, err
-	}
-	return convert(rows, func(row models.Request) (Request, error) { return requestOf(row), nil })
-}
-
 // Request returns a request by its id.
 func (e *Engine) Request(ctx context.Context, id string) (Request, error) {
 	row, err := findRequest(e.db.Read(ctx), id)
@@ -61,7 +35,7 @@ func findRequest(r models.Reader, id string) (models.Request, error) {
 
 func requestOf(row models.Request) Request {
 	request := Request{
-		ID: row.UUID, ThreadID: row.ThreadUUID, RootID: row.RootUUID, CallID: row.CallID, Agents: row.Agents,
+		ID: row.UUID, ThreadID: row.ThreadUUID, RootID: row.RootUUID, RootTitle: row.RootTitle, Type: row.Kind, CallID: row.CallID, Agents: row.Agents,
 		Value: json.RawMessage(row.Value), Schema: json.RawMessage(row.AnswerSchema), Status: RequestStatus(row.Status),
 		CreatedAt: row.Created.Time(), ClosedAt: row.Closed.Time(),
 	}
@@ -157,7 +131,7 @@ func checkAnswer(r models.Reader, t models.Thread, answer Answer) (models.Reques
 // addressee returns the request, at or below t, that an answer is for.
 func addressee(r models.Reader, t models.Thread, id string) (models.Request, error) {
 	if id == "" {
-		pending, err := r.Requests(&t, string(RequestPending), 0)
+		pending, err := r.Requests(models.RequestFilter{Under: &t, Statuses: []string{string(RequestPending)}}, models.NewestRequest, 0, 0)
 		switch {
 		case err != nil:
 			return models.Request{}, err
@@ -290,7 +264,7 @@ func (c *change) raise(t models.Thread, run models.Run, asked graph.Request) err
 	request := models.Request{
 		UUID: asked.ID, ThreadID: t.ID, RootID: t.Root(), RunID: run.ID, BudgetID: run.BudgetID, CallID: asked.CallID,
 		Agents: slices.Concat(t.Delegators, asked.Graphs), Value: string(asked.Value), AnswerSchema: string(asked.Schema),
-		Live: asked.Live, Status: string(RequestPending), Created: models.Now(),
+		Kind: requestType(asked), Live: asked.Live, Status: string(RequestPending), Created: models.Now(),
 	}
 	if asked.Shared {
 		return c.raiseShared(request)

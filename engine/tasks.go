@@ -33,11 +33,16 @@ func (e *Engine) Tasks(ctx context.Context, threadID string) ([]Task, error) {
 
 // Task returns a task by its id. Send corrects it, and Stop cancels it.
 func (e *Engine) Task(ctx context.Context, id string) (Task, error) {
-	row, err := e.db.Read(ctx).Task(id)
-	if errors.Is(err, models.ErrNotFound) {
-		return Task{}, notFound("there is no task %q: use the full id from its supervisor's list", id)
-	}
+	row, err := findTask(e.db.Read(ctx), id)
 	return taskOf(row), err
+}
+
+func findTask(r models.Reader, id string) (models.Task, error) {
+	row, err := r.Task(id)
+	if errors.Is(err, models.ErrNotFound) {
+		return row, notFound("there is no task %q: use the full id from its supervisor's list", id)
+	}
+	return row, err
 }
 
 func taskOf(row models.Task) Task {

@@ -31,7 +31,7 @@ func TestAPersonReadsAWholeCommandBeforeItRuns(t *testing.T) {
 	b.see(`.node[data-node="execute"] .gate`)
 	b.send("Go.")
 	b.see(pending, "coder wants to run execute")
-	assert.Equal(t, "echo $((6 * 7)) >out.txt &&\n  cat <out.txt", b.text(pending+" dd"))
+	assert.Equal(t, "echo $((6 * 7)) >out.txt &&\n  cat <out.txt", b.text(pending+" .command"))
 	assert.NoFileExists(t, filepath.Join(work, "out.txt"))
 	b.shot("execute-waiting")
 

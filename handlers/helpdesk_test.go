@@ -123,18 +123,19 @@ func TestAGatedCallCanBeEditedRejectedOrAnswered(t *testing.T) {
 
 	b.send("Refund order A-17.")
 	b.click(pending+" summary", "Edit the arguments")
+	b.click(pending+" summary", "Edit as JSON")
 	for typed, reason := range map[string]string{
 		`{"order_id": "A-17",`:                  "not valid JSON",
 		`{"order_id": "A-17", "amount": "ten"}`: "amount",
 	} {
-		b.fill(pending+" textarea", typed)
-		b.decide("Run with these arguments")
+		b.fill(pending+" .written textarea", typed)
+		b.decide("Run with this JSON")
 		b.see(pending+" .form-error", reason)
-		b.holds(pending+" textarea", typed)
+		b.holds(pending+" .written textarea", typed)
 	}
 	b.shot("helpdesk-edit")
-	b.fill(pending+" textarea", `{"order_id": "A-17", "amount": 10}`)
-	b.decide("Run with these arguments")
+	b.fill(pending+" .written textarea", `{"order_id": "A-17", "amount": 10}`)
+	b.decide("Run with this JSON")
 	b.replied("The reviewer changed the refund", "$10")
 	b.see(answered, "edited")
 	b.count(0, ".form-error")
@@ -235,6 +236,6 @@ func TestTheInboxFollowsEveryThread(t *testing.T) {
 	other.decide("Approve")
 	b.see(answered, "approved", "refund")
 	b.see("#inbox-count", "1")
-	b.click(pending+" a", "Open thread")
+	b.click(pending+" a", "Compare as task:inbox")
 	b.taskIs("waiting", "researcher")
 }

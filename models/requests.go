@@ -2,6 +2,7 @@ package models
 
 import (
 	"slices"
+	"strings"
 
 	"gorm.io/gorm"
 )
@@ -16,7 +17,9 @@ type Request struct {
 	BudgetID int64
 	CallID   string
 	// Agents is the chain of delegation, outermost first.
-	Agents       []string `gorm:"serializer:json"`
+	Agents []string `gorm:"serializer:json"`
+	// Kind is the type of a built-in request, and one word for all others.
+	Kind         string
 	Value        string
 	AnswerSchema string
 	// Live says that the call is still running, so the request cannot outlast its run.
@@ -30,13 +33,14 @@ type Request struct {
 	Created  Time
 	Closed   Time
 
-	// The public ids of ThreadID and RootID, filled in by queries.
+	// The public ids of ThreadID and RootID, and the latter's title, filled in by queries.
 	ThreadUUID string `gorm:"->"`
 	RootUUID   string `gorm:"->"`
+	RootTitle  string `gorm:"->"`
 }
 
 func (r Reader) requests() *gorm.DB {
-	return r.db.Table("requests q").Select("q.*, t.uuid AS thread_uuid, root.uuid AS root_uuid").
+	return r.db.Table("requests q").Select("q.*, t.uuid AS thread_uuid, root.uuid AS root_uuid, root.title AS root_title").
 		Joins("JOIN threads t ON t.id = q.thread_id").Joins("JOIN threads root ON root.id = q.root_id")
 }
 
@@ -57,26 +61,82 @@ func (r Reader) RequestsByUUID(uuids []string) (requests []Request, _ error) {
 	return requests, nil
 }
 
-// Requests returns requests, newest first. A thread, which stands for its tasks
-// at any depth too, or a status narrows them.
-func (r Reader) Requests(under *Thread, status string, limit int) ([]Request, error) {
-	query := r.requests().Where("q.member_of = ''")
-	if under != nil {
-		query = query.Where("q.root_id = ?", under.Root())
-		if under.ParentID != 0 {
-			query = query.Where(`q.uuid IN (WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
-				UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id)
-				SELECT CASE WHEN member_of = '' THEN uuid ELSE member_of END FROM requests WHERE thread_id IN (SELECT id FROM tree))`, under.ID)
-		}
+// RequestFilter chooses among the requests that lists show. Its zero value chooses all.
+type RequestFilter struct {
+	// Under stands for its tasks at any depth too, unless Own is set.
+	Under    *Thread
+	Own      bool
+	Statuses []string
+	Kind     string
+	// Words must each be in the request, its answer, its agents or its root thread's title.
+	Words       []string
+	ClosedAfter Time
+}
+
+// RequestOrder is the order of a list of requests.
+type RequestOrder string
+
+// The orders of requests. LastClosed leaves out those that are pending.
+const (
+	NewestRequest RequestOrder = "q.id DESC"
+	OldestRequest RequestOrder = "q.id"
+	LastClosed    RequestOrder = "q.closed DESC, q.id DESC"
+)
+
+var likeEscapes = strings.NewReplacer(`!`, `!!`, `%`, `!%`, `_`, `!_`)
+
+// filtered keeps the planner from the indexes by status, by a concatenation, if another index is the narrow one.
+func (r Reader) filtered(f RequestFilter, byStatus bool) *gorm.DB {
+	query, unindexed := r.db.Table("requests q"), ""
+	if !byStatus || f.Under != nil {
+		unindexed = " || ''"
 	}
-	switch {
-	case status != "" && under != nil:
-		// The concatenation keeps the planner to the index by root, which is the narrow one.
-		query = query.Where("q.status || '' = ?", status)
-	case status != "":
-		query = query.Where("q.status = ?", status)
+	query = query.Where("q.member_of" + unindexed + " = ''")
+	if len(f.Statuses) > 0 {
+		query = query.Where("q.status"+unindexed+" IN ?", f.Statuses)
 	}
-	return all[Request](limited(query.Order("q.id DESC"), limit))
+	switch under := f.Under; {
+	case under == nil:
+	case f.Own:
+		query = query.Where("q.thread_id = ?", under.ID)
+	case under.ParentID == 0:
+		query = query.Where("q.root_id = ?", under.ID)
+	default:
+		query = query.Where(`q.uuid IN (WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
+			UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id)
+			SELECT CASE WHEN member_of = '' THEN uuid ELSE member_of END FROM requests WHERE thread_id IN (SELECT id FROM tree))`, under.ID)
+	}
+	if f.Kind != "" {
+		query = query.Where("q.kind = ?", f.Kind)
+	}
+	for _, word := range f.Words {
+		query = query.Where(`lower(q.value || ' ' || q.answer || ' ' || q.agents || ' ' || (SELECT title FROM threads WHERE id = q.root_id))
+			LIKE lower(?) ESCAPE '!'`, "%"+likeEscapes.Replace(word)+"%")
+	}
+	if f.ClosedAfter != 0 {
+		query = query.Where("q.closed > ?", f.ClosedAfter)
+	}
+	return query
+}
+
+// Requests returns a part of a list of requests. It reads only the keys of those that it skips.
+func (r Reader) Requests(f RequestFilter, order RequestOrder, offset, limit int) ([]Request, error) {
+	keys := r.filtered(f, order != LastClosed).Select("q.id").Order(string(order))
+	if order == LastClosed {
+		keys = keys.Where("q.closed > 0")
+	}
+	return all[Request](r.requests().Where("q.id IN (?)", limited(keys, limit).Offset(offset)).Order(string(order)))
+}
+
+// CountRequests counts requests by their Kind.
+func (r Reader) CountRequests(f RequestFilter) ([]Tally, error) {
+	return all[Tally](r.filtered(f, true).Select("q.kind AS name, count(*) AS count").Group("q.kind"))
+}
+
+// Tally is how many rows have a name in the column that they are counted by.
+type Tally struct {
+	Name  string
+	Count int
 }
 
 // PendingRequests returns a thread's own pending requests, in no order.

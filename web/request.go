@@ -16,6 +16,7 @@ const (
 	DecideResult = "result" // take the text as that tool's result
 	DecideText   = "text"   // answer with the text as a JSON string
 	DecideJSON   = "json"   // answer with the text, which is JSON
+	DecideForm   = "form"   // answer with the fields of AnswerForm
 	DecidePass   = "pass"   // go on from a breakpoint
 )
 
@@ -36,6 +37,8 @@ type request struct {
 	cause string
 	// form is the schema of an elicitation's fields.
 	form json.RawMessage
+	// edit is what a file tool would do to its file, if that can be told.
+	edit *agent.FileEdit
 }
 
 // decoded reports whether JSON has the shape of T.
@@ -123,9 +126,15 @@ func (r request) decision() (status, string) {
 		case answer.Type == agent.Reject:
 			return rejected, answer.Message
 		case answer.Edited != nil:
-			return status{good, "edited"}, "Approved with " + glance(answer.Edited.Args)
+			return status{good, "edited"}, "Approved with " + indented(answer.Edited.Args)
 		}
 		return status{good, "responded"}, answer.Message
+	}
+	if r.kind == graph.UnknownOutcomeType {
+		if result := memberAt(r.Answer, "result"); result != nil {
+			return status{good, "answered"}, readable(result)
+		}
+		return status{good, "run again"}, ""
 	}
 	if answer, ok := decoded[agent.Elicited](r.Answer); ok && r.kind == agent.ElicitationType {
 		if answer.Action != agent.Accept {
@@ -160,7 +169,33 @@ func (r request) askingTool() string {
 	return r.tool
 }
 
-// AnswerForm is the typed form on a request's card.
+// AnswerForm is the typed form on a request's card: a gated call's arguments, an
+// elicitation's fields, or else the answer itself.
 func AnswerForm(r engine.Request) SchemaForm { return newRequest(r).answerForm() }
 
-func (r request) answerForm() SchemaForm { return SchemaForm{ID: "field-" + r.ID, Schema: r.form} }
+func (r request) answerForm() SchemaForm {
+	form := SchemaForm{ID: "field-" + r.ID, Schema: r.Schema}
+	switch r.kind {
+	case agent.ReviewType:
+		form.Schema, form.Values = memberAt(r.Schema, "properties", "edited_action", "properties", "args"), r.args
+	case agent.ElicitationType:
+		form.Schema = r.form
+	}
+	return form
+}
+
+// Requests are the cards of a list.
+type Requests struct {
+	List []engine.Request
+	// Edits has what the pending calls of file tools would do, by their request's id.
+	Edits map[string]*agent.FileEdit
+}
+
+func (r Requests) cards() []request {
+	cards := make([]request, len(r.List))
+	for i, each := range r.List {
+		cards[i] = newRequest(each)
+		cards[i].edit = r.Edits[each.ID]
+	}
+	return cards
+}

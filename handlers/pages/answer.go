@@ -37,12 +37,17 @@ func answerValue(request engine.Request, f form) (json.RawMessage, error) {
 	switch {
 	case decision == web.DecideJSON:
 		return parseJSON(text)
+	case decision == web.DecideForm && requestType == "":
+		return f.read(web.AnswerForm(request))
 	case decision == web.DecideText:
 		return json.Marshal(text)
 	case (requestType == agent.ApprovalType || requestType == agent.BudgetType) && (choice == agent.Approve || choice == agent.Reject):
 		return json.Marshal(agent.Approval{Approved: choice == agent.Approve, Reason: strings.TrimSpace(text)})
 	case requestType == agent.ReviewType && choice == agent.Edit:
-		args, err := parseJSON(text)
+		args, err := f.read(web.AnswerForm(request))
+		if f.values.Has("text") {
+			args, err = parseJSON(text)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -1,0 +1,301 @@
+package handlers_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"atelier/engine"
+	"atelier/engine/agent"
+	"atelier/engine/files"
+	"atelier/engine/graph"
+	"atelier/engine/llm"
+	"atelier/engine/llm/scripted"
+	"atelier/engine/tool"
+	"atelier/web"
+)
+
+// obedient makes a call for each line of a message, which is a tool's name and its arguments.
+var obedient = scripted.Func(func(_ context.Context, req llm.Request) (reply llm.Message, _ error) {
+	last := lastMessage(req)
+	if last.Role != llm.Human || last.Extra.Notification != nil {
+		return scripted.Say("Noted."), nil
+	}
+	for line := range strings.Lines(last.Text) {
+		name, args, _ := strings.Cut(strings.TrimSpace(line), " ")
+		reply.ToolCalls = append(reply.ToolCalls, scripted.Call(name, args))
+	}
+	return reply, nil
+})
+
+// cashier has the gated tool pay, which sends the arguments that it runs with to paid.
+func cashier(parameters string, paid chan<- string) agent.Config {
+	pay := tool.Tool{
+		ToolSpec: llm.ToolSpec{Name: "pay", Parameters: json.RawMessage(parameters)},
+		Run: func(_ context.Context, call tool.Call) (tool.Result, error) {
+			paid <- string(call.Args)
+			return tool.Result{Text: "Paid."}, nil
+		},
+	}
+	return agent.Config{Name: "cashier", Model: obedient, Tools: []tool.Tool{pay, agent.RequestApproval()}, Gates: map[string]agent.Gate{"pay": {}}}
+}
+
+const anyObject = `{"type":"object"}`
+
+// payments is a message that has the cashier pay some invoices.
+func payments(first, last int) string {
+	var lines []string
+	for n := first; n <= last; n++ {
+		lines = append(lines, fmt.Sprintf(`pay {"invoice":"INV-%03d","amount":%d}`, n, 40*n))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// raise brings the tab to the front, since a hidden one has no stream.
+func (b *tab) raise() {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, page.BringToFront, cdp.Empty{})
+	require.NoError(b.t, err)
+}
+
+// strike is press for letters, which types none that the page prevents.
+func (b *tab) strike(letters string) {
+	b.t.Helper()
+	for _, letter := range strings.Split(letters, "") {
+		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kb.KeyDown, Key: letter, Text: letter})
+		require.NoError(b.t, err)
+	}
+}
+
+func (b *tab) selects(texts ...string) {
+	b.t.Helper()
+	b.see(".request:focus", texts...)
+}
+
+func TestTheInboxIsFilteredAndPagedByItsAddress(t *testing.T) {
+	s := siteOf(t, newAgent(t, cashier(anyObject, make(chan string, 1))))
+	b := s.visit(web.InboxPath)
+	b.see(".empty", "Nothing waits for you")
+	b.inspect("inbox-empty")
+
+	proposal := s.converse("cashier", `request_approval {"action_description":"Close the books at 100% for March"}`)
+	require.NoError(t, s.engine.Rename(t.Context(), proposal, "Quarter end"))
+	s.converse("cashier", payments(1, 25))
+	last := s.converse("cashier", payments(26, 30))
+	b.see(".switch a", "All 31")
+	b.count(25, pending)
+	b.see(pending+":first-child", "cashier asks for approval", "waiting", "just now", "Quarter end", "Close the books")
+	b.inspect("inbox")
+
+	b.click(".switch a", "Tool calls 30")
+	b.count(0, pending, "Close the books")
+	b.click(".pager a", "Last")
+	b.count(5, pending)
+	b.reload()
+	b.see(".pager", "26 to 30 of 30")
+	b.see(pending, "INV-030")
+	assert.Equal(t, "?page=2&type=tool_approval", b.await("location.search"))
+
+	b.fill("#request-search", "CASHIER inv-007 280")
+	b.pressEnter()
+	b.see(".switch a", "Tool calls 1")
+	b.count(1, pending)
+	for address, n := range map[string]int{"?q=quarter": 1, "?q=%25": 1, "?q=nothing": 0, "?thread=" + last: 5, "?page=99": 6, "?page=x": 25} {
+		b.goTo(web.InboxPath + address)
+		b.count(n, pending)
+	}
+	assert.Equal(t, http.StatusNotFound, s.fetch(web.InboxPath+"?thread=gone", nil).status)
+}
+
+func TestTheHistoryHasEachDecisionAndItsTime(t *testing.T) {
+	s := siteOf(t, newAgent(t, cashier(anyObject, make(chan string, 1))))
+	b := s.visit(web.InboxPath + "?show=history")
+	b.see(".empty", "Nothing has been decided yet")
+	s.converse("cashier", payments(1, 1))
+	s.converse("cashier", payments(2, 2))
+	s.converse("cashier", payments(3, 52), payments(53, 53))
+
+	other := s.visit(web.InboxPath)
+	other.click(pending+":nth-child(2) button", "Approve")
+	other.see(answered, "INV-002")
+	other.fill(pending+" input", "Paid twice already")
+	other.pressEnter()
+	other.count(2, answered)
+
+	b.raise()
+	b.see(answered+":nth-child(1)", "rejected", "INV-001")
+	b.see(answered+":nth-child(2)", "approved", "INV-002")
+	b.click(answered + " summary")
+	b.see(answered, "Paid twice already", "answered after")
+	closed, err := s.engine.Requests(t.Context(), engine.RequestQuery{Closed: true, Limit: 1})
+	require.NoError(t, err)
+	assert.Equal(t, closed[0].ClosedAt.UTC().Format("2006-01-02T15:04:05Z"), b.await(`all(".request summary time")[0].dateTime`))
+	b.count(0, pending)
+	b.inspect("inbox-history")
+	b.click(".pager a", "Next")
+	b.count(2, superseded)
+}
+
+func TestKeysActOnlyOnTheCardThatWasSelected(t *testing.T) {
+	paid := make(chan string, 10)
+	s := siteOf(t, newAgent(t, cashier(anyObject, paid)))
+	var threads []string
+	for n := 1; n <= 8; n++ {
+		threads = append(threads, s.converse("cashier", payments(n, n)))
+	}
+	b := s.visit(web.InboxPath)
+	b.see(".key-hint", "j k select", "a approve", "r reject")
+	b.strike("a") // Nothing is selected.
+	b.strike("jjk")
+	b.selects("INV-001")
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kb.KeyDown, Key: "a", AutoRepeat: new(true)})
+	require.NoError(t, err)
+
+	b.strike("j")
+	b.selects("INV-002")
+	b.shot("inbox-selected")
+	s.say(threads[0], payments(9, 9)) // The card above closes, and another arrives.
+	b.see(superseded+":first-child", "INV-001")
+	b.strike("a")
+	assert.Contains(t, <-paid, "INV-002")
+	b.selects("approved", "INV-002")
+	b.strike("aaj")
+	b.selects("INV-003")
+
+	other := s.visit(web.ThreadPath(threads[2]))
+	other.decide("Reject")
+	other.see(answered)
+	b.raise()
+	b.selects("rejected", "INV-003")
+	b.strike("ajr")
+	b.strike("jak")
+	b.holds(".request input:focus", "jak")
+	b.pressEnter()
+	b.selects("rejected", "INV-004")
+
+	b.strike("je")
+	b.see(`[data-field="invoice"] textarea:focus`)
+	b.press(kb.Escape)
+	b.strike("a") // Its editor is open.
+	b.selects("INV-005")
+
+	b.strike("jjjj")
+	b.selects("INV-009")
+	b.await(`all(".sheet-scroll").some((e) => (e.scrollTop = 0, true))`)
+	b.strike("a") // It is out of sight.
+	b.await(`all(".sheet-scroll")[0].scrollTop > 0`)
+	b.strike("ka")
+	assert.Contains(t, <-paid, "INV-008")
+	b.count(3, answered+":not(:focus)")
+	b.count(4, pending)
+	assert.Empty(t, paid)
+}
+
+func TestAnEditKeepsEveryJSONType(t *testing.T) {
+	paid := make(chan string, 1)
+	s := siteOf(t, newAgent(t, cashier(`{"type":"object","required":["invoice"],"properties":{
+		"invoice":{"type":"string","description":"As printed on the invoice."},"account":{"type":"integer"},"amount":{"type":"number","maximum":500},
+		"urgent":{"type":"boolean"},"reference":{"type":["string","null"]},"lines":{"type":"array"},
+		"address":{"type":"string"},"letter":{"type":"string"},"note":{"type":"string"},"unused":{"type":"string"}}}`, paid)))
+	s.converse("cashier", `pay {"invoice":"16","account":12345678901234567890,"amount":1.50,"urgent":false,"reference":null,"lines":[{"n":"1"}],`+
+		`"address":"\n1 High St\r\nYork\n","letter":"\r\nDear all,\r\n","note":"old","extra":"007","flag":null}`)
+	b := s.visit(web.InboxPath)
+	b.expectRefusal(http.StatusUnprocessableEntity)
+	field := func(name string) string { return fmt.Sprintf(`[data-field=%q] > :is(input, textarea)`, name) }
+	b.click("summary", "Edit the arguments")
+	b.fill(field("invoice"), "17")
+	b.fill(field("letter"), "\nDear all,\nThanks.")
+	b.fill(field("lines"), `[{"n":"1"},`)
+	b.fill(field("amount"), "900")
+	b.fill(field("note"), "")
+	b.await(`all('[data-field="note"] select').some((e) => e.selectedIndex = 1)`)
+	b.decide("Run with these arguments")
+	b.see(`[data-field="lines"] .form-error`, "not valid JSON")
+	b.holds(field("lines"), `[{"n":"1"},`)
+	b.fill(field("lines"), `[{"n":"1"},9007199254740993]`)
+	b.decide("Run with these arguments")
+	b.see(`[data-field="amount"] .form-error`, "maximum")
+	b.count(1, ".form-error")
+
+	s.converse("cashier", `request_approval {"action_description":"Another"}`)
+	b.count(2, pending)
+	b.holds(field("invoice"), "17")
+	b.inspect("inbox-edit")
+	b.fill(field("amount"), "2.50")
+	b.decide("Run with these arguments")
+	assert.Equal(t, `{"invoice":"17","account":12345678901234567890,"amount":2.50,"urgent":false,"reference":null,"lines":[{"n":"1"},9007199254740993],`+
+		`"address":"\n1 High St\r\nYork\n","letter":"\r\nDear all,\r\nThanks.","extra":"007","flag":null}`, <-paid)
+	b.see(answered, "edited")
+}
+
+func TestAFileChangeShowsAsADiffAgainstTheFile(t *testing.T) {
+	folder := t.TempDir()
+	for name, text := range map[string]string{"plan.md": "# Plan\r\nBudget: 100\r\nOwner: sales\r\n", "old.txt": "kept\nlost\n", "blob": "\x00"} {
+		require.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
+	}
+	// The files are an inline subagent's, not those of the thread's own agent.
+	writer := newAgent(t, agent.Config{
+		Name: "writer", Description: "Writes.", Model: obedient, DefaultTools: true, Workspace: folder,
+		Permissions: []files.Rule{{Paths: []string{"/"}, Operations: []files.Operation{files.Write}, Mode: files.Ask}},
+	})
+	s := siteOf(t, newAgent(t, agent.Config{Name: "editor", Model: obedient, Subagents: []agent.Subagent{{Agent: writer, AsTool: true}}}))
+	ask := func(call string) {
+		query, err := json.Marshal(map[string]string{"query": call})
+		require.NoError(t, err)
+		s.converse("editor", "writer "+string(query))
+	}
+	ask(`edit_file {"file_path":"/plan.md","old_string":"100","new_string":"250"}`)
+	ask(`write_file {"file_path":"/old.txt","content":"kept\nad\u202emin\n"}`)
+	ask(`edit_file {"file_path":"/plan.md","old_string":"absent","new_string":"x","replace_all":true}`)
+	ask(`write_file {"file_path":"/blob","content":"text"}`)
+	b := s.visit(web.InboxPath)
+	b.see(pending+":nth-child(1)", "writer wants to run edit_file", "editor writer", "/plan.md", "Owner: sales")
+	b.see(pending+":nth-child(1) del", "Budget: 100")
+	assert.Equal(t, "Budget: 250", b.text(pending+":nth-child(1) ins"))
+	b.see(pending+":nth-child(2) del", "lost")
+	b.see(pending+":nth-child(2) ins", "ad‹U+202E›min")
+	b.see(pending+":nth-child(3)", "would fail: old_string is not in it", "replace_all true")
+	b.see(pending+":nth-child(4)", "cannot be read here")
+	b.inspect("inbox-diffs")
+
+	ask(`write_file {"file_path":"/long.txt","content":"` + strings.Repeat(`line\n`, 2500) + `the end"}`)
+	b.see(pending+":nth-child(5)", "new file", "the end")
+	b.await(`all(".request .diff").every((e) => e.scrollHeight <= e.clientHeight)`)
+	b.decide("Approve")
+	b.see(answered, "approved", "plan.md")
+}
+
+func TestAQuestionWithASchemaGetsAForm(t *testing.T) {
+	type seat struct {
+		Row    int    `json:"row"`
+		Letter string `json:"letter"`
+	}
+	chosen := make(chan seat, 1)
+	s := siteOf(t, using(t, nil, "book", func(ctx context.Context, _ tool.Call) (tool.Result, error) {
+		answer, err := graph.Pause[seat](ctx, "Which seat?")
+		if err == nil {
+			chosen <- answer
+		}
+		return tool.Result{}, err
+	}))
+	s.converse("user", "Book")
+	b := s.visit(web.InboxPath + "?type=other")
+	b.see(pending, "user needs an answer", "Which seat?", "Answer without the form")
+	b.fill(`[data-field="row"] input`, "12")
+	b.fill(`[data-field="letter"] textarea`, "1")
+	b.decide("Answer")
+	assert.Equal(t, seat{12, "1"}, <-chosen)
+}
