@@ -50,6 +50,9 @@ type Answer struct {
 	// RequestID may be empty while exactly one request waits.
 	RequestID string
 	Value     json.RawMessage
+	// Step, at a breakpoint, has the thread wait again before the next step of the
+	// agent that asked, or of one above it. A run that is still active does not heed it.
+	Step bool
 }
 
 // Answer takes all the answers or none, and returns a run for each thread that
@@ -89,7 +92,10 @@ func (e *Engine) Answer(ctx context.Context, threadID string, answers ...Answer)
 				return err
 			}
 			run := models.Run{Agent: asker.Agent, Cause: string(CauseAnswer), Context: paused.Context, Priority: priorityAnswer, BudgetID: request.BudgetID}
-			run.Breakpoints = paused.Breakpoints
+			step := slices.ContainsFunc(answers, func(a Answer) bool { return a.Step && (a.RequestID == "" || a.RequestID == request.UUID) })
+			if run.Breakpoints, err = breakpointsAfter(request, paused, step); err != nil {
+				return err
+			}
 			if err := c.enqueue(asker, &run); err != nil {
 				return err
 			}
@@ -112,6 +118,9 @@ func checkAnswer(r models.Reader, t models.Thread, answer Answer) (models.Reques
 	}
 	if RequestStatus(request.Status) != RequestPending {
 		return request, stale(request.UUID, RequestStatus(request.Status))
+	}
+	if answer.Step && !isBreakpoint(request) {
+		return request, invalid("only a breakpoint can be stepped from: answer without Step; the request is still open")
 	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, answer.Value); err != nil {

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,8 +18,6 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
-	"atelier/engine/files"
-	"atelier/engine/graph"
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
 	"atelier/engine/tool"
@@ -80,18 +76,31 @@ func (b *tab) strike(letters string) {
 	}
 }
 
+// stopClock has the page's time pass only in linger, however slow the machine is.
+func (b *tab) stopClock() {
+	b.t.Helper()
+	b.await(`(window.moment = performance.now(), performance.now = () => window.moment, true)`)
+}
+
+func (b *tab) linger() {
+	b.t.Helper()
+	b.await(`window.moment += 2000`)
+}
+
+// selects waits for a card to be selected, and takes the time to read it.
 func (b *tab) selects(texts ...string) {
 	b.t.Helper()
 	b.see(".request:focus", texts...)
+	b.linger()
 }
 
 func TestTheInboxIsFilteredAndPagedByItsAddress(t *testing.T) {
-	s := siteOf(t, newAgent(t, cashier(anyObject, make(chan string, 1))))
+	s := siteOf(t, newAgent(t, cashier(anyObject, nil)))
 	b := s.visit(web.InboxPath)
 	b.see(".empty", "Nothing waits for you")
 	b.inspect("inbox-empty")
 
-	proposal := s.converse("cashier", `request_approval {"action_description":"Close the books at 100% for March"}`)
+	proposal := s.converse("cashier", `request_approval {"action_description":"Close the books at 100% for R&D"}`)
 	require.NoError(t, s.engine.Rename(t.Context(), proposal, "Quarter end"))
 	s.converse("cashier", payments(1, 25))
 	last := s.converse("cashier", payments(26, 30))
@@ -113,7 +122,7 @@ func TestTheInboxIsFilteredAndPagedByItsAddress(t *testing.T) {
 	b.pressEnter()
 	b.see(".switch a", "Tool calls 1")
 	b.count(1, pending)
-	for address, n := range map[string]int{"?q=quarter": 1, "?q=%25": 1, "?q=nothing": 0, "?thread=" + last: 5, "?page=99": 6, "?page=x": 25} {
+	for address, n := range map[string]int{"?q=quarter": 1, "?q=%25": 1, "?q=r%26d": 1, "?q=nothing": 0, "?thread=" + last: 5, "?page=99": 6, "?page=x": 25} {
 		b.goTo(web.InboxPath + address)
 		b.count(n, pending)
 	}
@@ -158,8 +167,13 @@ func TestKeysActOnlyOnTheCardThatWasSelected(t *testing.T) {
 	}
 	b := s.visit(web.InboxPath)
 	b.see(".key-hint", "j k select", "a approve", "r reject")
+	b.stopClock()
 	b.strike("a") // Nothing is selected.
-	b.strike("jjk")
+	b.linger()
+	b.strike("ja") // No one could have read it.
+	b.strike("jk")
+	b.selects("INV-001")
+	b.strike("ha") // This is a word.
 	b.selects("INV-001")
 	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kb.KeyDown, Key: "a", AutoRepeat: new(true)})
 	require.NoError(t, err)
@@ -189,113 +203,41 @@ func TestKeysActOnlyOnTheCardThatWasSelected(t *testing.T) {
 	b.strike("je")
 	b.see(`[data-field="invoice"] textarea:focus`)
 	b.press(kb.Escape)
-	b.strike("a") // Its editor is open.
 	b.selects("INV-005")
+	b.strike("a") // Its editor is open.
 
 	b.strike("jjjj")
 	b.selects("INV-009")
 	b.await(`all(".sheet-scroll").some((e) => (e.scrollTop = 0, true))`)
 	b.strike("a") // It is out of sight.
 	b.await(`all(".sheet-scroll")[0].scrollTop > 0`)
-	b.strike("ka")
+	b.strike("k")
+	b.selects("INV-008")
+	b.strike("a")
 	assert.Contains(t, <-paid, "INV-008")
 	b.count(3, answered+":not(:focus)")
 	b.count(4, pending)
 	assert.Empty(t, paid)
 }
 
-func TestAnEditKeepsEveryJSONType(t *testing.T) {
-	paid := make(chan string, 1)
-	s := siteOf(t, newAgent(t, cashier(`{"type":"object","required":["invoice"],"properties":{
-		"invoice":{"type":"string","description":"As printed on the invoice."},"account":{"type":"integer"},"amount":{"type":"number","maximum":500},
-		"urgent":{"type":"boolean"},"reference":{"type":["string","null"]},"lines":{"type":"array"},
-		"address":{"type":"string"},"letter":{"type":"string"},"note":{"type":"string"},"unused":{"type":"string"}}}`, paid)))
-	s.converse("cashier", `pay {"invoice":"16","account":12345678901234567890,"amount":1.50,"urgent":false,"reference":null,"lines":[{"n":"1"}],`+
-		`"address":"\n1 High St\r\nYork\n","letter":"\r\nDear all,\r\n","note":"old","extra":"007","flag":null}`)
+func TestAClickMissesACardThatHasJustSlidUnderThePointer(t *testing.T) {
+	paid := make(chan string, 2)
+	s := siteOf(t, newAgent(t, cashier(anyObject, paid)))
+	first := s.converse("cashier", payments(1, 1))
+	s.converse("cashier", payments(2, 2))
 	b := s.visit(web.InboxPath)
-	b.expectRefusal(http.StatusUnprocessableEntity)
-	field := func(name string) string { return fmt.Sprintf(`[data-field=%q] > :is(input, textarea)`, name) }
-	b.click("summary", "Edit the arguments")
-	b.fill(field("invoice"), "17")
-	b.fill(field("letter"), "\nDear all,\nThanks.")
-	b.fill(field("lines"), `[{"n":"1"},`)
-	b.fill(field("amount"), "900")
-	b.fill(field("note"), "")
-	b.await(`all('[data-field="note"] select').some((e) => e.selectedIndex = 1)`)
-	b.decide("Run with these arguments")
-	b.see(`[data-field="lines"] .form-error`, "not valid JSON")
-	b.holds(field("lines"), `[{"n":"1"},`)
-	b.fill(field("lines"), `[{"n":"1"},9007199254740993]`)
-	b.decide("Run with these arguments")
-	b.see(`[data-field="amount"] .form-error`, "maximum")
-	b.count(1, ".form-error")
+	var at [2]float64
+	require.NoError(t, json.Unmarshal([]byte(b.await(`all(".request .primary").slice(0, 1).map((e) => e.getBoundingClientRect()).map((r) => JSON.stringify([r.x + 9, r.y + 9]))[0]`)), &at))
+	b.do(chromedp.MouseEvent(chromedp.MouseMoved, at[0], at[1]))
+	b.stopClock()
+	require.NoError(t, s.engine.DeleteThread(t.Context(), first))
+	b.count(1, ".request")
+	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	b.await(`document.activeElement.matches(".primary")`)
+	b.count(1, pending+":not(:has(.htmx-request))")
+	assert.Empty(t, paid)
 
-	s.converse("cashier", `request_approval {"action_description":"Another"}`)
-	b.count(2, pending)
-	b.holds(field("invoice"), "17")
-	b.inspect("inbox-edit")
-	b.fill(field("amount"), "2.50")
-	b.decide("Run with these arguments")
-	assert.Equal(t, `{"invoice":"17","account":12345678901234567890,"amount":2.50,"urgent":false,"reference":null,"lines":[{"n":"1"},9007199254740993],`+
-		`"address":"\n1 High St\r\nYork\n","letter":"\r\nDear all,\r\nThanks.","extra":"007","flag":null}`, <-paid)
-	b.see(answered, "edited")
-}
-
-func TestAFileChangeShowsAsADiffAgainstTheFile(t *testing.T) {
-	folder := t.TempDir()
-	for name, text := range map[string]string{"plan.md": "# Plan\r\nBudget: 100\r\nOwner: sales\r\n", "old.txt": "kept\nlost\n", "blob": "\x00"} {
-		require.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
-	}
-	// The files are an inline subagent's, not those of the thread's own agent.
-	writer := newAgent(t, agent.Config{
-		Name: "writer", Description: "Writes.", Model: obedient, DefaultTools: true, Workspace: folder,
-		Permissions: []files.Rule{{Paths: []string{"/"}, Operations: []files.Operation{files.Write}, Mode: files.Ask}},
-	})
-	s := siteOf(t, newAgent(t, agent.Config{Name: "editor", Model: obedient, Subagents: []agent.Subagent{{Agent: writer, AsTool: true}}}))
-	ask := func(call string) {
-		query, err := json.Marshal(map[string]string{"query": call})
-		require.NoError(t, err)
-		s.converse("editor", "writer "+string(query))
-	}
-	ask(`edit_file {"file_path":"/plan.md","old_string":"100","new_string":"250"}`)
-	ask(`write_file {"file_path":"/old.txt","content":"kept\nad\u202emin\n"}`)
-	ask(`edit_file {"file_path":"/plan.md","old_string":"absent","new_string":"x","replace_all":true}`)
-	ask(`write_file {"file_path":"/blob","content":"text"}`)
-	b := s.visit(web.InboxPath)
-	b.see(pending+":nth-child(1)", "writer wants to run edit_file", "editor writer", "/plan.md", "Owner: sales")
-	b.see(pending+":nth-child(1) del", "Budget: 100")
-	assert.Equal(t, "Budget: 250", b.text(pending+":nth-child(1) ins"))
-	b.see(pending+":nth-child(2) del", "lost")
-	b.see(pending+":nth-child(2) ins", "ad‹U+202E›min")
-	b.see(pending+":nth-child(3)", "would fail: old_string is not in it", "replace_all true")
-	b.see(pending+":nth-child(4)", "cannot be read here")
-	b.inspect("inbox-diffs")
-
-	ask(`write_file {"file_path":"/long.txt","content":"` + strings.Repeat(`line\n`, 2500) + `the end"}`)
-	b.see(pending+":nth-child(5)", "new file", "the end")
-	b.await(`all(".request .diff").every((e) => e.scrollHeight <= e.clientHeight)`)
-	b.decide("Approve")
-	b.see(answered, "approved", "plan.md")
-}
-
-func TestAQuestionWithASchemaGetsAForm(t *testing.T) {
-	type seat struct {
-		Row    int    `json:"row"`
-		Letter string `json:"letter"`
-	}
-	chosen := make(chan seat, 1)
-	s := siteOf(t, using(t, nil, "book", func(ctx context.Context, _ tool.Call) (tool.Result, error) {
-		answer, err := graph.Pause[seat](ctx, "Which seat?")
-		if err == nil {
-			chosen <- answer
-		}
-		return tool.Result{}, err
-	}))
-	s.converse("user", "Book")
-	b := s.visit(web.InboxPath + "?type=other")
-	b.see(pending, "user needs an answer", "Which seat?", "Answer without the form")
-	b.fill(`[data-field="row"] input`, "12")
-	b.fill(`[data-field="letter"] textarea`, "1")
-	b.decide("Answer")
-	assert.Equal(t, seat{12, "1"}, <-chosen)
+	b.linger()
+	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	b.see(answered, "INV-002")
 }

@@ -17,6 +17,7 @@ const (
 	DecideText   = "text"   // answer with the text as a JSON string
 	DecideJSON   = "json"   // answer with the text, which is JSON
 	DecideForm   = "form"   // answer with the fields of AnswerForm
+	DecideStep   = "step"   // go on from a breakpoint for one step
 	DecidePass   = "pass"   // go on from a breakpoint
 )
 

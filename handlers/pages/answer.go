@@ -21,7 +21,7 @@ func (s *studio) answer(ctx context.Context, f form) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	_, err = s.engine.Answer(ctx, request.ThreadID, engine.Answer{RequestID: request.ID, Value: value})
+	_, err = s.engine.Answer(ctx, request.ThreadID, engine.Answer{RequestID: request.ID, Value: value, Step: f.text("decision") == web.DecideStep})
 	return outcome{threadID: request.RootID}, err
 }
 
@@ -62,7 +62,7 @@ func answerValue(request engine.Request, f form) (json.RawMessage, error) {
 		return json.Marshal(agent.Elicited{Action: agent.Accept, Content: content})
 	case requestType == agent.ElicitationType:
 		return json.Marshal(agent.Elicited{Action: agent.FormAction(decision)})
-	case requestType == graph.BreakpointType && decision == web.DecidePass:
+	case requestType == graph.BreakpointType && (decision == web.DecidePass || decision == web.DecideStep):
 		return json.RawMessage(`null`), nil
 	case requestType == graph.UnknownOutcomeType && decision == web.DecideRetry:
 		return json.RawMessage(`{"retry":true}`), nil

@@ -5,6 +5,16 @@
   const selected = () => document.activeElement?.closest(".request");
   const isPending = (card) => card.dataset.status === "pending";
 
+  // Text that is typed with the focus in no field must approve nothing, though it has a j and an a.
+  // So a waits until the card could be seen, and until there is a pause in any such typing.
+  const glance = 300;
+  const pause = 1000;
+  let approveFrom = 0;
+  const holdBack = (ms) => { approveFrom = Math.max(approveFrom, performance.now() + ms); };
+  on("focusin", ({ target, relatedTarget }) => {
+    if (target.closest(".request") !== relatedTarget?.closest(".request")) holdBack(glance);
+  });
+
   const inSight = (element) => {
     const { x, y, width, height } = element.getBoundingClientRect();
     return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
@@ -26,7 +36,7 @@
     const control = card.querySelector(`[data-key="${key}"]`);
     if (key === "a") {
       // With an editor open, a would seem to take the edit. Out of sight, it first shows what it approves.
-      if (!control || card.querySelector(".alternatives > [open]")) return;
+      if (!control || performance.now() < approveFrom || card.querySelector(".alternatives > [open]")) return;
       if (inSight(control)) control.click();
       else control.scrollIntoView({ block: "nearest" });
     } else if (key === "e") {
@@ -45,7 +55,7 @@
     if (target.matches("input, textarea, select") || !document.querySelector(".request")) return;
     if (key === "j" || key === "k") move(key === "j" ? 1 : -1);
     else if (["a", "r", "e"].includes(key) && card && isPending(card) && !event.repeat) act(card, key);
-    else return;
+    else return key.length === 1 && key !== " " && holdBack(pause);
     event.preventDefault();
   });
 
@@ -68,7 +78,9 @@
   let opener;
   on("click", ({ target }) => {
     const row = target.closest(".task-actions a, .task-close")?.closest(".task");
-    if (row) opener = (target.closest(".task-actions a") ?? row.querySelector('[aria-expanded="true"]')).id;
+    const named = document.getElementById(`task-${target.closest("[data-opens]")?.dataset.opens}`);
+    if (row) opener = (target.closest(".task-actions a") ?? row.querySelector('[aria-expanded="true"]'))?.id;
+    else if (named) opener = named.querySelector(".task-actions a:last-child").id;
   }, true);
   on("htmx:after:swap", ({ detail: { ctx } }) => {
     if (!opener || ctx.target?.id !== "app") return;
