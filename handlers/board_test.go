@@ -3,6 +3,7 @@ package handlers_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -34,7 +35,7 @@ func crew(t testing.TB, model llm.Model) *agent.Agent {
 	})
 	worker, err := agent.New(agent.Config{Name: "worker", Description: "Works.", Model: obedient, Tools: []tool.Tool{post, dig, agent.RequestApproval()}})
 	require.NoError(t, err)
-	boss, err := agent.New(agent.Config{Name: "boss", Model: model, Subagents: []agent.Subagent{{Agent: worker, Async: true}}})
+	boss, err := agent.New(agent.Config{Name: "boss", Model: model, Tools: []tool.Tool{agent.RequestApproval()}, Subagents: []agent.Subagent{{Agent: worker, Async: true}}})
 	require.NoError(t, err)
 	return boss
 }
@@ -173,8 +174,29 @@ func TestAThreadWithManyTasksShowsSomeAndLinksToAll(t *testing.T) {
 	b.count(20, pending)
 	b.count(20, ".task")
 	b.inspect("panel-many")
+	s.say(thread, askFirst)
+	b.see(pending, "boss asks") // It is the newest, and holds up the thread itself.
+	b.see("#composer-note", "supersedes 1 pending request")
 	b.click("#tasks a", "All 55 on the board")
 	b.count(50, ".task")
 	b.click(".pager a", "Next")
 	b.count(5, ".task")
+}
+
+func TestTheBoardShowsAStepInsideASubagentAndAFailure(t *testing.T) {
+	clerk := cashier(anyObject, nil)
+	clerk.Description = "Pays."
+	model := scripted.Func(func(ctx context.Context, req llm.Request) (llm.Message, error) {
+		if lastMessage(req).Text == "Fail" {
+			return llm.Message{}, errors.New("the key has expired")
+		}
+		return obedient(ctx, req)
+	})
+	worker := newAgent(t, agent.Config{Name: "worker", Description: "Works.", Model: model, Subagents: []agent.Subagent{{Agent: newAgent(t, clerk), AsTool: true}}})
+	s := siteOf(t, newAgent(t, agent.Config{Name: "boss", Model: obedient, Subagents: []agent.Subagent{{Agent: worker, Async: true}}}))
+	s.converse("boss", delegate(`cashier {"query":"pay {}\npay {\"again\":true}"}`, "Fail"))
+	b := s.visit(web.TasksPath)
+	b.taskIs("error", "the key has expired")
+	b.taskIs("waiting")
+	assert.Equal(t, "cashier: pay", b.text(".task-step"))
 }

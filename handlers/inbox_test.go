@@ -174,6 +174,7 @@ func TestKeysActOnlyOnTheCardThatWasSelected(t *testing.T) {
 	b.strike("jk")
 	b.selects("INV-001")
 	b.strike("ha") // This is a word.
+	b.linger()
 	b.selects("INV-001")
 	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kb.KeyDown, Key: "a", AutoRepeat: new(true)})
 	require.NoError(t, err)
