@@ -45,15 +45,15 @@ type CallDetail struct {
 
 // ModelRequest is what a model was sent.
 type ModelRequest struct {
-	Model string
+	Model string `json:"model"`
 	Prompt
-	Messages []agent.SentMessage
+	Messages []agent.SentMessage `json:"messages"`
 	// Summary marks a request for a summary.
-	Summary bool
+	Summary bool `json:"summary,omitempty"`
 	// ChangedBy names the middleware that changed the request. All of it is as it was after them.
-	ChangedBy []string
+	ChangedBy []string `json:"changed_by,omitempty"`
 	// Fault, if set, says why there are no Messages.
-	Fault string
+	Fault string `json:"fault,omitempty"`
 }
 
 // maxWaits bounds the requests among a call's parts.
@@ -81,7 +81,7 @@ func (e *Engine) ModelRequest(ctx context.Context, threadID, callID string, inde
 			return err
 		}
 		if index < 0 || index >= len(c.requests) {
-			return notFound("call %s has no request %d: it sent %d, which count from 0", callID, index, len(c.requests))
+			return notFound("call %s has no such request: it sent %d", callID, len(c.requests))
 		}
 		sent := c.requests[index].Sent
 		request = ModelRequest{Model: c.requests[index].Model, Summary: sent.Summary != nil, ChangedBy: sent.ChangedBy}

@@ -3,8 +3,6 @@ package engine
 import (
 	"encoding/json"
 	"time"
-
-	"atelier/engine/llm"
 )
 
 // Span is a stretch of time in a run: a call, a part of one, or a wait.
@@ -26,8 +24,6 @@ type Span struct {
 	Status CallStatus
 	// End is zero while the span lasts.
 	Start, End time.Time
-	// Usage is that of a model's reply.
-	Usage llm.Usage
 	// Parts has a subagent's calls, and any call's attempts, middleware and waits, by their starts.
 	Parts []Span
 }

@@ -81,7 +81,7 @@ func (sr *spanReader) describeNode(c *callTrace) error {
 	}
 	var said string
 	if m := c.reply; m != nil {
-		said, c.Usage = glimpse(cmp.Or(m.Text, calledTools(*m), m.Reasoning)), m.Usage
+		said = glimpse(cmp.Or(m.Text, calledTools(*m), m.Reasoning))
 	}
 	asked, modelNode := len(c.requests) > 0, c.target.Node == agent.ModelNode
 	switch {

@@ -48,9 +48,9 @@ const maxKept = 1000
 type SentMessage struct {
 	llm.Message
 	// Changed marks a message that middleware wrote or changed.
-	Changed bool
+	Changed bool `json:"from_middleware,omitempty"`
 	// Lost, if above 0, counts such messages that were too long to keep. The Message is then empty.
-	Lost int
+	Lost int `json:"messages_not_kept,omitempty"`
 }
 
 // ErrNotRebuilt says that a request's messages no longer follow from its checkpoint.
