@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"slices"
+	"sync"
 
 	"atelier/engine/graph"
 	"atelier/models"
@@ -29,14 +31,34 @@ func (e *Engine) encodeBreakpoints(top string, b graph.Breakpoints) (string, err
 	return string(data), err
 }
 
-// withBreakpoints adds a run's breakpoints to its context.
-func (w *worker) withBreakpoints(ctx context.Context) (context.Context, error) {
-	if w.run.Breakpoints == "" {
-		return ctx, nil
+func decodeBreakpoints(stored string) (b graph.Breakpoints, err error) {
+	if stored != "" {
+		err = json.Unmarshal([]byte(stored), &b)
 	}
-	var b graph.Breakpoints
-	err := json.Unmarshal([]byte(w.run.Breakpoints), &b)
-	return graph.WithBreakpoints(ctx, b), err
+	return b, err
+}
+
+// withBreakpoints adds a run's breakpoints to its context, and its thread's as they change.
+func (w *worker) withBreakpoints(ctx context.Context) (context.Context, error) {
+	own, err := decodeBreakpoints(w.run.Breakpoints)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	all, seen := own, int64(-1)
+	return graph.WithBreakpoints(ctx, func() graph.Breakpoints {
+		mu.Lock()
+		defer mu.Unlock()
+		if edits := w.engine.breakpointEdits.Load(); edits != seen {
+			standing, err := threadBreakpoints(w.read(), w.thread)
+			if err != nil {
+				w.engine.log.Error("cannot read a thread's breakpoints; trying again after the next step", "thread", w.thread.UUID, "error", err)
+				return all
+			}
+			all, seen = graph.Breakpoints{Before: slices.Concat(own.Before, standing.Before), After: slices.Concat(own.After, standing.After)}, edits
+		}
+		return all
+	}), nil
 }
 
 // passBreakpoints answers those at which a thread's own graph and its subgraphs wait.

@@ -2,6 +2,12 @@ package agent
 
 import "slices"
 
+// The tools through which an agent delegates, inline and to the background.
+const (
+	TaskTool      = taskTool
+	StartTaskTool = "start_async_task"
+)
+
 // Profile is what a person may want to know of an agent, and its loop does not use.
 type Profile struct {
 	// File is where the agent is defined.

@@ -9,7 +9,9 @@ import (
 )
 
 // Breakpoints names nodes before and after which a graph waits for a person.
-// It waits between two steps, so no call of the next one starts. "*" is every node.
+// It waits between two steps, so no call of the next one starts. "*" is every node,
+// and "<node>/<label>" only the calls with that label, as in "tools/refund". Before
+// may also have Start, and After may have End.
 type Breakpoints struct {
 	Before []string `json:"before,omitempty"`
 	After  []string `json:"after,omitempty"`
@@ -40,11 +42,18 @@ func (b Breakpoints) Of(graph string, top bool) Breakpoints {
 	return Breakpoints{pick(b.Before), pick(b.After)}
 }
 
+// Breakpoints returns those of the graph's Config. Their slices must not be changed.
+func (g *Graph) Breakpoints() Breakpoints { return g.config.Breakpoints }
+
 // CheckBreakpoints reports a breakpoint at a node that the graph lacks.
 func (g *Graph) CheckBreakpoints(b Breakpoints) error {
-	for _, node := range slices.Concat(b.Before, b.After) {
-		if node != "*" && !g.has(node) {
-			return fmt.Errorf(`a breakpoint names %q, which is no node of %s: use "*" or one of %s`, node, g.Name(), strings.Join(g.Nodes(), ", "))
+	for i, name := range slices.Concat(b.Before, b.After) {
+		end := End
+		if i < len(b.Before) {
+			end = Start
+		}
+		if node, _, _ := strings.Cut(name, "/"); name != "*" && name != end && !g.has(name) && !g.has(node) {
+			return fmt.Errorf(`a breakpoint names %q, which is no node of %s: use "*" or one of %s`, name, g.Name(), strings.Join(g.Nodes(), ", "))
 		}
 	}
 	return nil
@@ -53,17 +62,20 @@ func (g *Graph) CheckBreakpoints(b Breakpoints) error {
 type breakpointsKey struct{}
 
 // WithBreakpoints returns the context for a run that has breakpoints of its own.
-func WithBreakpoints(ctx context.Context, b Breakpoints) context.Context {
-	return context.WithValue(ctx, breakpointsKey{}, b)
+// They may change while it runs: current is called between steps, concurrently too.
+func WithBreakpoints(ctx context.Context, current func() Breakpoints) context.Context {
+	return context.WithValue(ctx, breakpointsKey{}, current)
 }
 
 // breakpoint returns the one between two steps, or nil.
 func (r *runner) breakpoint(ctx context.Context, ran, next []Target) *Breakpoint {
-	run, _ := ctx.Value(breakpointsKey{}).(Breakpoints)
-	run, own := run.Of(r.Name(), r.namespace == ""), r.config.Breakpoints
-	hit := Breakpoints{
-		Before: among(next, slices.Concat(own.Before, run.Before)),
-		After:  among(ran, slices.Concat(own.After, run.After)),
+	set := r.breakpoints(ctx)
+	hit := Breakpoints{Before: among(next, set.Before), After: among(ran, set.After)}
+	if calls(ran, Start) && slices.Contains(set.Before, Start) {
+		hit.Before = slices.Insert(hit.Before, 0, Start)
+	}
+	if len(next) == 0 && slices.Contains(set.After, End) {
+		hit.After = append(hit.After, End)
 	}
 	if len(hit.Before)+len(hit.After) == 0 {
 		return nil
@@ -71,19 +83,64 @@ func (r *runner) breakpoint(ctx context.Context, ran, next []Target) *Breakpoint
 	return &Breakpoint{BreakpointType, hit}
 }
 
-// among returns the targets' nodes that are named, each once.
-func among(targets []Target, names []string) (nodes []string) {
+// breakpoints returns the graph's own and the run's.
+func (r *runner) breakpoints(ctx context.Context) Breakpoints {
+	var run Breakpoints
+	if current, ok := ctx.Value(breakpointsKey{}).(func() Breakpoints); ok {
+		run = current().Of(r.Name(), r.namespace == "")
+	}
+	own := r.config.Breakpoints
+	return Breakpoints{slices.Concat(own.Before, run.Before), slices.Concat(own.After, run.After)}
+}
+
+// among returns the names that the targets have, each once.
+func among(targets []Target, names []string) (found []string) {
 	for _, t := range targets {
-		named := slices.Contains(names, t.Node) || slices.Contains(names, "*")
-		if named && t.Node != Start && !slices.Contains(nodes, t.Node) {
-			nodes = append(nodes, t.Node)
+		name := t.Node
+		switch {
+		case name == Start:
+			continue
+		case t.Label != "" && slices.Contains(names, name+"/"+t.Label):
+			name += "/" + t.Label
+		case !slices.Contains(names, name) && !slices.Contains(names, "*"):
+			continue
+		}
+		if !slices.Contains(found, name) {
+			found = append(found, name)
 		}
 	}
-	return nodes
+	return found
+}
+
+// reconsider gives a fork the breakpoint that holds now, in place of the one that it copied.
+func (r *runner) reconsider(ctx context.Context, at *Checkpoint) {
+	if at.Source != SourceFork || at.Flow.Request != "" || at.Flow.Passed {
+		return
+	}
+	var ran []Target // as far as the old breakpoint tells
+	if old := at.Flow.Break; old != nil {
+		for _, name := range old.After {
+			node, label, _ := strings.Cut(name, "/")
+			if r.has(name) {
+				node, label = name, ""
+			}
+			if name != End {
+				ran = append(ran, Target{Node: node, Label: label})
+			}
+		}
+		if slices.Contains(old.Before, Start) {
+			ran = append(ran, Target{Node: Start})
+		}
+	}
+	at.Flow.Break = nil
+	if !slices.ContainsFunc(at.Records, func(record Record) bool { return !record.StartedAt.IsZero() }) {
+		at.Flow.Break = r.breakpoint(ctx, ran, at.Next)
+	}
 }
 
 // hold returns ErrPaused while a checkpoint's breakpoint waits for its answer.
 func (r *runner) hold(ctx context.Context, at *Checkpoint) error {
+	r.reconsider(ctx, at)
 	pending, passed, err := r.breakStatus(ctx, at)
 	switch {
 	case err != nil || passed:
