@@ -1,97 +1,163 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
-	"path"
+	"strings"
+	"time"
 
 	"atelier/engine"
-	"atelier/engine/agent"
 )
 
-// activity counts what runs and what waits at each node of a diagram, by the node's id.
-type activity map[string]tally
+// nextUp is the tone of a node that runs next after the checkpoint that is shown.
+const nextUp tone = "next"
 
-type tally struct{ running, waiting, queued int }
+// glow is how a node shows its calls.
+type glow struct {
+	// status is zero unless something is under way there, or its last call failed.
+	status
+	done, failed int
+}
 
-func (p Thread) activity() activity {
-	a := activity{}
-	for _, call := range p.Conversation.Calls {
-		a.add(call.Node, string(call.Status))
+func (g Graph) tally(n *node) (sum engine.Tally) {
+	latest := func(a, b time.Time) time.Time {
+		if a.After(b) {
+			return a
+		}
+		return b
 	}
-	a.addCalls(agent.ToolsNode, p.Conversation)
-
-	owners := map[string]string{}
-	for _, task := range p.Tasks {
-		owners[task.ID] = memberID(agent.ToolsNode, task.Agent, true)
-		a.add(owners[task.ID], string(task.Status))
-	}
-	// A task's calls are on its own thread. Its requests say which of its tools wait.
-	for _, r := range p.Requests {
-		if owner, ok := owners[r.ThreadID]; ok && r.Status == engine.RequestPending {
-			a.add(memberID(owner, newRequest(r).askingTool(), false), string(engine.CallWaiting))
+	for _, path := range n.covers {
+		t := g.Activity.Nodes[path]
+		sum = engine.Tally{
+			Queued: sum.Queued + t.Queued, Running: sum.Running + t.Running, Waiting: sum.Waiting + t.Waiting, Next: sum.Next + t.Next,
+			Done: sum.Done + t.Done, Failed: sum.Failed + t.Failed,
+			LastDone: latest(sum.LastDone, t.LastDone), LastFailed: latest(sum.LastFailed, t.LastFailed),
 		}
 	}
-	return a
+	return sum
 }
 
-// addCalls counts a conversation's unfinished tool calls, and those of its inline subagents.
-func (a activity) addCalls(owner string, c engine.Conversation) {
-	if len(c.Entries) == 0 {
-		return
-	}
-	for _, use := range c.Entries[len(c.Entries)-1].Tools {
-		id := memberID(owner, use.Name, false)
-		if use.Subagent != nil {
-			id = memberID(owner, use.Subagent.Agent, false)
-			a.addCalls(id, *use.Subagent)
-		}
-		a.add(id, string(use.Status))
-	}
-}
-
-// add counts a call's or a task's status.
-func (a activity) add(id, status string) {
-	t := a[id]
-	switch status {
-	case string(engine.CallRunning):
-		t.running++
-	case string(engine.CallWaiting):
-		t.waiting++
-	case string(engine.TaskPending):
-		t.queued++
-	}
-	a[id] = t
-}
-
-// at is a node's status, which is zero while nothing happens there. Waiting
-// comes first, since it needs a person.
-func (a activity) at(n *node) status {
+// underWay puts waiting first, since that needs a person.
+func underWay(t engine.Tally) status {
 	counted := func(tone tone, n int, word string) status {
 		if n > 1 {
 			word = fmt.Sprintf("%d %s", n, word)
 		}
 		return status{tone, word}
 	}
-	t := a[n.id]
-	for _, name := range n.tools {
-		one := a[memberID(path.Dir(n.id), name, false)]
-		t.running, t.waiting = t.running+one.running, t.waiting+one.waiting
-	}
 	switch {
-	case t.waiting > 0:
-		return counted(waiting, t.waiting, "waiting")
-	case t.running > 0:
-		return counted(running, t.running, "running")
-	case t.queued > 0:
-		return counted(quiet, t.queued, "queued")
+	case t.Waiting > 0:
+		return counted(waiting, t.Waiting, "waiting")
+	case t.Running > 0:
+		return counted(running, t.Running, "running")
+	case t.Next > 0:
+		return counted(nextUp, t.Next, "next")
+	case t.Queued > 0:
+		return counted(quiet, t.Queued, "queued")
 	}
 	return status{}
 }
 
-// along is the tone of an edge that leads to a node at work.
-func (a activity) along(e *edge) tone {
-	if e.loop || e.from.kind == "end" {
-		return "" // Either may have led to the model.
+func (g Graph) glow(n *node) glow {
+	t := g.tally(n)
+	lit := glow{underWay(t), t.Done, t.Failed}
+	if lit.word == "" && t.LastFailed.After(t.LastDone) && !n.tray() { // A tray's members say which.
+		lit.status = status{bad, "failed"}
 	}
-	return a.at(e.to).tone
+	if n.cluster && n.inside == nil {
+		lit.status = g.within(n, lit.status)
+	}
+	return lit
+}
+
+// within adds what happens inside a closed cluster to its own status.
+func (g Graph) within(n *node, own status) status {
+	var deepest string
+	var inner status
+	var failed bool
+	for path, t := range g.Activity.Nodes {
+		rest, inside := strings.CutPrefix(string(path), string(n.id.Child("")))
+		if !inside {
+			continue
+		}
+		failed = failed || t.LastFailed.After(t.LastDone)
+		s := underWay(t)
+		// A task that waits shows even if the subagent that started it has ended.
+		if s.word != "" && cmp.Or(urgency(s)-urgency(inner), strings.Count(rest, ":")-strings.Count(deepest, ":"), strings.Compare(deepest, rest)) > 0 {
+			deepest, inner = rest, s
+		}
+	}
+	switch {
+	case deepest != "":
+		if urgency(inner) > urgency(own) {
+			own = inner
+		}
+		own.word += " · " + strings.TrimPrefix(deepest[strings.LastIndex(deepest, ":")+1:], "~")
+	case own.word == "" && failed:
+		own = status{bad, "failed inside"}
+	}
+	return own
+}
+
+func urgency(s status) int {
+	return map[tone]int{quiet: 1, running: 2, nextUp: 3, waiting: 4}[s.tone]
+}
+
+// along is the tone of an edge that is the only way to a node at work.
+func (g Graph) along(s *scene, e *edge) tone {
+	for _, other := range s.edges {
+		if e.loop || (other != e && other.to == e.to) {
+			return ""
+		}
+	}
+	return underWay(g.tally(e.to)).tone
+}
+
+// describe is all that a node shows, in words.
+func (g Graph) describe(n *node, lit glow) string {
+	parts := []string{n.name}
+	add := func(holds bool, text string) {
+		if holds {
+			parts = append(parts, text)
+		}
+	}
+	add(n.caption != "", n.details())
+	add(n.gated, "gated")
+	add(lit.word != "", lit.word)
+	add(lit.done > 0, fmt.Sprint(lit.done, " done"))
+	add(lit.failed > 0, fmt.Sprint(lit.failed, " failed"))
+	for _, s := range n.stops {
+		add(g.holds(s), "breakpoint "+s.side())
+	}
+	return strings.Join(parts, ", ")
+}
+
+// badge is a count on a node's upper edge.
+type badge struct {
+	tone     tone
+	mark     glyph
+	text     string
+	x, width float64
+}
+
+func (lit glow) badges(right float64) (badges []badge) {
+	add := func(n int, tone tone, mark glyph) {
+		if n > 0 {
+			b := badge{tone: tone, mark: mark, text: fmt.Sprint(n)}
+			b.width = 18 + labelWidth(b.text, smallAdvance)
+			right -= b.width + 3
+			b.x = right
+			badges = append(badges, b)
+		}
+	}
+	add(lit.done, good, "M4.5 7.2l1.8 1.8L9.5 5")
+	add(lit.failed, bad, "M5 5l4 4M9 5l-4 4")
+	return badges
+}
+
+func nodeCallStatus(s engine.CallStatus) status {
+	if s == engine.CallNext {
+		return status{nextUp, "next"}
+	}
+	return callStatus(s)
 }

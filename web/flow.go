@@ -2,7 +2,6 @@ package web
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"atelier/engine"
@@ -12,32 +11,63 @@ import (
 
 // addFlow draws the ways between a graph's steps. A join's sources meet in a
 // small node of its own, and a step from which nothing follows leads to the end.
-func (d *Diagram) addFlow(g *graph.Graph, steps map[string]*node) {
-	connect := func(from, to *node, kind string) {
-		if !slices.ContainsFunc(d.edges, func(e *edge) bool { return e.from == from && e.to == to }) {
-			d.edges = append(d.edges, &edge{from: from, to: to, kind: kind})
-		}
-	}
-	links := g.Links()
+func (s *scene) addFlow(g *graph.Graph, steps map[string]*node, loop bool) {
+	links, joins := g.Links(), map[int]*node{}
 	for _, link := range links {
 		from, to := steps[link.From], steps[link.To]
 		switch {
-		case link.From == agent.ModelNode && link.To == link.From: // every agent may go round again, after a summary
+		case loop && from == to: // every agent may go round again, after a summary
 		case link.Join > 0:
-			join := d.add("join:"+strconv.Itoa(link.Join), member{name: "all", kind: "end"})
-			connect(from, join, "flow")
-			connect(join, to, "flow")
+			if joins[link.Join] == nil {
+				joins[link.Join] = s.add(pill("all"))
+			}
+			s.connect(from, joins[link.Join], "")
+			s.connect(joins[link.Join], to, "")
+		case link.Conditional && loop:
+			s.connect(from, to, turnLabel(link))
 		case link.Conditional:
-			connect(from, to, "branch")
+			s.connect(from, to, choiceLabel(link))
 		default:
-			connect(from, to, "flow")
+			s.connect(from, to, "")
 		}
 	}
 	for _, name := range g.Nodes() {
 		if !slices.ContainsFunc(links, func(l graph.Link) bool { return l.From == name }) {
-			connect(steps[name], steps[graph.End], "flow")
+			s.connect(steps[name], steps[graph.End], "")
 		}
 	}
+}
+
+// connect adds an edge, which is conditional if it has a label. Of two between the same nodes, the first stands.
+func (s *scene) connect(from, to *node, label string) {
+	if !slices.ContainsFunc(s.edges, func(e *edge) bool { return e.from == from && e.to == to }) {
+		s.edges = append(s.edges, &edge{from: from, to: to, label: label})
+	}
+}
+
+// turnLabel says when an agent's loop takes one of its branches.
+func turnLabel(link graph.Link) string {
+	switch {
+	case link.To == agent.ToolsNode:
+		return "tool calls"
+	case link.To == graph.End || strings.HasSuffix(link.To, ".after_agent"):
+		return "answer"
+	case link.From == agent.ModelNode:
+		return "reply"
+	}
+	return "answer refused"
+}
+
+func choiceLabel(link graph.Link) string {
+	switch {
+	case strings.TrimSpace(link.Label) != "":
+		return link.Label
+	case link.To == graph.End:
+		return "finish"
+	case link.To == link.From:
+		return "again"
+	}
+	return "to " + link.To
 }
 
 // modelOf names the model behind a reply, or behind the report of an agent that is a node.
@@ -51,11 +81,19 @@ func modelOf(e engine.Entry) string {
 // whereabouts says which nodes a breakpoint lies between.
 func whereabouts(b graph.Breakpoint) string {
 	var parts []string
-	if len(b.After) > 0 {
-		parts = append(parts, "after "+strings.Join(b.After, ", "))
-	}
-	if len(b.Before) > 0 {
-		parts = append(parts, "before "+strings.Join(b.Before, ", "))
+	for _, side := range []struct {
+		word  string
+		names []string
+	}{{"after ", b.After}, {"before ", b.Before}} {
+		var names []string
+		for _, name := range side.names {
+			names = append(names, breakpointNames.Replace(name))
+		}
+		if len(names) > 0 {
+			parts = append(parts, side.word+strings.Join(names, ", "))
+		}
 	}
 	return "Paused " + strings.Join(parts, " and ")
 }
+
+var breakpointNames = strings.NewReplacer(graph.Start, "its first step", graph.End, "its last step", agent.ToolsNode+"/", "")

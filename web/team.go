@@ -17,26 +17,22 @@ type member struct {
 	icon  glyph
 	gated bool
 	sub   *agent.Subagent
-	// tools names those that the member stands for, if it is several.
-	tools []string
+	// tools are those that the member stands for, if it is several, and group tells it from other such members.
+	tools []member
+	group string
 }
 
 // team lists the subagents and tools of the last agent in a chain of delegation,
 // all of whose gates apply.
 func team(chain ...agent.Config) []member {
 	cfg := chain[len(chain)-1]
-	gated := func(tool string) bool {
-		return slices.ContainsFunc(chain, func(link agent.Config) bool {
-			_, ok := link.Gates[tool]
-			return ok
-		})
-	}
+	gated := gatedIn(chain)
 	var members []member
 	for _, sub := range cfg.Subagents {
 		m := member{name: sub.Agent.Name(), caption: "inline", kind: "subagent", icon: iconSubagent, sub: &sub}
-		via := "task"
+		via := agent.TaskTool
 		if sub.Async {
-			m.caption, m.icon, via = "background", iconTask, "start_async_task"
+			m.caption, m.icon, via = "background", iconTask, agent.StartTaskTool
 		} else if sub.AsTool {
 			via = m.name
 		}
@@ -45,78 +41,77 @@ func team(chain ...agent.Config) []member {
 	}
 	listed := slices.ContainsFunc(members, func(m member) bool { return m.name == agent.GeneralPurpose && !m.sub.Async })
 	if cfg.DefaultTools && !listed && (len(chain) == 1 || len(cfg.Subagents) > 0) {
-		members = append(members, member{name: agent.GeneralPurpose, caption: "inline", kind: "subagent", icon: iconSubagent, gated: gated("task")})
+		members = append(members, member{name: agent.GeneralPurpose, caption: "inline", kind: "subagent", icon: iconSubagent, gated: gated(agent.TaskTool)})
 	}
 	var held, free []member
 	for _, t := range cfg.Tools {
-		m := member{name: t.Name, caption: "tool", kind: "tool", icon: iconTool}
-		if m.gated = gated(t.Name); t.Name == agent.WriteTodosName {
+		m := toolMember(t.Name, gated(t.Name))
+		if t.Name == agent.WriteTodosName {
 			m.caption, m.kind, m.icon = "planning", "planning", iconPlan
 			members = append(members, m)
 		} else if m.gated {
-			m.caption = "needs review"
 			held = append(held, m)
 		} else {
 			free = append(free, m)
 		}
 	}
 	if cfg.DefaultTools {
-		members = append(members, fileTools(chain, gated))
+		members = append(members, fileTools(chain))
 	}
 	return slices.Concat(members, gather(held, "gated tool"), gather(free, "tool"))
 }
 
+func gatedIn(chain []agent.Config) func(tool string) bool {
+	return func(tool string) bool {
+		return slices.ContainsFunc(chain, func(link agent.Config) bool {
+			_, ok := link.Gates[tool]
+			return ok
+		})
+	}
+}
+
+func toolMember(name string, gated bool) member {
+	m := member{name: name, caption: "tool", kind: "tool", icon: iconTool, gated: gated}
+	if gated {
+		m.caption = "needs review"
+	}
+	return m
+}
+
 // toolsAbreast is how many tools of a kind get a box each. One MCP server can bring dozens.
-const toolsAbreast = 3
+const toolsAbreast = 4
 
 // gather makes one member of too many tools.
 func gather(tools []member, noun string) []member {
 	if len(tools) <= toolsAbreast {
 		return tools
 	}
-	all := member{name: count(len(tools), noun), kind: "tool", icon: iconTools, gated: tools[0].gated}
-	for _, t := range tools {
-		all.tools = append(all.tools, t.name)
-	}
-	all.caption = clip(strings.Join(all.tools, ", "), 20)
+	all := member{name: count(len(tools), noun), kind: "tool", icon: iconTools, gated: tools[0].gated, tools: tools, group: noun}
+	all.caption = clip(all.details(), 18)
 	return []member{all}
 }
 
-func (m member) details() string { return cmp.Or(strings.Join(m.tools, ", "), m.caption) }
-
-// membersAbreast is how many boxes fit a row of the graph's panel.
-const membersAbreast = 3
-
-// stagger moves members with nothing below them down from a full row, so that a team grows taller before it grows wider.
-func (d *Diagram) stagger() {
-	rows, filled := map[*node]int{}, map[int]int{}
-	var leaves []*edge
-	for _, e := range d.edges { // An owner's edge comes before its members'.
-		if e.kind != "inline" && e.kind != "background" {
-			continue
-		}
-		if slices.ContainsFunc(d.edges, func(next *edge) bool { return next.from == e.to }) {
-			rows[e.to] = rows[e.from] + 1
-			filled[rows[e.to]]++
-		} else {
-			leaves = append(leaves, e)
-		}
+func (m member) details() string {
+	names := make([]string, len(m.tools))
+	for i, t := range m.tools {
+		names[i] = t.name
 	}
-	// A subagent's own tools stay nearest to it.
-	slices.SortStableFunc(leaves, func(a, b *edge) int { return rows[b.from] - rows[a.from] })
-	for _, e := range leaves {
-		for filled[rows[e.from]+1+e.drop] >= membersAbreast {
-			e.drop++
-		}
-		filled[rows[e.from]+1+e.drop]++
-	}
+	return cmp.Or(strings.Join(names, ", "), m.caption)
 }
 
-// fileTools is one member for all the file tools of a chain's last agent.
-func fileTools(chain []agent.Config, gated func(tool string) bool) member {
-	m := member{name: "file tools", kind: "tool", icon: iconFile, tools: agent.FileToolNames()}
-	m.caption = "built in"
-	m.gated = slices.ContainsFunc(m.tools, gated) || slices.ContainsFunc(chain, func(link agent.Config) bool {
+// builtIn is one member for a set of the built-in tools of a chain's last agent.
+func builtIn(name string, icon glyph, tools []string, chain []agent.Config) member {
+	m := member{name: name, caption: "built in", kind: "tool", icon: icon, group: name}
+	for _, tool := range tools {
+		one := toolMember(tool, gatedIn(chain)(tool))
+		m.tools, m.gated = append(m.tools, one), m.gated || one.gated
+	}
+	return m
+}
+
+func fileTools(chain []agent.Config) member {
+	m := builtIn("file tools", iconFile, agent.FileToolNames(), chain)
+	m.gated = m.gated || slices.ContainsFunc(chain, func(link agent.Config) bool {
 		return slices.ContainsFunc(link.Permissions, func(rule files.Rule) bool { return rule.Mode == files.Ask })
 	})
 	return m

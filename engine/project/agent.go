@@ -3,6 +3,7 @@ package project
 import (
 	"errors"
 	"io/fs"
+	"path"
 	"path/filepath"
 
 	"atelier/engine/agent"
@@ -86,6 +87,7 @@ func (p *project) readAgent(name string) *definition {
 		Tools:       p.readTools(tools, folder),
 		Starters:    readStarters(root.get("starters")),
 	}
+	d.config.Profile = agent.Profile{File: path.Join(AgentsDir, name, AgentFile), ModelOptions: p.modelOptions(root.get("model"))}
 	p.readFiles(root, d)
 	d.config.Skills, d.config.Memory = p.readSkills(d, root), readMemory(root.get("memory"))
 	p.readExecute(d, root, shells)

@@ -1,6 +1,10 @@
 package project
 
-import "atelier/engine/agent"
+import (
+	"strings"
+
+	"atelier/engine/agent"
+)
 
 var (
 	gateKeys  = vocabulary{noun: "key", known: []string{"decisions", "when"}}
@@ -40,7 +44,7 @@ func readGate(v *value) agent.Gate {
 	}
 	gate := readDecisions(v.get("decisions"))
 	if c := readCondition(when); c != nil {
-		gate.When = c.holds
+		gate.When, gate.Condition = c.holds, strings.TrimSpace(when.text())
 	}
 	return gate
 }

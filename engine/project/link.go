@@ -73,7 +73,7 @@ func (l linker) build(name string, above []string) *agent.Agent {
 	if config.Gates, complete = l.gates(d); !complete {
 		return nil
 	}
-	config.Secrets = l.env.secrets()
+	config.Secrets, config.Profile.Servers = l.env.secrets(), l.health(d)
 	built, err := agent.New(config)
 	if err != nil {
 		d.file.failf(0, "%v", err)
