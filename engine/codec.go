@@ -80,27 +80,58 @@ func (c *codec) store(p *graph.Payload) (row int64, err error) {
 	return row, err
 }
 
+func storedWrites(list string) (stored []storedWrite, _ error) {
+	if list == "" {
+		return nil, nil
+	}
+	if err := json.Unmarshal([]byte(list), &stored); err != nil {
+		return nil, fmt.Errorf("a stored list of writes is damaged: %w", err)
+	}
+	return stored, nil
+}
+
 // decodeWrites reads stored lists of writes as one update.
 func decodeWrites(r models.Reader, t models.Thread, lists ...string) (graph.Update, error) {
+	return decodeSharing(r, t, nil, lists)
+}
+
+// decodeSharing is decodeWrites that takes the known payloads, by row, instead of reading them.
+func decodeSharing(r models.Reader, t models.Thread, known map[int64]*graph.Payload, lists []string) (graph.Update, error) {
 	var all []storedWrite
 	for _, list := range lists {
-		if list == "" {
-			continue
-		}
-		var stored []storedWrite
-		if err := json.Unmarshal([]byte(list), &stored); err != nil {
-			return nil, fmt.Errorf("a stored list of writes is damaged: %w", err)
+		stored, err := storedWrites(list)
+		if err != nil {
+			return nil, err
 		}
 		all = append(all, stored...)
 	}
+	return resolveWrites(r, t, known, all)
+}
+
+// decodeKey reads a stored list's writes to one key: the last few, unless limit is 0.
+func decodeKey(r models.Reader, t models.Thread, list, key string, limit int) (graph.Update, error) {
+	stored, err := storedWrites(list)
+	if err != nil {
+		return nil, err
+	}
+	if stored = slices.DeleteFunc(stored, func(w storedWrite) bool { return w.Key != key }); limit > 0 {
+		stored = stored[max(0, len(stored)-limit):]
+	}
+	return resolveWrites(r, t, nil, stored)
+}
+
+func resolveWrites(r models.Reader, t models.Thread, known map[int64]*graph.Payload, all []storedWrite) (graph.Update, error) {
 	skipOldVersions(all)
 	var update graph.Update
 	payloads := map[int64]*graph.Payload{}
 	for _, s := range all {
 		w := graph.Write{Key: s.Key, Op: s.Op, ID: s.ID}
-		if s.Value != nil {
+		switch {
+		case s.Value != nil:
 			w.Payload = &graph.Payload{JSON: s.Value}
-		} else if s.Payload != 0 {
+		case known[s.Payload] != nil:
+			w.Payload = known[s.Payload]
+		case s.Payload != 0:
 			if payloads[s.Payload] == nil {
 				payloads[s.Payload] = &graph.Payload{}
 			}
@@ -202,21 +233,8 @@ func (e *Engine) load(r models.Reader, t models.Thread, row models.Checkpoint, r
 			return nil, err
 		}
 	}
-	var cached bool
-	if cp.State, cached = e.states.Get(row.UUID); cached {
-		return cp, nil
-	}
-	effects, err := r.Effects(row.ThreadID, row.Number)
-	if err != nil {
-		return nil, err
-	}
-	update, err := decodeWrites(r, t, effects...)
-	if err != nil {
-		return nil, err
-	}
-	cp.State = graph.State{}.With(update)
-	e.states.Add(row.UUID, cp.State)
-	return cp, nil
+	cp.State, err = e.stateAt(r, t, row)
+	return cp, err
 }
 
 func loadRecords(r models.Reader, t models.Thread, cp *graph.Checkpoint) error {

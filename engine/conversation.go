@@ -62,6 +62,11 @@ type narrator struct {
 // tell returns the conversation at a checkpoint. It is live if the thread's next
 // run, or its active one, goes on from there.
 func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
+	return n.tellFrom(at, 0, live)
+}
+
+// tellFrom is tell without the first messages.
+func (n narrator) tellFrom(at *graph.Checkpoint, skipped int, live bool) (Conversation, error) {
 	conversation := Conversation{Agent: at.Graph}
 	present := at.Present()
 	messages, err := agent.Messages.Get(present)
@@ -75,8 +80,9 @@ func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 	if err != nil {
 		return conversation, err
 	}
-	if summary.Cut > 0 {
-		messages = slices.Insert(messages, summary.Cut, summary.Message)
+	known := messages
+	if messages = messages[skipped:]; summary.Cut > skipped {
+		messages = slices.Insert(slices.Clip(messages), summary.Cut-skipped, summary.Message)
 	}
 	messages = agent.OwnMessages(messages)
 	open := map[string]Call{} // by tool call
@@ -121,7 +127,7 @@ func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 	}
 	slices.Reverse(conversation.Entries)
 	if live {
-		atWork, err := n.nodeEntries(at, conversation.Calls, messages)
+		atWork, err := n.nodeEntries(at, conversation.Calls, known)
 		if err != nil {
 			return conversation, err
 		}

@@ -92,6 +92,22 @@ func (e *Engine) ToolEffects(ctx context.Context, threadID string, query EffectQ
 	return effects, err
 }
 
+// TasksSince returns a thread's own tasks that began or went on after a
+// checkpoint. A fork there does not take them back.
+func (e *Engine) TasksSince(ctx context.Context, threadID, checkpointID string) (tasks []Task, _ error) {
+	err := e.view(ctx, threadID, func(r models.Reader, t models.Thread) error {
+		at, atErr := findCheckpoint(r, t.ID, checkpointID)
+		rows, err := r.Tasks(t.ID)
+		for _, row := range rows {
+			if !TaskStatus(row.TaskStatus).Ended() || row.Updated > at.Created {
+				tasks = append(tasks, taskOf(row))
+			}
+		}
+		return cmp.Or(atErr, err)
+	})
+	return tasks, err
+}
+
 func effectOf(r models.Reader, t models.Thread, call models.ActedCall) (ToolEffect, error) {
 	effect := ToolEffect{ThreadID: t.UUID, Agent: call.Agent, Outcome: EffectDone, Result: call.Error, At: call.Started.Time()}
 	var progress graph.Progress

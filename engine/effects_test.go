@@ -59,6 +59,9 @@ func TestToolEffectsIncludeTasksAndOutlastARollback(t *testing.T) {
 
 	assert.Equal(t, []string{"mailer mail{} done"}, r.effects(task, engine.EffectQuery{}))
 	assert.Equal(t, []string{"lead slow{} running"}, r.effects(thread, engine.EffectQuery{Tasks: true, After: r.before(thread, agent.ToolsNode).ID}))
+	history := must(r.History(r.ctx, thread, engine.HistoryQuery{}))
+	assert.Empty(t, must(r.TasksSince(r.ctx, thread, history[0].ID)))
+	assert.Len(t, must(r.TasksSince(r.ctx, thread, history[len(history)-1].ID)), 1)
 	r.send(thread, "forget that", engine.Rollback)
 	model.next()
 	assert.Equal(t, []string{"mailer mail{} done", " slow unknown"}, r.effects(thread, engine.EffectQuery{Tasks: true}))

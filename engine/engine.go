@@ -19,6 +19,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/llm"
 	"atelier/models"
 )
 
@@ -43,6 +44,9 @@ type Config struct {
 	// StopGrace is how long a stopped run's calls get to return. After it the
 	// run is ended without them, and nothing that they do is saved.
 	StopGrace time.Duration
+	// NewModel makes a model that a fork names and that no agent has. It is called
+	// again for each run of that branch. Without it, such a fork is refused.
+	NewModel func(name string) (llm.Model, error)
 	// Logger gets the failures that no caller sees. The default is slog's.
 	Logger *slog.Logger
 }
@@ -54,6 +58,7 @@ type Engine struct {
 	alerts    atomic.Pointer[[]Alert]
 	log       *slog.Logger
 	stopGrace time.Duration
+	newModel  func(name string) (llm.Model, error)
 
 	// ctx is the parent of every run's context, and ends with Close.
 	ctx      context.Context
@@ -87,6 +92,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{
 		log:       cmp.Or(config.Logger, slog.Default()),
 		stopGrace: cmp.Or(config.StopGrace, DefaultStopGrace),
+		newModel:  config.NewModel,
 		active:    map[int64]*worker{},
 	}
 	if err := e.SetAgents(config.Agents); err != nil {

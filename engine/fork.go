@@ -1,43 +1,139 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
+	"atelier/engine/agent"
 	"atelier/engine/graph"
 	"atelier/models"
 )
 
-// RunFrom starts a new branch at a checkpoint, which may be inside a subagent.
-// The old branch stays, and its pending requests are superseded. Every call
-// after the checkpoint runs again and asks again, except the finished siblings
-// of a subagent that it is inside. No tool's effect and no task is undone, and
-// no notification is delivered a second time. It is refused if such a sibling
-// wrote a file after a change to it that the fork would undo.
+// Fork describes a new branch. With only a Checkpoint, it is a replay.
+type Fork struct {
+	// Checkpoint is where the branch starts, which may be inside a subagent. Empty means the head.
+	Checkpoint string
+	// Values replace state keys there whole, and each must fit its key's type.
+	// Message is edited next, and then Update goes through the reducers. The
+	// edges that led to the checkpoint choose again on the new state.
+	Values  map[string]json.RawMessage
+	Message *MessageEdit
+	Update  graph.Update
+	// Models replace agents' own, by the agent's name, in all later runs of the
+	// branch and of its forks. An empty name gives an agent its own back.
+	Models map[string]string
+	// Input, if set, is sent to the branch in place of the calls that came next.
+	Input *Input
+}
+
+// Fork starts a new branch at a checkpoint, and runs it. The old branch stays,
+// and its pending requests are superseded. Every call after the checkpoint runs
+// again and asks again, except the finished siblings of a subagent that it is
+// inside. No tool's effect and no task is undone, and no notification is
+// delivered a second time. It is refused if such a sibling wrote a file after a
+// change to it that the fork would undo.
+func (e *Engine) Fork(ctx context.Context, threadID string, fork Fork) (Run, error) {
+	return e.branchOut(ctx, threadID, fork, CauseFork)
+}
+
+// RunFrom is Fork with nothing changed.
 func (e *Engine) RunFrom(ctx context.Context, threadID, checkpointID string) (Run, error) {
-	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) {
-		row, err := findCheckpoint(c.Reader, t.ID, checkpointID)
+	return e.Fork(ctx, threadID, Fork{Checkpoint: checkpointID})
+}
+
+// UpdateState is Fork without running, and returns the branch's checkpoint. If
+// calls come next the thread is stopped, and Continue runs them. A task refuses it.
+func (e *Engine) UpdateState(ctx context.Context, threadID string, fork Fork) (Checkpoint, error) {
+	if fork.Input != nil {
+		return Checkpoint{}, invalid("input needs a run: use Fork, or give the writes as Update")
+	}
+	run, err := e.branchOut(ctx, threadID, fork, CauseUpdate)
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	var made Checkpoint
+	err = e.view(ctx, threadID, func(r models.Reader, t models.Thread) error {
+		row, err := r.LastForkOf(t.ID, run.ID)
+		if err == nil {
+			made, err = checkpointUpTo(r, t, row.Number)
+		}
+		return err
+	})
+	return made, err
+}
+
+func (e *Engine) branchOut(ctx context.Context, threadID string, fork Fork, cause Cause) (Run, error) {
+	choices, err := e.chooseModels(fork.Models)
+	if err != nil {
+		return Run{}, err
+	}
+	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (run models.Run, _ error) {
+		row, err := checkpointOrHead(c.Reader, t, fork.Checkpoint)
 		if err := errors.Join(err, requireRest(t)); err != nil {
-			return models.Run{}, err
+			return run, err
 		}
 		line, err := callers(c.Reader, t, row)
 		if err != nil {
-			return models.Run{}, err
-		}
-		if _, err := e.Agent(line[0].Graph); err != nil {
-			return models.Run{}, err
-		}
-		maker, err := c.Run(row.RunID)
-		if err != nil {
-			return models.Run{}, err
-		}
-		run := models.Run{Agent: line[0].Graph, Cause: string(CauseFork), Context: maker.Context, Breakpoints: maker.Breakpoints, Base: &t.Head}
-		if err := c.revive(t, &run); err != nil {
 			return run, err
 		}
-		return run, errors.Join(c.closeRequests(t, RequestSuperseded), c.SetDecision(t.ID, string(NeverAsked)), c.fork(t, run, line))
+		if run, err = c.runLike(t, row, cause); err != nil {
+			return run, err
+		}
+		run.Agent = line[0].Graph
+		if run, err = c.startBranch(t, run, fork.Input); err != nil {
+			return run, err
+		}
+		err = errors.Join(c.leaveBranch(t), c.fork(t, run, line, func(level int, child *graph.Checkpoint) error {
+			if level == 0 {
+				child.Effect = slices.Clone(choices)
+			}
+			if level < len(line)-1 {
+				return nil
+			}
+			return c.amend(t, line, child, fork)
+		}))
+		if err != nil || cause != CauseUpdate {
+			return run, err
+		}
+		return run, c.restAtHead(t.ID)
 	})
+}
+
+// runLike returns an unsaved run with the settings of the one that made a checkpoint.
+func (c *change) runLike(t models.Thread, at models.Checkpoint, cause Cause) (models.Run, error) {
+	maker, err := c.Run(at.RunID)
+	return models.Run{Agent: at.Agent, Cause: string(cause), Context: maker.Context, Breakpoints: maker.Breakpoints, Base: &t.Head}, err
+}
+
+// startBranch saves the run that a fork belongs to.
+func (c *change) startBranch(t models.Thread, run models.Run, input *Input) (models.Run, error) {
+	if input != nil {
+		sent := *input
+		sent.Agent = cmp.Or(sent.Agent, run.Agent)
+		run, err := c.send(t, sent, run)
+		if err != nil || t.ParentID == 0 {
+			return run, err
+		}
+		return run, c.notify(t, run, statusCorrected, agent.TaskReport{Result: sent.Text})
+	}
+	if Cause(run.Cause) == CauseUpdate {
+		err := c.record(t, &run)
+		return run, err
+	}
+	_, err := c.engine.Agent(run.Agent)
+	if err == nil {
+		err = c.revive(t, &run)
+	}
+	return run, err
+}
+
+// leaveBranch supersedes the requests of the branch that the thread is on.
+func (c *change) leaveBranch(t models.Thread) error {
+	return errors.Join(c.closeRequests(t, RequestSuperseded), c.SetDecision(t.ID, string(NeverAsked)))
 }
 
 // callers returns the checkpoints from the top graph's down to the given one.
@@ -52,17 +148,20 @@ func callers(r models.Reader, t models.Thread, row models.Checkpoint) ([]*graph.
 	return line, err
 }
 
-// fork adds a child with no effect to each checkpoint of a line. Calls belong to
-// a checkpoint, so the children's are new, and a subagent's namespace moves to
-// the new call above it.
-func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint) error {
+// fork adds a child to each checkpoint of a line, which edit may change before
+// it is saved. Calls belong to a checkpoint, so the children's are new, and a
+// subagent's namespace moves to the new call above it.
+func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint, edit func(level int, child *graph.Checkpoint) error) error {
 	codec := c.codec(t)
 	namespace := ""
 	var branch []*graph.Checkpoint
 	for level, old := range line {
 		old.Flow.Passed = level < len(line)-1
-		child, err := codec.branchOff(run, old, namespace)
-		if err != nil {
+		child := childOf(old, namespace)
+		if err := edit(level, &child); err != nil {
+			return err
+		}
+		if err := codec.saveFork(run, &child); err != nil {
 			return err
 		}
 		if branch = append(branch, &child); level == len(line)-1 {
@@ -97,15 +196,19 @@ func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint)
 	return nil
 }
 
-// branchOff saves a child of old, with no effect, in a namespace.
-func (c *codec) branchOff(run models.Run, old *graph.Checkpoint, namespace string) (graph.Checkpoint, error) {
+// childOf returns an unsaved child of old, with no effect, in a namespace.
+func childOf(old *graph.Checkpoint, namespace string) graph.Checkpoint {
 	child := *old
 	child.ParentRow, child.Namespace, child.Step, child.Source = old.Row, namespace, old.Step+1, graph.SourceFork
 	child.Flow.Request = "" // its breakpoint asks again
-	if err := c.saveCheckpoint(run.ID, &child); err != nil {
-		return child, err
+	return child
+}
+
+func (c *codec) saveFork(run models.Run, child *graph.Checkpoint) error {
+	if err := c.saveCheckpoint(run.ID, child); err != nil {
+		return err
 	}
-	return child, c.emit(c.thread, run.ID, checkpointEvent(&child))
+	return c.emit(c.thread, run.ID, checkpointEvent(child))
 }
 
 // forkEnd lets a subgraph's new namespace start where its old one ended.
@@ -119,7 +222,7 @@ func (c *codec) forkEnd(run models.Run, from, to string) error {
 	end, err := outline(row)
 	if err == nil {
 		end.Flow.Passed = true
-		_, err = c.branchOff(run, end, to)
+		err = c.saveFork(run, new(childOf(end, to)))
 	}
 	return err
 }

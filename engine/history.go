@@ -74,13 +74,35 @@ func historyOf(r models.Reader, t models.Thread, upTo int64, limit int) ([]Check
 	if err != nil {
 		return nil, err
 	}
-	return convert(rows, func(row models.HistoryEntry) (Checkpoint, error) {
-		cp, err := outline(row.Checkpoint)
-		return Checkpoint{
-			ID: row.UUID, ParentID: row.ParentUUID, RunID: row.RunUUID, Namespace: row.Namespace, Agent: row.Agent,
-			Step: row.Step, Source: cp.Source, Next: cp.Next, Head: row.Number == t.Head, CreatedAt: row.Created.Time(),
-		}, err
-	})
+	return convert(rows, func(row models.HistoryEntry) (Checkpoint, error) { return checkpointOf(t, row) })
+}
+
+// checkpointUpTo returns the checkpoint with a number, or the one before it if a rollback has deleted that.
+func checkpointUpTo(r models.Reader, t models.Thread, number int64) (Checkpoint, error) {
+	found, err := historyOf(r, t, number, 1)
+	if err != nil || len(found) == 0 {
+		return Checkpoint{}, err
+	}
+	return found[0], nil
+}
+
+func checkpointOf(t models.Thread, row models.HistoryEntry) (Checkpoint, error) {
+	cp, err := outline(row.Checkpoint)
+	return Checkpoint{
+		ID: row.UUID, ParentID: row.ParentUUID, RunID: row.RunUUID, Namespace: row.Namespace, Agent: row.Agent,
+		Step: row.Step, Source: cp.Source, Next: cp.Next, Head: row.Number == t.Head, CreatedAt: row.Created.Time(),
+	}, err
+}
+
+// checkpointOrHead is findCheckpoint that takes an empty id for the head.
+func checkpointOrHead(r models.Reader, t models.Thread, id string) (models.Checkpoint, error) {
+	switch {
+	case id != "":
+		return findCheckpoint(r, t.ID, id)
+	case t.Head == 0:
+		return models.Checkpoint{}, conflict("this thread has no checkpoint yet: send it a message")
+	}
+	return r.Checkpoint(t.ID, t.Head)
 }
 
 // Snapshot returns the state at a checkpoint, or the thread's present state if
@@ -98,10 +120,8 @@ func (e *Engine) Snapshot(ctx context.Context, threadID, checkpointID string) (s
 			}
 			at.State = at.State.With(writes)
 		}
-		entry, err := historyOf(r, t, at.Row, 1)
-		if err == nil {
-			snapshot = Snapshot{entry[0], at.Present()}
-		}
+		snapshot.State = at.Present()
+		snapshot.Checkpoint, err = checkpointUpTo(r, t, at.Row)
 		return err
 	})
 	return snapshot, err
@@ -110,16 +130,10 @@ func (e *Engine) Snapshot(ctx context.Context, threadID, checkpointID string) (s
 // checkpointAt loads a checkpoint as it was saved. For an empty id it loads the
 // head with its calls' records, which is the zero Checkpoint on a new thread.
 func (e *Engine) checkpointAt(r models.Reader, t models.Thread, id string) (*graph.Checkpoint, error) {
-	var row models.Checkpoint
-	var err error
-	switch {
-	case id != "":
-		row, err = findCheckpoint(r, t.ID, id)
-	case t.Head == 0:
+	if id == "" && t.Head == 0 {
 		return &graph.Checkpoint{Graph: t.Agent}, nil
-	default:
-		row, err = r.Checkpoint(t.ID, t.Head)
 	}
+	row, err := checkpointOrHead(r, t, id)
 	if err != nil {
 		return nil, err
 	}

@@ -163,7 +163,11 @@ func (w *worker) execute(again bool) error {
 	if err != nil {
 		return setbackError{fmt.Errorf("this task takes its gates from its supervisors, but %w", err)}
 	}
-	ctx := agent.WithRuntime(graph.WithRunContext(w.ctx, w.context), agent.Runtime{Log: w, Tasks: w, Budget: purse{w}, Files: w, Delegators: delegators, Supervisors: len(delegators)})
+	chosen, err := w.branchModels()
+	if err != nil {
+		return setbackError{err}
+	}
+	ctx := agent.WithRuntime(graph.WithRunContext(w.ctx, w.context), agent.Runtime{Log: w, Tasks: w, Budget: purse{w}, Files: w, Delegators: delegators, Supervisors: len(delegators), Models: chosen})
 	if ctx, err = w.withBreakpoints(ctx); err != nil {
 		return err
 	}

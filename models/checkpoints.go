@@ -7,7 +7,10 @@ type Checkpoint struct {
 	Number int64
 	UUID   string
 	// Parent is the number of the checkpoint whose state Effect changes.
-	Parent    int64
+	Parent int64
+	// Branch is the number of the top graph's checkpoint with which a fork began
+	// this one's branch, or 0 on the first. A subagent's steps are on their caller's.
+	Branch    int64
 	RunID     int64
 	Namespace string
 	// Caller is the id of the call that the namespace belongs to.
@@ -91,20 +94,30 @@ func (r Reader) Calls(threadID, checkpoint int64) ([]Call, error) {
 }
 
 // AddCheckpoint numbers and inserts c, with the public id that name makes of its
-// number. One in the empty namespace becomes the thread's head.
+// number. One in the empty namespace becomes the thread's head. It is on the
+// old head's branch, unless it is the top graph's fork.
 func (tx *Tx) AddCheckpoint(c *Checkpoint, name func(number int64) string) error {
 	row := tx.db.Raw(`UPDATE threads SET last_checkpoint = last_checkpoint + 1,
 		head = CASE WHEN ? THEN last_checkpoint + 1 ELSE head END
-		WHERE id = ? RETURNING last_checkpoint, last_event`, c.Namespace == "", c.ThreadID).Row()
-	if err := scan(row, &c.Number, &c.Event); err != nil {
+		WHERE id = ? RETURNING last_checkpoint, last_event, head`, c.Namespace == "", c.ThreadID).Row()
+	var follows int64
+	if err := scan(row, &c.Number, &c.Event, &follows); err != nil {
 		return err
 	}
 	c.UUID, c.Created = name(c.Number), Now()
+	switch {
+	case c.Namespace != "":
+	case c.Source == "fork":
+		follows, c.Branch = 0, c.Number
+	default:
+		follows = c.Parent
+	}
 	return tx.db.Exec(`INSERT INTO checkpoints
-		(thread_id, number, uuid, parent, run_id, namespace, caller, agent, step, source, effect, next, flow, event, created)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		(thread_id, number, uuid, parent, run_id, namespace, caller, agent, step, source, effect, next, flow, event, created, branch)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+			coalesce((SELECT branch FROM checkpoints WHERE thread_id = ? AND number = ?), ?))`,
 		c.ThreadID, c.Number, c.UUID, c.Parent, c.RunID, c.Namespace, c.Caller, c.Agent, c.Step, c.Source,
-		c.Effect, c.Next, c.Flow, c.Event, c.Created).Error
+		c.Effect, c.Next, c.Flow, c.Event, c.Created, c.ThreadID, follows, c.Branch).Error
 }
 
 // SetFlow replaces a checkpoint's Flow.

@@ -47,6 +47,15 @@ func (r Reader) Runs(threadID int64) ([]Run, error) {
 	return all[Run](r.db.Where("thread_id = ?", threadID).Order("id"))
 }
 
+// RunsBetween returns a thread's runs from one key to another, and counts those before them.
+func (r Reader) RunsBetween(threadID, first, last int64) (_ []Run, earlier int64, _ error) {
+	if err := r.db.Model(&Run{}).Where("thread_id = ? AND id < ?", threadID, first).Count(&earlier).Error; err != nil {
+		return nil, 0, err
+	}
+	runs, err := all[Run](r.db.Where("thread_id = ? AND id BETWEEN ? AND ?", threadID, first, last).Order("id"))
+	return runs, earlier, err
+}
+
 // LastRun returns a thread's newest run.
 func (r Reader) LastRun(threadID int64) (Run, error) {
 	return one[Run](r.db.Where("thread_id = ?", threadID).Order("id DESC"))

@@ -24,11 +24,12 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			s.db = cmp.Or(s.db, defaultDB)
-			projects, err := demoProjects(cmd.Context(), s.db+"-projects", project.Options{Model: s.model, DB: s.db})
+			root := s.db + "-projects"
+			projects, err := demoProjects(cmd.Context(), root, project.Options{Model: s.model, DB: s.db})
 			if err != nil {
 				return err
 			}
-			return serve(cmd, s, projects)
+			return serve(cmd, s, root, projects)
 		},
 	}
 	s.register(cmd.Flags(), defaultDB)

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"atelier/engine"
+	"atelier/engine/llm"
 	"atelier/engine/project"
 	"atelier/handlers"
 )
@@ -36,7 +37,7 @@ func serveCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("cannot load the project:\n%w", err)
 			}
-			return serve(cmd, s, []*project.Project{p})
+			return serve(cmd, s, dir, []*project.Project{p})
 		},
 	}
 	s.register(cmd.Flags(), "DIR/"+project.StateDir+"/atelier.db")
@@ -44,7 +45,8 @@ func serveCommand() *cobra.Command {
 }
 
 // serve runs the projects' agents until the command's context ends, and closes the projects.
-func serve(cmd *cobra.Command, s settings, projects []*project.Project) error {
+// The .env in envDir has the keys of the models that forks name.
+func serve(cmd *cobra.Command, s settings, envDir string, projects []*project.Project) error {
 	defer closeAll(projects)
 	ctx := cmd.Context()
 	if ctx.Err() != nil { // while a server was starting
@@ -60,7 +62,8 @@ func serve(cmd *cobra.Command, s settings, projects []*project.Project) error {
 		return fmt.Errorf("%w: choose another address with --addr", err)
 	}
 	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	eng, err := engine.Open(ctx, engine.Config{DB: s.db, Workers: s.workers, Agents: agents, Logger: logger})
+	newModel := func(name string) (llm.Model, error) { return project.NewModel(envDir, name) }
+	eng, err := engine.Open(ctx, engine.Config{DB: s.db, Workers: s.workers, Agents: agents, NewModel: newModel, Logger: logger})
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}

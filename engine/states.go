@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"slices"
+
+	"atelier/engine/graph"
+	"atelier/models"
+)
+
+// nearSteps is how far back a state in memory is looked for, to build another on.
+const nearSteps = 64
+
+// stateAt returns a checkpoint's state. Stepping through history is cheap, since
+// a state that must be rebuilt leaves one in memory some steps before it.
+func (e *Engine) stateAt(r models.Reader, t models.Thread, row models.Checkpoint) (graph.State, error) {
+	state, cached := e.states.Get(row.UUID)
+	if cached {
+		return state, nil
+	}
+	line, err := r.Ancestors(t.ID, row.Number, nearSteps)
+	if err != nil {
+		return state, err
+	}
+	var effects []string
+	for i, a := range line {
+		if state, cached = e.states.Get(a.UUID); cached {
+			break
+		}
+		if i == nearSteps-1 {
+			if state, err = e.rebuild(r, t, a); err != nil {
+				return state, err
+			}
+			break
+		}
+		effects = append(effects, a.Effect)
+	}
+	slices.Reverse(effects)
+	update, err := decodeWrites(r, t, effects...)
+	if err != nil {
+		return state, err
+	}
+	state = state.With(update)
+	e.states.Add(row.UUID, state)
+	return state, nil
+}
+
+// rebuild folds all the effects that lead to a checkpoint. It reads no value
+// that the head's state has in memory, and so none of those is decoded again.
+func (e *Engine) rebuild(r models.Reader, t models.Thread, at models.Ancestor) (graph.State, error) {
+	effects, err := r.Effects(t.ID, at.Number)
+	if err != nil {
+		return graph.State{}, err
+	}
+	known := map[int64]*graph.Payload{}
+	if head, err := r.Checkpoint(t.ID, t.Head); err == nil { // a worker's t may be from before its first
+		present, _ := e.states.Peek(head.UUID)
+		for p := range present.Payloads() {
+			if saved := p.Saved.Load(); saved != nil && saved.Thread == t.UUID {
+				known[saved.Row] = p
+			}
+		}
+	}
+	update, err := decodeSharing(r, t, known, effects)
+	if err != nil {
+		return graph.State{}, err
+	}
+	state := graph.State{}.With(update)
+	e.states.Add(at.UUID, state)
+	return state, nil
+}
