@@ -23,6 +23,8 @@ type Branch struct {
 	LastID string
 	// Edited names the state keys that its fork changed.
 	Edited []string
+	// Input says that it began with new input.
+	Input bool
 	// Models has the models that replace agents' own on it, by the agent's name.
 	Models map[string]string
 
@@ -87,6 +89,11 @@ func (b *Branch) readFork(r models.Reader, t models.Thread, earlier branchList, 
 	}
 	parent := earlier.of(from[0].Branch)
 	b.Parent, b.from, b.Models = parent.Number, deepest.Parent, maps.Clone(parent.Models)
+	run, err := r.Run(top.RunID)
+	if err != nil {
+		return err
+	}
+	b.Input = Cause(run.Cause) == CauseInput
 	edits, err := storedWrites(deepest.Effect)
 	if err != nil {
 		return err

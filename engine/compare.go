@@ -19,6 +19,8 @@ type Comparison struct {
 	Sides  [2]Side
 	// Changes lead from the first side's state to the second's, except in the messages.
 	Changes []graph.Change
+	// Branches are all of the thread's.
+	Branches []Branch
 }
 
 // Side is one branch of a Comparison.
@@ -46,6 +48,7 @@ func (e *Engine) Compare(ctx context.Context, threadID string, numbers [2]int, l
 			}
 			states[i] = tips[i].Present()
 		}
+		c.Branches = branches
 		c.Parting = branches.parting(c.Sides[0].Branch, c.Sides[1].Branch)
 		c.Changes = slices.DeleteFunc(graph.Diff(states[0], states[1]), func(change graph.Change) bool { return change.Key == agent.Messages.Name() })
 		if c.Shared, err = sharedTurns(states[0], states[1]); err != nil {

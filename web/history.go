@@ -2,10 +2,10 @@ package web
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"atelier/engine"
@@ -14,87 +14,135 @@ import (
 	"atelier/engine/llm"
 )
 
-// HistoryView is the history's part of an address.
+// HistoryView is time travel's part of an address.
 type HistoryView struct {
-	// Before is the checkpoint after which the history's page starts, and Line
-	// is the newest of the head's ancestors that no earlier page has listed.
-	Before, Line string
+	// Page is the page of checkpoints. If it is 0, the page follows the chosen checkpoint.
+	Page int
+	// Fork is the form that is open at that checkpoint.
+	Fork ForkView
+	// Note says what has just happened to the thread.
+	Note Note
 }
 
+// ForkView chooses a fork's form. Its zero value is a replay.
+type ForkView struct {
+	Kind ForkKind
+	// Subject is the id of the message, or the state key, that is being edited.
+	Subject string
+}
+
+// ForkKind is what a fork changes.
+type ForkKind string
+
+// The kinds of fork.
+const (
+	ForkReplay  ForkKind = ""
+	ForkModel   ForkKind = "model"
+	ForkInput   ForkKind = "input"
+	ForkMessage ForkKind = "message"
+	ForkState   ForkKind = "state"
+)
+
+// Note is a remark that a thread's page makes once.
+type Note string
+
+// The notes of time travel.
+const (
+	Forked   Note = "forked"
+	Switched Note = "switched"
+)
+
 func parseHistoryView(query url.Values) HistoryView {
-	return HistoryView{Before: query.Get("before"), Line: query.Get("line")}
+	page, _ := strconv.Atoi(query.Get("history"))
+	view := HistoryView{Page: max(0, page), Note: Note(query.Get("note"))}
+	if kind := ForkKind(query.Get("fork")); slices.Contains([]ForkKind{ForkModel, ForkInput, ForkMessage, ForkState}, kind) {
+		view.Fork = ForkView{kind, query.Get("edit")}
+	}
+	return view
 }
 
 func (h HistoryView) addTo(query url.Values) {
-	query.Set("before", h.Before)
-	query.Set("line", h.Line)
+	if h.Page > 0 {
+		query.Set("history", strconv.Itoa(h.Page))
+	}
+	query.Set("fork", string(h.Fork.Kind))
+	query.Set("edit", h.Fork.Subject)
+	query.Set("note", string(h.Note))
 }
 
-// at is the view of a checkpoint's state. It keeps the history's page, for the way back.
-func (v View) at(checkpointID string) View {
-	v.Tab, v.Checkpoint = StateTab, checkpointID
+// rewoundTo is the view of a checkpoint, or of the present for an empty id.
+func (v View) rewoundTo(checkpointID string) View {
+	v.Checkpoint, v.History = checkpointID, HistoryView{}
 	return v
 }
 
-// list is the view of the history's page.
-func (v View) list() View {
-	v.Tab, v.Checkpoint = HistoryTab, ""
+func (v View) onHistoryPage(page int) View {
+	v.History.Page = page
 	return v
+}
+
+func (v View) forking(kind ForkKind, subject string) View {
+	v.History.Fork = ForkView{kind, subject}
+	return v
+}
+
+// EditPath is the address of the form that edits a message, at the checkpoint where it arrived.
+func EditPath(threadID string, v View, checkpointID, messageID string) string {
+	return withQuery(ThreadPath(threadID), v.rewoundTo(checkpointID).forking(ForkMessage, messageID).query())
+}
+
+// PresentPath is the address of a thread's present, on the view's tab and with a note.
+func PresentPath(threadID string, v View, note Note) string {
+	v = v.on(v.Tab).rewoundTo("")
+	v.History.Note = note
+	return withQuery(ThreadPath(threadID), v.query())
+}
+
+// editLink leads to EditPath, once the server has found the checkpoint.
+func editLink(threadPath string, v View, messageID string) string {
+	return withQuery(threadPath+"/edit", v.forking(ForkMessage, messageID).query())
 }
 
 // Travel is what a thread's page shows of its past.
 type Travel struct {
-	// History is for HistoryTab, and Snapshot for StateTab.
-	History  History
+	Branches []engine.Branch
+	// Tree, Changes and Prompts are for HistoryTab. Prompts has the earlier one first.
+	Tree    engine.Tree
+	Changes []graph.Change
+	Prompts []engine.Prompt
+	// Snapshot is for StateTab, and for a form that edits the state.
 	Snapshot engine.Snapshot
+
+	// The rest is set while the page is rewound. Effects and Tasks are what a fork would not undo.
+	Place   engine.Place
+	Effects engine.ToolEffects
+	Tasks   []engine.Task
+	Models  []string
 }
 
-// History is one page of a thread's checkpoints.
-type History struct {
-	// Checkpoints are newest first, and More says that older ones follow.
-	Checkpoints []engine.Checkpoint
-	More        bool
-	Runs        []engine.Run
-}
-
-// historyRow is a checkpoint in its place in the tree.
-type historyRow struct {
-	engine.Checkpoint
-	// aside marks a checkpoint that the head does not descend from.
-	aside bool
-	// run is set on the first row of each run, and number counts the runs from 1.
-	run    *engine.Run
-	number int
-}
-
-// rows follows the head's ancestry down the page, from the ancestor line if
-// the head was on an earlier one. It returns the ancestor that comes next.
-func (h History) rows(line string) ([]historyRow, string) {
-	rows := make([]historyRow, len(h.Checkpoints))
-	// A subagent's steps go with the step above that took their result. A fork takes none.
-	abandoned := false
-	for i, c := range h.Checkpoints {
-		row := historyRow{Checkpoint: c, aside: abandoned}
-		if i == 0 || c.RunID != rows[i-1].RunID {
-			if at := slices.IndexFunc(h.Runs, func(r engine.Run) bool { return r.ID == c.RunID }); at >= 0 {
-				row.run, row.number = &h.Runs[at], at+1
-			}
-		}
-		if c.Namespace == "" {
-			if row.aside = !c.Head && c.ID != line; !row.aside {
-				line = c.ParentID
-			}
-			abandoned = row.aside || c.Source == graph.SourceFork
-		}
-		rows[i] = row
+// branch is the one that the thread is on.
+func (t Travel) branch() engine.Branch {
+	if at := slices.IndexFunc(t.Branches, func(b engine.Branch) bool { return b.Tip.Head }); at >= 0 {
+		return t.Branches[at]
 	}
-	return rows, line
+	return engine.Branch{}
 }
 
-// older is the view of the page after rows.
-func older(v View, rows []historyRow, line string) View {
-	v.History = HistoryView{rows[len(rows)-1].ID, line}
-	return v
+func (t Travel) branchOf(s engine.Step) engine.Branch {
+	if s.Branch < 1 || s.Branch > len(t.Branches) { // a rollback came between two reads
+		return engine.Branch{}
+	}
+	return t.Branches[s.Branch-1]
+}
+
+// runOf returns a step's run with its number, if the step is the run's first row.
+func (t Travel) runOf(row int) (engine.Run, int) {
+	steps := t.Tree.Steps
+	at := slices.IndexFunc(t.Tree.Runs, func(r engine.Run) bool { return r.ID == steps[row].RunID })
+	if at < 0 || (row > 0 && steps[row-1].RunID == steps[row].RunID) {
+		return engine.Run{}, 0
+	}
+	return t.Tree.Runs[at], t.Tree.EarlierRuns + at + 1
 }
 
 func cause(c engine.Cause) string {
@@ -104,7 +152,27 @@ func cause(c engine.Cause) string {
 		engine.CauseContinue: "continued",
 		engine.CauseFork:     "from a checkpoint",
 		engine.CauseWake:     "a notification",
+		engine.CauseUpdate:   "an edit, not run",
+		engine.CauseSwitch:   "a switch of branch",
 	}[c], string(c))
+}
+
+// targetNames lists calls by their tool or node, and counts those of one name.
+func targetNames(targets []graph.Target) string {
+	var names []string
+	times := map[string]int{}
+	for _, target := range targets {
+		name := cmp.Or(target.Label, target.Node)
+		if times[name]++; times[name] == 1 {
+			names = append(names, name)
+		}
+	}
+	for i, name := range names {
+		if times[name] > 1 {
+			names[i] = fmt.Sprintf("%s ×%d", name, times[name])
+		}
+	}
+	return strings.Join(names, ", ")
 }
 
 // upcoming says what runs from a checkpoint.
@@ -112,80 +180,69 @@ func upcoming(c engine.Checkpoint) string {
 	if len(c.Next) == 0 {
 		return "finished"
 	}
-	names := make([]string, len(c.Next))
-	for i, target := range c.Next {
-		names[i] = cmp.Or(target.Label, target.Node)
-	}
-	return "before " + strings.Join(names, ", ")
+	return "before " + targetNames(c.Next)
 }
 
-func checkpointKind(c engine.Checkpoint) string {
-	switch {
-	case c.Namespace != "", len(c.Next) > 0 && slices.Contains(taskTools, c.Next[0].Label):
-		return "subagent"
-	case len(c.Next) == 0:
-		return "end"
-	case c.Next[0].Node == agent.ToolsNode:
-		return "tool"
+// deed says what a step did: who, and then what.
+func (t Travel) deed(s engine.Step) (actor, text string) {
+	var last llm.Message
+	if len(s.Messages) > 0 {
+		last = s.Messages[len(s.Messages)-1]
 	}
-	return "agent"
+	switch text = messageLine(last); {
+	case s.Source == graph.SourceFork && text != "":
+		return "fork", "edited: " + text
+	case s.Source == graph.SourceFork:
+		return "fork", forkReason(t.branchOf(s), t.Branches)
+	case s.Source == graph.SourceInput && isNotification(last):
+		return "notification", text
+	case s.Source == graph.SourceInput:
+		return "input", text
+	case text == "" && slices.ContainsFunc(s.Keys, isInternal):
+		return targetNames(s.Ran), "made room in the context window"
+	}
+	return targetNames(s.Ran), text
 }
 
-// stateKey is one key of a state. A list is shown by its last items, and anything else whole.
-type stateKey struct {
-	field
-	list    bool
-	items   []json.RawMessage
-	earlier int
-}
+// isInternal reports whether a state key is Atelier's own bookkeeping.
+func isInternal(key string) bool { return strings.HasPrefix(key, "_") }
 
-func stateKeys(state graph.State) ([]stateKey, error) {
-	whole, err := json.Marshal(state)
-	if err != nil {
-		return nil, fmt.Errorf("show the state: %w", err)
+// messageLine is a message on one line.
+func messageLine(m llm.Message) string {
+	if isNotification(m) {
+		return m.Extra.Notification.Agent + ": " + m.Extra.Notification.Status
 	}
-	members, _ := fields(whole)
-	keys := make([]stateKey, len(members))
-	for i, member := range members {
-		if member.name == agent.Files.Name() {
-			member.value = withoutContents(state, member.value)
-		}
-		items, list := decoded[[]json.RawMessage](member.value)
-		earlier := max(0, len(items)-entryPage)
-		keys[i] = stateKey{member, list, items[earlier:], earlier}
-	}
-	return keys, nil
-}
-
-// stateItem is a list's item on one line: a message's role and text, or any other value's start.
-func stateItem(key string, item json.RawMessage) (role, text string) {
-	m, ok := decoded[llm.Message](item)
-	switch {
-	case key != "messages" || !ok:
-		return "", glance(item)
-	case isNotification(m):
-		return "notification", m.Extra.Notification.Agent + ": " + m.Extra.Notification.Status
-	}
-	text = clip(m.Text, 140)
+	text := clip(ownWords(m), 140)
 	for _, call := range m.ToolCalls {
-		text += " " + call.Name + "(…)"
+		text += " " + call.Name + "(" + clip(glance(call.Args), 60) + ")"
 	}
-	return string(m.Role), text
+	return strings.TrimSpace(text)
 }
 
-// withoutContents returns the files of a state with only the start of each.
-func withoutContents(state graph.State, whole json.RawMessage) json.RawMessage {
-	all, err := agent.Files.Get(state)
-	if err != nil {
-		return whole
+func stepKind(s engine.Step) string {
+	switch {
+	case s.Namespace != "":
+		return "subagent"
+	case len(s.Ran) == 0:
+		return "end"
+	case s.Ran[0].Node != agent.ToolsNode:
+		return "agent"
+	case s.Ran[0].Label == agent.WriteTodosName:
+		return "planning"
+	case slices.Contains(taskTools, s.Ran[0].Label), slices.ContainsFunc(s.Messages, func(m llm.Message) bool { return m.Extra.Delegation != "" }):
+		return "subagent"
 	}
-	for path, file := range all {
-		if file.Encoding == "" {
-			return whole // a graph of one's own keeps something else under the key
-		}
-		file.Content = clip(file.Content, 140)
-		all[path] = file
+	return "tool"
+}
+
+// stepTags names what a step changed beside the messages.
+func stepTags(s engine.Step) []string {
+	tags := slices.DeleteFunc(slices.Clone(s.Keys), isInternal)
+	if len(tags) > 2 {
+		tags = []string{count(len(tags), "key")}
 	}
-	brief, _ := json.Marshal(all) // it was just decoded
-	return brief
+	if len(s.Files) > 0 {
+		tags = append(tags, count(len(s.Files), "file"))
+	}
+	return tags
 }
