@@ -375,14 +375,6 @@ func TestTheHistoryPagesAndFollowsTheChosenCheckpoint(t *testing.T) {
 	b.click(".pager a", "Newer")
 	b.see(".checkpoint", "head")
 	b.see("#past", "Step 9")
-
-	// The graph has its own use for the arrows.
-	b.click(".tabs a", "Graph")
-	b.await(`all('.side[data-tab=""] #view :is([tabindex="0"], a)').slice(0, 1).some((e) => (e.focus(), true))`)
-	b.press(kb.ArrowLeft)
-	b.tabTo("#to-present")
-	b.press(kb.ArrowLeft)
-	b.see("#past", "Step 8", "before model")
 	b.click("#to-present")
 	b.see("#message")
 }

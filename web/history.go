@@ -207,12 +207,18 @@ func (t Travel) deed(s engine.Step) (actor, text string) {
 // isInternal reports whether a state key is Atelier's own bookkeeping.
 func isInternal(key string) bool { return strings.HasPrefix(key, "_") }
 
+// markdownMarks are those that only clutter a preview.
+var markdownMarks = strings.NewReplacer("**", "", "`", "", "### ", "", "## ", "")
+
 // messageLine is a message on one line.
 func messageLine(m llm.Message) string {
 	if isNotification(m) {
 		return m.Extra.Notification.Agent + ": " + m.Extra.Notification.Status
 	}
 	text := clip(ownWords(m), 140)
+	if m.Role == llm.AI || m.Extra.Delegation != "" {
+		text = markdownMarks.Replace(text)
+	}
 	for _, call := range m.ToolCalls {
 		text += " " + call.Name + "(" + clip(glance(call.Args), 60) + ")"
 	}
