@@ -200,8 +200,7 @@ func checkpointID(number int64) string {
 
 // findCheckpoint looks a checkpoint up by its public id.
 func findCheckpoint(r models.Reader, threadID int64, id string) (models.Checkpoint, error) {
-	parsed, _ := uuid.Parse(id) // what is no UUID matches no row
-	row, err := r.Checkpoint(threadID, int64(binary.BigEndian.Uint64(parsed[:])>>16))
+	row, err := r.Checkpoint(threadID, checkpointNumber(id))
 	if errors.Is(err, models.ErrNotFound) || (err == nil && row.UUID != id) {
 		return row, notFound("this thread has no checkpoint %q: choose one from its history", id)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,8 +16,8 @@ import (
 	"atelier/models"
 )
 
-// ToolEffect is a call that has acted outside the database, which no fork,
-// rollback or cancellation undoes. A tool declared idempotent makes none.
+// ToolEffect is a call that has acted outside the database or changed a memory,
+// which no fork, rollback or cancellation undoes. A tool declared idempotent makes none.
 type ToolEffect struct {
 	// ThreadID is the thread or task that made the call.
 	ThreadID string
@@ -62,7 +63,7 @@ type ToolEffects struct {
 	Earlier int
 }
 
-// ToolEffects returns what a thread's tools have done outside the database.
+// ToolEffects returns what a thread's tools have done that lasts.
 func (e *Engine) ToolEffects(ctx context.Context, threadID string, query EffectQuery) (effects ToolEffects, _ error) {
 	err := e.view(ctx, threadID, func(r models.Reader, t models.Thread) error {
 		acted := models.ActedQuery{ThreadID: t.ID, Tasks: query.Tasks}
@@ -72,6 +73,14 @@ func (e *Engine) ToolEffects(ctx context.Context, threadID string, query EffectQ
 				return err
 			}
 			acted.From, acted.TasksSince = after.Number, after.Created
+		}
+		memories, err := r.ItemChanges(t.ID)
+		if err != nil {
+			return err
+		}
+		for _, change := range memories {
+			checkpointID, position := graph.SplitCallID(change.Calls[strings.LastIndex(change.Calls, " ")+1:])
+			acted.Also = append(acted.Also, fmt.Sprintf("%d:%d:%d", change.ThreadID, checkpointNumber(checkpointID), position))
 		}
 		calls, total, err := r.ActedCalls(acted, query.Limit)
 		if err != nil {

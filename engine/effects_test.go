@@ -66,3 +66,12 @@ func TestToolEffectsIncludeTasksAndOutlastARollback(t *testing.T) {
 	model.next()
 	assert.Equal(t, []string{"mailer mail{} done", " slow unknown"}, r.effects(thread, engine.EffectQuery{Tasks: true}))
 }
+
+func TestAChangedMemoryIsAnEffectAndAThreadsFileIsNot(t *testing.T) {
+	write := func(path string) string { return `{"file_path":"` + path + `","content":"A"}` }
+	model := calling(scripted.Call("write_file", write("/a.txt")), scripted.Call("write_file", write("/memories/a.txt")))
+	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, DefaultTools: true}))
+	thread := r.start("go")
+	r.rests(thread, engine.ThreadIdle)
+	assert.Equal(t, []string{"solo write_file" + write("/memories/a.txt") + " done"}, r.effects(thread, engine.EffectQuery{}))
+}

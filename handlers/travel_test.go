@@ -66,7 +66,7 @@ func TestAReplayAsksAfreshAndKeepsTheFirstBranch(t *testing.T) {
 	b.count(0, "#message")
 	b.see("#past .effect", "refund", "A-17", "billing_expert", "done")
 	b.reload()
-	b.see(".changes .change", "ai message", "added", "Refund order A-17.")
+	b.see(".changes .change", "reply of helpdesk", "added", "Refund order A-17.")
 	b.inspect("past")
 
 	b.forked(2)
@@ -154,6 +154,7 @@ func TestAForkInsideASubgraphRunsOnlyWhatFollowsOnItsEditedState(t *testing.T) {
 
 	b.rewind(`.checkpoint.inner:has([title$="before c"])`)
 	b.click("#past .switch a", "Edit")
+	b.see("#past", "Press Edit beside")
 	b.click(`.state [data-key="note"] .edit`)
 	b.holds("#fork-value", `"007"`)
 	b.click(`.state [data-key="sum"] .edit`)
@@ -260,7 +261,7 @@ func TestEditingAMessageForksFromIt(t *testing.T) {
 	// An agent's call, and then a tool's result.
 	b.click(".tabs a", "State")
 	b.click(`.state-row:nth-of-type(6) .edit`)
-	b.see("#past", "The ai message")
+	b.see("#past", "The reply of noter")
 	b.fill("#fork-calls", `[{"name": "write_file", "args": "x"}]`)
 	b.click("#fork")
 	b.see("#fork-calls-error", "no JSON object")
@@ -270,7 +271,7 @@ func TestEditingAMessageForksFromIt(t *testing.T) {
 	b.replied("/other.txt")
 	b.statusIs("idle")
 	b.click(`.state-row:nth-of-type(7) .edit`)
-	b.see("#past", "The tool message")
+	b.see("#past", "The result of write_file")
 	b.fill("#fork-text", "<b>the disk is full</b>")
 	b.forked(4)
 	b.replied("Told: <b>the disk is full</b>")

@@ -19,15 +19,29 @@ type ActedQuery struct {
 	// Tasks adds the calls that tasks at any depth have started since TasksSince.
 	Tasks      bool
 	TasksSince Time
+	// Also has calls that count as if they had acted, each as "<thread>:<checkpoint>:<position>".
+	Also []string
+}
+
+const threadAndTasks = `(WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
+	UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id) SELECT id FROM tree)`
+
+// ItemChanges returns the changes that a thread and its tasks have made to the items alone.
+func (r Reader) ItemChanges(threadID int64) ([]FileChange, error) {
+	return all[FileChange](r.db.Select("thread_id, calls").Where("writes = '' AND thread_id IN "+threadAndTasks, threadID))
 }
 
 func (r Reader) acted(q ActedQuery) *gorm.DB {
-	query := r.db.Table("calls k").Where("k.acted")
+	query := r.db.Table("calls k")
+	if len(q.Also) == 0 {
+		query = query.Where("k.acted")
+	} else {
+		query = query.Where("(k.acted OR k.thread_id || ':' || k.checkpoint || ':' || k.position IN ?)", q.Also)
+	}
 	if !q.Tasks {
 		return query.Where("k.thread_id = ? AND k.checkpoint >= ?", q.ThreadID, q.From)
 	}
-	return query.Where(`k.thread_id IN (WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
-		UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id) SELECT id FROM tree)`, q.ThreadID).
+	return query.Where("k.thread_id IN "+threadAndTasks, q.ThreadID).
 		Where("CASE WHEN k.thread_id = ? THEN k.checkpoint >= ? ELSE k.started >= ? END", q.ThreadID, q.From, q.TasksSince)
 }
 

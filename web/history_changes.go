@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -45,7 +46,7 @@ func itemText(key, id string, value json.RawMessage) (name, text string) {
 	}
 	name, text = strings.TrimSpace(key+" "+id), typed(value)
 	if m, ok := messageOf(key, value); ok {
-		name, text = strings.TrimSpace(roleOf(m)+" message "+m.Name), m.Text
+		name, text = messageName(m), m.Text
 		for _, call := range m.ToolCalls {
 			text += "\n" + call.Name + " " + indented(call.Args)
 		}
@@ -83,6 +84,18 @@ func roleOf(m llm.Message) string {
 		return "notification"
 	}
 	return string(m.Role)
+}
+
+func messageName(m llm.Message) string {
+	switch {
+	case isNotification(m):
+		return "notification"
+	case m.Role == llm.Human:
+		return "message"
+	case m.Role == llm.Tool:
+		return "result of " + cmp.Or(m.Name, "a tool")
+	}
+	return "reply of " + cmp.Or(m.Name, "the agent")
 }
 
 func promptChanges(agentName string, before, after engine.Prompt) (shown []shownChange) {
