@@ -75,7 +75,7 @@ func (v View) query() url.Values {
 
 // on is the view with another tab, at its start.
 func (v View) on(tab Tab) View {
-	return View{Tab: tab, Checkpoint: v.Checkpoint, Entries: v.Entries, Wide: v.Wide, Task: v.Task}
+	return View{Tab: tab, Checkpoint: v.Checkpoint, Entries: v.Entries, Wide: v.Wide, Task: v.Task, History: HistoryView{Fork: v.History.Fork}}
 }
 
 func (v View) withEarlierEntries() View {
