@@ -3,6 +3,8 @@ package engine
 import (
 	"encoding/json"
 	"time"
+
+	"atelier/engine/llm"
 )
 
 // Span is a stretch of time in a run: a call, a part of one, or a wait.
@@ -24,6 +26,9 @@ type Span struct {
 	Status CallStatus
 	// End is zero while the span lasts.
 	Start, End time.Time
+	// Usage and Cost are those of a model's reply. Cost is nil if unknown.
+	Usage llm.Usage
+	Cost  *float64
 	// Parts has a subagent's calls, and any call's attempts, middleware and waits, by their starts.
 	Parts []Span
 }

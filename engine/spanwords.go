@@ -81,7 +81,7 @@ func (sr *spanReader) describeNode(c *callTrace) error {
 	}
 	var said string
 	if m := c.reply; m != nil {
-		said = glimpse(cmp.Or(m.Text, calledTools(*m), m.Reasoning))
+		said, c.Usage, c.Cost = glimpse(cmp.Or(m.Text, calledTools(*m), m.Reasoning)), m.Usage, m.Cost
 	}
 	asked, modelNode := len(c.requests) > 0, c.target.Node == agent.ModelNode
 	switch {

@@ -207,7 +207,7 @@ func (sr *spanReader) queued(run models.Run) (spans []Span, _ error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case free == math.MaxInt64:
+	case free >= cmp.Or(run.Started, run.Ended, math.MaxInt64):
 		add(SpanTurn, end)
 		return spans, nil
 	case free > run.Created:

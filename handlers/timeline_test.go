@@ -66,6 +66,7 @@ func TestTheTimelineShowsTheAnswerArriveWhileTheResearcherWorks(t *testing.T) {
 	b.inspect("timeline")
 	b.decide("Approve")
 	b.see(spanOf("person"), "answered")
+	b.see(spanOf("tool"), "request_approval", "paused")
 	b.count(2, spanOf("run"), "woken by a notification", "success")
 	b.click("#resize")
 	b.see(".thread.wide")
@@ -197,7 +198,7 @@ func TestTheTimelineShowsWhatBefellARunAndOpensItsCalls(t *testing.T) {
 	b.shot("timeline-model-wide")
 	b.await(`all("#close-call").some((e) => (e.focus(), true))`)
 	b.press(kb.Escape)
-	b.see(".span[aria-current]:focus", "calls weather")
+	b.see(".span[aria-current]:focus", "calls weather", "1,234 tokens")
 }
 
 func TestTheTimelineIsPagedAndFindsACallOrCheckpointOnAnOlderPage(t *testing.T) {
@@ -236,6 +237,8 @@ func TestTheTimelineIsPagedAndFindsACallOrCheckpointOnAnOlderPage(t *testing.T) 
 	_, after := b.bar(spanOf("model"), "(2)")
 	assert.True(t, before < moment && moment < after, "the mark lies between the two replies")
 	b.shot("timeline-checkpoint")
+	b.click("#timeline-newer")
+	b.see(spanOf("run"), "(12)")
 
 	for _, query := range []string{"&call=nonsense", "&runs=nonsense", "&zoom=nonsense&upto=-4"} {
 		b.goTo("/studio/ui/threads/" + thread + "?tab=timeline" + query)

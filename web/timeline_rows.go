@@ -9,18 +9,6 @@ import (
 	"github.com/a-h/templ"
 
 	"atelier/engine"
-	"atelier/engine/llm"
-)
-
-const (
-	iconLayers   glyph = "M8 2.5l6 3-6 3-6-3zM2 8.2l6 3 6-3M2 10.9l6 3 6-3"
-	iconCondense glyph = "M2.5 3.5h11M4.5 8h7M6.5 12.5h3"
-	iconAgain    glyph = "M13 8a5 5 0 11-1.6-3.7M11.8 1.8v2.8H9"
-	iconPerson   glyph = "M8 7.5a2.5 2.5 0 100-5 2.5 2.5 0 000 5zM3 13.5c.5-2.4 2.4-3.7 5-3.7s4.5 1.3 5 3.7"
-	iconWait     glyph = "M4.5 2.5h7M4.5 13.5h7M5 2.5C5 6.5 11 9.5 11 13.5M11 2.5C11 6.5 5 9.5 5 13.5"
-	iconStep     glyph = "M3 4.5h10v7H3z"
-	iconUp       glyph = "M4 10l4-4 4 4"
-	iconDown     glyph = "M4 6l4 4 4-4"
 )
 
 // waterfall is runs and calls on one axis.
@@ -39,6 +27,8 @@ type spanRow struct {
 	sort, kind string
 	glyph      glyph
 	name, text string
+	// tokens and spent are a reply's usage, in short and in full.
+	tokens, spent string
 	// status has no word for a span that has simply ended.
 	status status
 	period
@@ -55,7 +45,7 @@ func (r spanRow) waits() bool { return engine.SpanKind(r.sort).IsWait() }
 
 // tip says all that the row has no room for.
 func (r spanRow) tip() string {
-	return strings.TrimSpace(r.name + ", " + r.from.Local().Format("15:04:05.000") + ", " + lasting(r.length()) + "\n" + r.text)
+	return strings.TrimSpace(r.name + ", " + r.from.Local().Format("15:04:05.000") + ", " + lasting(r.length()) + "\n" + r.text + "\n" + r.spent)
 }
 
 // threadLane has all of one thread's work on one line.
@@ -116,21 +106,28 @@ var runCauses = map[engine.Cause]string{
 }
 
 func (m *rowMaker) runRow(run engine.TimelineRun) spanRow {
+	zoomed := TimelineView{Page: cmp.Or(m.View.Timeline.Page, m.Timeline.Page), Run: run.ID}
 	row := spanRow{
 		id: "span-" + run.ID, sort: "run", kind: "agent", glyph: iconAgent, name: run.Agent, status: statusOf(run.Status),
 		text:   cmp.Or(clip(run.Error, 200), run.Text, runCauses[run.Cause], string(run.Cause)),
-		period: m.runPeriod(run), link: m.timelineLink(TimelineView{Page: m.View.Timeline.Page, Run: run.ID}), parts: m.spanRows(run.ID, run.Spans),
+		period: m.runPeriod(run), link: m.timelineLink(zoomed), parts: m.spanRows(run.ID, run.Spans),
 	}
 	if row.task = run.ThreadID != m.Thread.Thread.ID; row.task {
 		row.kind, row.glyph = "subagent", iconTask
 	}
 	if run.Earlier != 0 {
-		row.earlier = m.timelineLink(TimelineView{Page: m.View.Timeline.Page, Run: run.ID, Before: run.Earlier})
+		zoomed.Before = run.Earlier
+		row.earlier = m.timelineLink(zoomed)
 	}
 	return m.placed(row)
 }
 
 func (m *rowMaker) placed(row spanRow) spanRow {
+	// A run or call that paused in the past needs no one's attention now.
+	waits := func(part spanRow) bool { return part.status.tone == waiting && part.sort != string(engine.SpanLimit) }
+	if waits(row) && !row.waits() && !slices.ContainsFunc(row.parts, waits) {
+		row.status = status{quiet, "paused"}
+	}
 	row.bar, row.later = m.place(row.period), !m.Timeline.Moment.IsZero() && !row.from.Before(m.Timeline.Moment)
 	return row
 }
@@ -149,65 +146,6 @@ func (m *rowMaker) spanRows(runID string, spans []engine.Span) []spanRow {
 		rows[i] = m.placed(row)
 	}
 	return rows
-}
-
-// unmarked drops the Markdown that would only clutter a reply's first words.
-var unmarked = strings.NewReplacer("**", "", "`", "")
-
-// describeSpan returns a span's words and looks.
-func describeSpan(s engine.Span) spanRow {
-	row := spanRow{sort: string(s.Kind), kind: "agent", name: s.Name, text: s.Text, status: callStatus(s.Status)}
-	if s.Status == engine.CallDone {
-		row.status.word = ""
-	}
-	if row.text == "" && len(s.Args) > 0 {
-		row.text = glance(s.Args)
-	}
-	wait := func(g glyph, name string) { row.kind, row.glyph, row.name = "end", g, name }
-	switch s.Kind {
-	case engine.SpanModel:
-		row.glyph, row.name, row.text = iconAgent, "model", unmarked.Replace(s.Text)
-	case engine.SpanSummary:
-		row.glyph, row.name = iconCondense, "summary"
-		if s.Name == "" && s.Text == "" {
-			row.name, row.text = "make room", "left long file arguments out of old messages"
-		}
-	case engine.SpanLimit:
-		row.glyph, row.name, row.status = iconAlert, "limit", status{waiting, "reached"}
-		_, why, _ := strings.Cut(s.Text, ": ")
-		row.text = cmp.Or(why, s.Text)
-	case engine.SpanTool:
-		use := engine.ToolUse{ToolCall: llm.ToolCall{Name: s.Name, Args: s.Args}}
-		row.kind, row.glyph = toolKind(use)
-		row.text = cmp.Or(s.Text, todoGlance(use), row.text)
-	case engine.SpanSubagent:
-		row.kind, row.glyph = "subagent", iconSubagent
-	case engine.SpanNode:
-		row.glyph = iconStep
-	case engine.SpanHook, engine.SpanWrapper:
-		row.kind, row.glyph = "end", iconLayers
-	case engine.SpanAttempt:
-		row.kind, row.glyph = "end", iconAgain
-	case engine.SpanPerson:
-		wait(iconPerson, "wait for a person")
-		if row.text = newRequest(*s.Request).gist(); s.Request.Status != engine.RequestPending {
-			row.status = status{quiet, string(s.Request.Status)}
-		}
-	case engine.SpanSlot:
-		wait(iconWait, "wait for a slot")
-	case engine.SpanTurn:
-		wait(iconWait, "wait for an earlier run")
-		if s.CallID != "" {
-			row.name = "wait for an earlier call"
-		}
-	case engine.SpanBackoff:
-		wait(iconWait, "wait to try again")
-		row.text = s.Name
-	case engine.SpanCutOff:
-		wait(iconStop, "cut off")
-		row.text = "until it started again"
-	}
-	return row
 }
 
 // lanes returns none for a thread that has worked alone.
