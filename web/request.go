@@ -162,14 +162,6 @@ func pendingCount(requests []engine.Request) int {
 	return n
 }
 
-// askingTool is the tool whose call waits, if the request tells.
-func (r request) askingTool() string {
-	if r.kind == agent.ApprovalType {
-		return "request_approval"
-	}
-	return r.tool
-}
-
 // AnswerForm is the typed form on a request's card: a gated call's arguments, an
 // elicitation's fields, or else the answer itself.
 func AnswerForm(r engine.Request) SchemaForm { return newRequest(r).answerForm() }

@@ -83,12 +83,6 @@ func (s *studio) readTasks(ctx context.Context, page *web.Thread) error {
 		others := slices.DeleteFunc(list.Rows, func(t engine.TaskDetail) bool { return t.ID == own.ID })
 		list.Rows = slices.Insert(others, 0, own)
 	}
-	page.Tasks = nil
-	for _, row := range list.Rows {
-		if row.ParentID == page.Thread.ID {
-			page.Tasks = append(page.Tasks, row.Task)
-		}
-	}
 	page.Panels.Tasks, page.Panels.TaskCount = list, web.Total(counts)
 	return nil
 }
