@@ -45,6 +45,7 @@ func TestAGraphOfAgentsStreamsJoinsAndStopsAtABreakpoint(t *testing.T) {
 	b.send("An article")
 	b.node("writer", "running")
 	b.see(`.node[data-node="all"]`)
+	b.see(`.node[data-node="publish"] .stop-mark[data-side="before"]`)
 	b.count(2, ".edge.branch")
 	b.count(7, ".edge")
 

@@ -19,7 +19,7 @@ type Diagram struct {
 
 // scene is the top graph, or what an open cluster holds. Its nodes' places are relative to it.
 type scene struct {
-	// left is the least x of what it holds, which an edge can take below 0.
+	// left is the least x of what it holds.
 	left, width, height float64
 	nodes               []*node
 	edges               []*edge
@@ -59,8 +59,10 @@ const openWidth, openHeight = 580, 430
 // NewDiagram lays an agent out, with the clusters open that the view chooses.
 func NewDiagram(a *agent.Agent, view GraphView) (*Diagram, error) {
 	top, err := drafter{openTeam: true}.graphScene(a, "", nil)
-	if fits := err == nil && top.width <= openWidth && top.height <= openHeight; err == nil && (!fits || view.Open+view.Closed != "") {
-		top, err = drafter{view: view, openTeam: fits}.graphScene(a, "", nil)
+	if err == nil && slices.ContainsFunc(top.nodes, func(n *node) bool { return n.inside != nil }) {
+		if fits := top.width <= openWidth && top.height <= openHeight; !fits || view.Open+view.Closed != "" {
+			top, err = drafter{view: view, openTeam: fits}.graphScene(a, "", nil)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("lay out the graph of %s: %w", a.Name(), err)

@@ -96,30 +96,37 @@ func (s *scene) pack(wide bool) *scene {
 	if wide {
 		limit = max(limit, wideRow)
 	}
-	var rows [][]*node
-	var x float64
-	for _, n := range s.nodes {
-		if len(rows) == 0 || x+n.width > limit {
-			if len(rows) > 0 {
-				s.height += memberGap
-			}
-			rows, x = append(rows, nil), 0
-			n.y = s.height
-		} else {
-			n.y = rows[len(rows)-1][0].y
+	for rest := s.nodes; len(rest) > 0; {
+		if s.height > 0 {
+			s.height += memberGap
 		}
-		rows[len(rows)-1] = append(rows[len(rows)-1], n)
-		n.x, x = x, x+n.width+memberGap
-		s.width, s.height = max(s.width, n.x+n.width), max(s.height, n.y+n.height)
-	}
-	for _, row := range rows {
-		last := row[len(row)-1]
-		slack := (s.width - last.x - last.width) / 2
-		for _, n := range row {
-			n.x += slack
+		n, width, height := fillRow(rest, limit)
+		for _, placed := range rest[:n] {
+			placed.x, placed.y = placed.x-width/2, placed.y+s.height
 		}
+		s.width, s.height, rest = max(s.width, width), s.height+height, rest[n:]
 	}
+	s.left = -s.width / 2
 	return s
+}
+
+// fillRow places as many nodes as fit one row. Beside a tall one, short ones stack.
+func fillRow(nodes []*node, limit float64) (placed int, width, height float64) {
+	for i, n := range nodes {
+		if i > 0 {
+			last := nodes[i-1]
+			if n.x, n.y = last.x, last.y+last.height+memberGap; n.y+n.height > height {
+				n.x, n.y = width+memberGap, 0
+			}
+			if n.x+n.width > limit {
+				return i, width, height
+			}
+		} else {
+			n.x, n.y = 0, 0
+		}
+		width, height = max(width, n.x+n.width), max(height, n.y+n.height)
+	}
+	return len(nodes), width, height
 }
 
 // layOut has dagro rank and order the nodes, with an open cluster as one large node.

@@ -105,7 +105,7 @@ func ports(edges []*edge, heading func(*edge) (at *node, towards float64)) map[*
 	}
 	for n, side := range sides {
 		slices.SortStableFunc(side, func(a, b *edge) int { return cmp.Compare(xs[a], xs[b]) })
-		centre, reach, crowded := n.centre().x, n.width/2-10, false
+		centre, reach, crowded := n.centre().x, max(n.width/2-36, n.width/4), false // clear of the badges
 		for i, e := range side {
 			xs[e] = centre + max(-reach, min(reach, (xs[e]-centre)/2))
 			crowded = crowded || (i > 0 && xs[e]-xs[side[i-1]] < least)

@@ -42,10 +42,10 @@ func newPipeline(send func(text string) (int, error)) (*agent.Agent, error) {
 		Name: "newsletter",
 		Keys: []graph.Key{agent.Messages, topics, sections, title, letter},
 		Nodes: []graph.Node{
-			{Name: "plan", Run: plan, Goto: []string{"writer", "name"}},
+			{Name: "plan", Run: plan, Goto: []string{"writer", "name"}, Labels: map[string]string{"writer": "each topic", "name": "once"}},
 			writer.AsNode(agent.NodeConfig{Input: topicOf, Output: keepSection}),
 			{Name: "name", Run: name},
-			{Name: "review", Run: review, Goto: []string{"publish", graph.End}},
+			{Name: "review", Run: review, Goto: []string{"publish", graph.End}, Labels: map[string]string{"publish": "approved", graph.End: "rejected"}},
 			{Name: "publish", Run: publish, Retry: &graph.Retry{}},
 		},
 		Edges: []graph.Edge{{From: graph.Start, To: "plan"}},
