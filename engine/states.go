@@ -44,19 +44,21 @@ func (e *Engine) stateAt(r models.Reader, t models.Thread, row models.Checkpoint
 	return state, nil
 }
 
-// rebuild folds all the effects that lead to a checkpoint. It reads no value
-// that the head's state has in memory, and so none of those is decoded again.
+// rebuild folds all the effects that lead to a checkpoint. It neither reads nor
+// decodes again a value that is in memory in the head's state, or in the newest
+// state that was rebuilt, which is kept under the thread's id.
 func (e *Engine) rebuild(r models.Reader, t models.Thread, at models.Ancestor) (graph.State, error) {
 	effects, err := r.Effects(t.ID, at.Number)
 	if err != nil {
 		return graph.State{}, err
 	}
-	known := map[int64]*graph.Payload{}
-	if head, err := r.Checkpoint(t.ID, t.Head); err == nil { // a worker's t may be from before its first
-		present, _ := e.states.Peek(head.UUID)
-		for p := range present.Payloads() {
+	head, _ := r.Checkpoint(t.ID, t.Head) // without it there is only less to share
+	known, newest := map[int64]*graph.Payload{}, int64(0)
+	for _, id := range []string{t.UUID, head.UUID} {
+		donor, _ := e.states.Get(id)
+		for p := range donor.Payloads() {
 			if saved := p.Saved.Load(); saved != nil && saved.Thread == t.UUID {
-				known[saved.Row] = p
+				known[saved.Row], newest = p, max(newest, saved.Row)
 			}
 		}
 	}
@@ -66,5 +68,10 @@ func (e *Engine) rebuild(r models.Reader, t models.Thread, at models.Ancestor) (
 	}
 	state := graph.State{}.With(update)
 	e.states.Add(at.UUID, state)
+	if slices.ContainsFunc(update, func(w graph.Write) bool {
+		return w.Payload != nil && w.Payload.Saved.Load() != nil && w.Payload.Saved.Load().Row > newest
+	}) {
+		e.states.Add(t.UUID, state)
+	}
 	return state, nil
 }

@@ -73,6 +73,21 @@ func BenchmarkLongThreadPage(b *testing.B) {
 			render(b, "tab=state&checkpoint="+past[step%len(past)].ID)
 		}
 	})
+	all, err := eng.History(b.Context(), thread.ID, engine.HistoryQuery{})
+	require.NoError(b, err)
+	_, err = eng.UpdateState(b.Context(), thread.ID, engine.Fork{})
+	require.NoError(b, err)
+	for _, c := range []struct {
+		name string
+		by   int
+	}{{"history, stepping back", 1}, {"history, jumping back", 101}} {
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				step += c.by
+				render(b, "tab=history&checkpoint="+all[step%len(all)].ID)
+			}
+		})
+	}
 	b.Run("after a restart", func(b *testing.B) {
 		for b.Loop() {
 			b.StopTimer()
