@@ -133,7 +133,7 @@ func (e *Engine) amend(ctx context.Context, threadID string, fn func(*change, mo
 
 func threadOf(row models.Thread) (Thread, error) {
 	thread := Thread{
-		ID: row.UUID, Agent: row.Agent, Title: row.Title, Status: ThreadStatus(row.Status), Unseen: row.Unseen,
+		ID: row.UUID, Agent: row.Agent, Title: row.Title, Status: ThreadStatus(row.Status), Unseen: row.Unseen, Schedule: row.Schedule,
 		CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
 	}
 	if thread.Status == ThreadFailed {

@@ -21,6 +21,8 @@ type Thread struct {
 	Error string
 	// Unseen says that a root thread has finished or failed since MarkSeen.
 	Unseen bool
+	// Schedule is the ID of the agent's schedule that started the thread, if one did.
+	Schedule string
 	// ParentID is the supervisor's thread, if this thread is a task.
 	ParentID string
 	// Metadata is the creator's. A task's has parent_thread_id and subagent_name.

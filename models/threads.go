@@ -23,6 +23,8 @@ type Thread struct {
 	Error   string
 	// Unseen says that a root thread has finished or failed since a person last looked.
 	Unseen bool
+	// Schedule names the agent's schedule that started a root thread, if one did.
+	Schedule string
 
 	// Head is the number of the checkpoint where the thread stands.
 	Head           int64

@@ -29,6 +29,8 @@ type Thread struct {
 	// Task is set if the thread is itself a task, and Parent is then its supervisor's thread.
 	Task   *engine.Task
 	Parent engine.Thread
+	// Schedules are the agent's, on the page that starts a thread.
+	Schedules []engine.Schedule
 
 	Panels   Panels
 	Graph    Graph

@@ -68,6 +68,7 @@ func serve(cmd *cobra.Command, s settings, envDir string, projects []*project.Pr
 		return errors.Join(err, listener.Close())
 	}
 	defer follow(ctx, projects, eng, logger)()
+	defer eng.StartSchedules()()
 
 	cmd.Printf("Agents    %s\nDatabase  %s\nStudio    http://%s/studio/ui/\n", agentNames(agents), s.db, listener.Addr())
 	err = handlers.New(eng, handlers.Config{Logger: logger}).Serve(ctx, listener)

@@ -61,7 +61,7 @@ func New(config Config) (*Agent, error) {
 func build(a *Agent) (*Agent, error) {
 	config := a.config
 	a.tools, a.secrets = map[string]*boundTool{}, secret.New(config.Secrets)
-	for _, step := range []func() error{a.checkSpending, a.checkSubagents, a.checkFiles, a.checkSkillTools, a.checkMemory, a.addGeneralPurpose, a.bindTools, a.bindFormat, a.config.Summarize.check, a.addToolGates, a.checkGates, a.buildLoop} {
+	for _, step := range []func() error{a.checkSpending, a.checkSchedules, a.checkSubagents, a.checkFiles, a.checkSkillTools, a.checkMemory, a.addGeneralPurpose, a.bindTools, a.bindFormat, a.config.Summarize.check, a.addToolGates, a.checkGates, a.buildLoop} {
 		if err := step(); err != nil {
 			return nil, fmt.Errorf("agent %s: %w", config.Name, err)
 		}

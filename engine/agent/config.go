@@ -57,6 +57,8 @@ type Config struct {
 	Budget Allowance
 	// Starters are messages that the Studio offers with one click.
 	Starters []Starter
+	// Schedules start threads of this agent at set times.
+	Schedules []Schedule
 	// Profile is shown on the agent's page in the Studio.
 	Profile Profile
 }

@@ -13,9 +13,8 @@ import (
 
 var (
 	agentKeys = vocabulary{
-		noun:     "key",
-		known:    []string{"description", "model", "default_tools", "workspace", "permissions", "memory", "tools", "interrupt_on", "subagents", "summarize", "limits", "budget", "response_format", "starters"},
-		reserved: []string{"schedules"},
+		noun:  "key",
+		known: []string{"description", "model", "default_tools", "workspace", "permissions", "memory", "tools", "interrupt_on", "subagents", "summarize", "limits", "budget", "response_format", "starters", "schedules"},
 	}
 	starterKeys = vocabulary{noun: "key", known: []string{"label", "message"}}
 )
@@ -94,6 +93,7 @@ func (p *project) readAgent(name string) *definition {
 	d.config.Summarize = readSummarize(root.get("summarize"))
 	d.config.ResponseFormat = readResponseFormat(root.get("response_format"))
 	d.readSpending(root)
+	d.readSchedules(root.get("schedules"), root.get("model") != nil || p.override != nil)
 	d.subagents = readSubagents(root.get("subagents"))
 	d.gates = root.get("interrupt_on").fields("{send_email: true}")
 	d.config.Gates = readGates(d.gates)

@@ -17,7 +17,7 @@ func (f *file) parse(front string) *value {
 		if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
 			line, message = located.GetToken().Position.Line, located.GetMessage()
 		}
-		f.failf(line, "not valid YAML (%s); indent with spaces, close each bracket, and quote text that holds a colon", message)
+		f.failf(line, "not valid YAML (%s); indent with spaces, close each bracket, and quote text that holds a colon or starts with * or @", message)
 		return nil
 	}
 	var root *value

@@ -18,6 +18,7 @@ func (s *studio) mountThread() {
 	s.router.GET(web.LivePath+"threads/:id", s.followThread, s.explain)
 	s.get("threads/:id/images/:index", s.showImage)
 	s.post("agents/:name/threads", s.start)
+	s.post("agents/:name/schedules", s.runSchedule)
 	s.post("threads/:id/messages", s.send)
 	s.post("threads/:id/stop", s.stop)
 	s.post("threads/:id/continue", s.carryOn)

@@ -41,6 +41,9 @@ func (s *studio) newThread(ctx context.Context, c echo.Context) (web.Page, error
 	if page.Agent, err = s.engine.Agent(c.Param("name")); err != nil {
 		return nil, err
 	}
+	if page.Schedules, err = s.engine.Schedules(ctx, page.Agent.Name()); err != nil {
+		return nil, err
+	}
 	if err := s.readGraph(ctx, &page); err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ CREATE TABLE threads (
     outcome         TEXT    NOT NULL,
     error           TEXT    NOT NULL,
     unseen          BOOLEAN NOT NULL,
+    schedule        TEXT    NOT NULL DEFAULT '',
     head            INTEGER NOT NULL,
     last_checkpoint INTEGER NOT NULL,
     last_event      INTEGER NOT NULL,
@@ -35,6 +36,27 @@ CREATE INDEX threads_by_parent ON threads (parent_id, id);
 CREATE INDEX threads_by_task_status ON threads (task_status, id);
 CREATE INDEX threads_unseen ON threads (id) WHERE unseen;
 CREATE INDEX threads_busy ON threads (id) WHERE status = 'busy';
+
+CREATE TABLE schedules (
+    agent TEXT    NOT NULL,
+    name  TEXT    NOT NULL,
+    times TEXT    NOT NULL,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (agent, name)
+);
+
+CREATE TABLE firings (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    agent     TEXT    NOT NULL,
+    schedule  TEXT    NOT NULL,
+    due       INTEGER NOT NULL,
+    missed    INTEGER NOT NULL,
+    thread_id INTEGER NOT NULL,
+    skipped   TEXT    NOT NULL,
+    created   INTEGER NOT NULL
+);
+CREATE UNIQUE INDEX firings_once ON firings (agent, schedule, due) WHERE due > 0;
+CREATE INDEX firings_by_schedule ON firings (agent, schedule, id);
 
 CREATE TABLE budgets (
     id               INTEGER PRIMARY KEY AUTOINCREMENT,
