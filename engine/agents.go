@@ -13,7 +13,7 @@ type roster map[string]*agent.Agent
 
 func (r roster) add(a *agent.Agent) error {
 	switch known := r[a.Name()]; {
-	case known == a:
+	case known == a, a.Remote() != nil:
 		return nil
 	case known != nil:
 		return invalid("two different agents are named %s: rename one", a.Name())
@@ -39,6 +39,9 @@ func (r roster) find(name string) (*agent.Agent, error) {
 func (e *Engine) SetAgents(agents []*agent.Agent) error {
 	r := roster{}
 	for _, a := range agents {
+		if a.Remote() != nil {
+			return invalid("%s runs on another server: list it only among a supervisor's subagents", a.Name())
+		}
 		if err := r.add(a); err != nil {
 			return err
 		}
@@ -48,7 +51,7 @@ func (e *Engine) SetAgents(agents []*agent.Agent) error {
 	return nil
 }
 
-// Agents returns every agent, subagents too, by name.
+// Agents returns every agent that runs here, subagents too, by name.
 func (e *Engine) Agents() []*agent.Agent {
 	return slices.SortedFunc(maps.Values(*e.agents.Load()), func(a, b *agent.Agent) int { return strings.Compare(a.Name(), b.Name()) })
 }

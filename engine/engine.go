@@ -66,6 +66,7 @@ type Engine struct {
 	close    func() error
 
 	dispatcher *dispatcher
+	tender     *tender
 	signals    signals
 	// states holds recent checkpoints' states by the checkpoint's id.
 	states *lru.Cache[string, graph.State]
@@ -109,9 +110,11 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	}
 	e.ctx, e.shutdown = context.WithCancelCause(context.Background())
 	e.dispatcher = newDispatcher(workers, e.advance)
+	e.tender = startTender(e)
 	e.close = sync.OnceValue(func() error {
 		e.shutdown(errShutdown)
 		e.dispatcher.stop()
+		e.tender.jobs.Wait()
 		return e.db.Close()
 	})
 	if err := e.write(ctx, (*change).requeueAll); err != nil {

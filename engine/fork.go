@@ -72,6 +72,9 @@ func (e *Engine) branchOut(ctx context.Context, threadID string, fork Fork, caus
 		return Run{}, err
 	}
 	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (run models.Run, _ error) {
+		if t.Remote != "" {
+			return run, errRemoteFork
+		}
 		row, err := checkpointOrHead(c.Reader, t, fork.Checkpoint)
 		if err := errors.Join(err, requireRest(t)); err != nil {
 			return run, err

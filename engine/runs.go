@@ -161,7 +161,7 @@ func (e *Engine) submitTo(ctx context.Context, threadID string, fn func(*change,
 
 // send queues input. For a supervisor's, run brings its Origin and BudgetID.
 func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run, error) {
-	a, err := c.engine.Agent(cmp.Or(input.Agent, t.Agent))
+	a, err := c.engine.agents.Load().on(t, cmp.Or(input.Agent, t.Agent))
 	if err != nil {
 		return run, err
 	}

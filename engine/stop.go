@@ -44,6 +44,7 @@ func (e *Engine) stop(ctx context.Context, threadID, by string) error {
 			return err
 		}
 	}
+	e.awaitRemoteStop(ctx, threadID)
 	return nil
 }
 

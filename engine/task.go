@@ -11,6 +11,9 @@ type Task struct {
 	Title  string
 	Status TaskStatus
 	Error  string
+	// Remote names the graph and the server of a task that runs elsewhere. Trouble
+	// says what holds it up, such as an outage, whatever its status.
+	Remote, Trouble string
 	// Runs counts the task's runs, and RunID is the latest.
 	Runs  int
 	RunID string

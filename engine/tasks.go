@@ -49,6 +49,7 @@ func taskOf(row models.Task) Task {
 	task := Task{
 		ID: row.UUID, ParentID: row.ParentUUID, Agent: row.Agent, Title: row.Title, Status: TaskStatus(row.TaskStatus),
 		Runs: row.Runs, RunID: row.LastRun, Decision: Decision(row.Decision), CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
+		Remote: row.Remote, Trouble: row.Trouble,
 	}
 	if task.Status == TaskFailed {
 		task.Error = row.Error
@@ -66,6 +67,9 @@ func (c *change) settleTask(t models.Thread) error {
 	changed := status != TaskStatus(t.TaskStatus)
 	t.TaskStatus = string(status)
 	if err := c.SaveThread(t); err != nil || !changed {
+		return err
+	}
+	if err := c.settleRemote(t); err != nil {
 		return err
 	}
 	parent, err := c.Thread(t.ParentID)
@@ -120,7 +124,7 @@ func (c *change) taskStatus(t models.Thread) (TaskStatus, error) {
 
 // report reads what a supervisor may know of a task.
 func (e *Engine) report(r models.Reader, t models.Thread) (agent.TaskReport, error) {
-	report := agent.TaskReport{Status: t.TaskStatus, ThreadID: t.UUID, Decision: t.Decision}
+	report := agent.TaskReport{Status: t.TaskStatus, ThreadID: t.UUID, Decision: t.Decision, Trouble: t.Trouble}
 	switch TaskStatus(t.TaskStatus) {
 	case TaskFailed:
 		report.Error = t.Error
@@ -224,7 +228,7 @@ func (w *worker) Start(_ context.Context, callID string, chain []*agent.Agent, d
 		if err := w.permit(c); err != nil {
 			return err
 		}
-		task := models.Thread{Agent: names[last], Delegators: names[:last], ParentID: w.thread.ID, RootID: w.thread.Root(), ParentRunID: w.run.ID}
+		task := models.Thread{Agent: names[last], Delegators: names[:last], ParentID: w.thread.ID, RootID: w.thread.Root(), ParentRunID: w.run.ID, Remote: addressOf(chain[last])}
 		err := c.createThread(&task, map[string]json.RawMessage{
 			"parent_thread_id": json.RawMessage(strconv.Quote(w.thread.UUID)),
 			"subagent_name":    json.RawMessage(strconv.Quote(task.Agent)),

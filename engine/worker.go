@@ -155,7 +155,7 @@ func (w *worker) execute(again bool) error {
 	if w.ctx.Err() != nil && !hasInput {
 		return context.Cause(w.ctx)
 	}
-	a, err := w.agents.find(w.run.Agent)
+	a, err := w.agents.on(w.thread, w.run.Agent)
 	if err != nil {
 		return setbackError{err}
 	}

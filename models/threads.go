@@ -46,6 +46,9 @@ type Thread struct {
 	TaskStatus  string
 	CancelledBy string
 	Decision    string
+	// Remote is the address at which a remote task was started, and Trouble is what holds it up.
+	Remote  string
+	Trouble string
 
 	Created Time
 	Updated Time

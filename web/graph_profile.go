@@ -127,6 +127,8 @@ func manner(of *agent.Agent, sub agent.Subagent) string {
 	switch {
 	case !of.HasLoop():
 		return "a node"
+	case sub.Agent.Remote() != nil:
+		how = sub.Agent.Remote().Address()
 	case sub.Async:
 		how = "background"
 	case sub.AsTool:

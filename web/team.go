@@ -36,6 +36,9 @@ func team(chain ...agent.Config) []member {
 		} else if sub.AsTool {
 			via = m.name
 		}
+		if sub.Agent.Remote() != nil {
+			m.caption = "remote"
+		}
 		m.gated = gated(via)
 		members = append(members, m)
 	}

@@ -23,7 +23,7 @@ func checkCommand() *cobra.Command {
 	s.register(serveFlags, "")
 	cmd := &cobra.Command{
 		Use:   "check [DIR]",
-		Short: "Name each wrong setting, missing key and dead MCP server, with its fix",
+		Short: "Name each wrong setting, missing key and dead server, with its fix",
 		Args:  folders(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := projectDir(args)
@@ -52,6 +52,9 @@ func printReport(cmd *cobra.Command, report project.Report, offline bool) error 
 	}
 	for _, name := range slices.Sorted(maps.Keys(report.Servers)) {
 		_, _ = fmt.Fprintf(table, "MCP\t%s\t%s\n", name, report.Servers[name])
+	}
+	for _, r := range report.Remotes {
+		_, _ = fmt.Fprintf(table, "Remote\t%s\t%s\n", r.Name, r.Address)
 	}
 	if err := table.Flush(); err != nil {
 		return err

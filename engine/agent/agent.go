@@ -46,6 +46,8 @@ type Agent struct {
 	subagents []Subagent
 	// general marks the general-purpose subagent itself.
 	general bool
+	// remote is nil for an agent that runs here.
+	remote Remote
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
@@ -109,6 +111,8 @@ func (a *Agent) checkSubagents() error {
 			fault = "is a graph that cannot be given a job: add agent.Messages to its Keys"
 		case seen[use{name, sub.AsTool, sub.Async}]:
 			fault = "is listed twice: remove one"
+		case !sub.Async && sub.Agent.remote != nil:
+			fault = "runs on another server, and so in the background: set async"
 		case sub.Async && (sub.AsTool || sub.Output != ""):
 			fault = "runs in the background, so as_tool and output do not apply: remove them, or async"
 		case !sub.Async && sub.UpdateStrategy != "":

@@ -42,6 +42,8 @@ type TaskReport struct {
 	// Files are the paths at which the supervisor can read what the task wrote.
 	Files []string `json:"files,omitempty"`
 	Note  string   `json:"note,omitempty"`
+	// Trouble is what holds up a remote task.
+	Trouble string `json:"trouble,omitempty"`
 }
 
 // TaskRequest is a request that a task waits on.
@@ -205,7 +207,7 @@ func cancelTask(ctx context.Context, args taskArgs) (string, error) {
 	if report.Status != "cancelled" {
 		return "", fmt.Errorf("task %s was not cancelled: its status is %s", task.ID, report.Status)
 	}
-	return fmt.Sprintf("Cancelled task %s. This undoes nothing that its tools had already done.", task.ID), nil
+	return strings.TrimSpace(fmt.Sprintf("Cancelled task %s. This undoes nothing that its tools had already done. %s", task.ID, report.Trouble)), nil
 }
 
 type listArgs struct {

@@ -94,7 +94,7 @@ func (p *project) readAgent(name string) *definition {
 	d.config.ResponseFormat = readResponseFormat(root.get("response_format"))
 	d.readSpending(root)
 	d.readSchedules(root.get("schedules"), root.get("model") != nil || p.override != nil)
-	d.subagents = readSubagents(root.get("subagents"))
+	d.subagents = p.readSubagents(root.get("subagents"))
 	d.gates = root.get("interrupt_on").fields("{send_email: true}")
 	d.config.Gates = readGates(d.gates)
 	return d

@@ -17,6 +17,8 @@ type Report struct {
 	Agents []AgentReport
 	// Servers has a line on each MCP server that is no problem, by its name.
 	Servers map[string]string
+	// Remotes are the subagents on other servers that are no problem.
+	Remotes []RemoteReport
 	// Problems each give a place, what is wrong there, and the fix.
 	Problems []string
 	// Warnings take the same form, for what works but is probably not meant.
@@ -33,8 +35,9 @@ type AgentReport struct {
 }
 
 // Check finds what is wrong with the project in dir. It starts its own copy of
-// each MCP server that an agent names, and writes nothing, so it can run beside
-// an open Project. Offline, it starts nothing, and passes over what the machine
+// each MCP server that an agent names, asks each remote subagent's server for its
+// graph, and writes nothing, so it can run beside an open Project.
+// Offline, it starts nothing, and passes over what the machine
 // lacks. It contacts no model.
 func Check(ctx context.Context, dir string, opts Options, offline bool) Report {
 	p := read(dir, opts)
@@ -84,6 +87,7 @@ func Check(ctx context.Context, dir string, opts Options, offline bool) Report {
 			report.Servers[name] = "offers " + cmp.Or(strings.Join(names, ", "), "no tools")
 		}
 	}
+	p.checkRemotes(ctx, built.agents, offline, &report)
 	for _, a := range built.agents {
 		config := a.Config()
 		described := AgentReport{Name: config.Name, Tools: len(config.Tools), Gates: len(config.Gates)}

@@ -84,6 +84,9 @@ func (l linker) build(name string, above []string) *agent.Agent {
 }
 
 func (l linker) subagent(sub delegation, chain []string) *agent.Agent {
+	if sub.remote != nil {
+		return l.remoteAgent(sub)
+	}
 	if start := slices.Index(chain, sub.name); start >= 0 {
 		sub.at.failf("subagents form a cycle (%s > %s); remove one of its links", strings.Join(chain[start:], " > "), sub.name)
 		return nil
@@ -105,7 +108,7 @@ func (l linker) team(d *definition) []*definition {
 	team := []*definition{d}
 	for i := 0; i < len(team); i++ {
 		for _, sub := range team[i].subagents {
-			if below := l.definitions[sub.name]; !slices.Contains(team, below) {
+			if below := l.definitions[sub.name]; sub.remote == nil && !slices.Contains(team, below) {
 				team = append(team, below)
 			}
 		}

@@ -1,12 +1,14 @@
 package project
 
-import "atelier/engine/agent"
+import (
+	"atelier/engine/agent"
+	"atelier/engine/remote"
+)
 
 var (
 	subagentKeys = vocabulary{
-		noun:     "key",
-		known:    []string{"agent", "as_tool", "output", "async", "mode", "update_strategy"},
-		reserved: []string{"url", "headers"},
+		noun:  "key",
+		known: append([]string{"agent", "as_tool", "output", "async", "mode", "update_strategy", "url"}, remoteKeys...),
 	}
 	outputs    = vocabulary{noun: "output", known: []string{string(agent.LastMessage), string(agent.FullHistory)}}
 	modes      = vocabulary{noun: "mode", known: []string{string(agent.Isolated), string(agent.Fork)}}
@@ -18,22 +20,24 @@ type delegation struct {
 	agent.Subagent
 	name string
 	at   *value
+	// remote is nil for a subagent that runs here.
+	remote *remote.Config
 }
 
-func readSubagents(v *value) []delegation {
+func (p *project) readSubagents(v *value) []delegation {
 	var all []delegation
 	for _, entry := range v.list("[researcher]") {
 		switch {
 		case entry.is(kindText):
 			all = append(all, delegation{name: entry.text(), at: entry})
 		case entry.expect(kindMap, "an agent's name, or a map with agent") && entry.checkKeys(subagentKeys):
-			all = append(all, readDelegation(entry))
+			all = append(all, p.readDelegation(entry))
 		}
 	}
 	return all
 }
 
-func readDelegation(v *value) delegation {
+func (p *project) readDelegation(v *value) delegation {
 	d := delegation{name: v.require("agent", "researcher").text(), at: v, Subagent: agent.Subagent{
 		AsTool:         v.get("as_tool").boolean(),
 		Output:         agent.Output(v.get("output").oneOf(outputs)),
@@ -49,6 +53,7 @@ func readDelegation(v *value) delegation {
 	case !d.Async && d.UpdateStrategy != "":
 		v.get("update_strategy").failf("update_strategy applies to a background subagent; add async: true, or remove it")
 	}
+	d.remote = p.readRemote(v, d)
 	return d
 }
 

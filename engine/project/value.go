@@ -176,8 +176,6 @@ func (v *value) toJSON() []byte {
 type vocabulary struct {
 	noun  string
 	known []string
-	// reserved words have a meaning in the format, which this version lacks.
-	reserved []string
 }
 
 func (w vocabulary) check(word string) error {
@@ -185,8 +183,6 @@ func (w vocabulary) check(word string) error {
 	switch {
 	case slices.Contains(w.known, word):
 		return nil
-	case slices.Contains(w.reserved, word):
-		return fmt.Errorf("the %s %q is %s; remove it (supported here: %s)", w.noun, word, unsupported, choices)
 	case len(w.known) == 0:
 		return fmt.Errorf("unknown %s %q; there is none to choose from, so add it or remove this", w.noun, word)
 	}

@@ -94,7 +94,7 @@ func (s *studio) readStatus(ctx context.Context, page *web.Thread) (err error) {
 			return err
 		}
 	}
-	page.Agent, err = s.engine.Agent(page.Thread.Agent)
+	page.Agent, err = s.engine.AgentOf(ctx, id)
 	if err != nil && !errors.Is(err, engine.ErrNotFound) { // A thread can be read without its agent.
 		return err
 	}

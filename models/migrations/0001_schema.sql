@@ -29,6 +29,8 @@ CREATE TABLE threads (
     task_status     TEXT    NOT NULL,
     cancelled_by    TEXT    NOT NULL,
     decision        TEXT    NOT NULL,
+    remote          TEXT    NOT NULL,
+    trouble         TEXT    NOT NULL,
     created         INTEGER NOT NULL,
     updated         INTEGER NOT NULL
 );
@@ -57,6 +59,14 @@ CREATE TABLE firings (
 );
 CREATE UNIQUE INDEX firings_once ON firings (agent, schedule, due) WHERE due > 0;
 CREATE INDEX firings_by_schedule ON firings (agent, schedule, id);
+
+CREATE TABLE remote_stops (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    task_uuid  TEXT    NOT NULL UNIQUE,
+    agent      TEXT    NOT NULL,
+    supervisor TEXT    NOT NULL,
+    created    INTEGER NOT NULL
+);
 
 CREATE TABLE budgets (
     id               INTEGER PRIMARY KEY AUTOINCREMENT,
