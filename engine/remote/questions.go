@@ -104,27 +104,32 @@ func translate(asked interrupt, refusal string) pause {
 	if p, ok := reviews(asked.Value, refusal); ok {
 		return p
 	}
-	var known struct {
-		Type   string `json:"type"`
-		Action string `json:"action"`
-		Tool   string `json:"tool"`
-	}
+	var known struct{ Type, Action, Tool string }
 	_ = json.Unmarshal(asked.Value, &known) // any JSON is allowed
 	q := question{Value: asked.Value, Schema: usable(asked.Schema, `{}`)}
+	approval := known.Type == agent.ApprovalType && known.Action != ""
+	unknownOutcome := known.Type == graph.UnknownOutcomeType && known.Tool != ""
 	switch {
-	case known.Type == agent.ApprovalType && known.Action != "":
-		q.Value = encode(agent.ApprovalRequest{Type: known.Type, Action: withRefusal(known.Action, refusal)})
+	case approval || known.Type == agent.BudgetType:
 		q.Schema, _ = schema.For[agent.Approval]() // a plain struct cannot fail
+	case unknownOutcome:
+		q.Schema = usable(asked.Schema, unknownOutcomeSchema)
+	}
+	switch {
+	case approval:
+		q.Value = encode(agent.ApprovalRequest{Type: known.Type, Action: withRefusal(known.Action, refusal)})
 	case refusal != "":
 		q.Value = encode(object{"type": "remote_request", "refusal": refusal, "value": asked.Value})
-	case known.Type == graph.UnknownOutcomeType && known.Tool != "":
-		q.Schema = usable(asked.Schema, `{"type":"object","properties":{"retry":{"const":true},"result":{"type":"string"}},"additionalProperties":false,"minProperties":1,"maxProperties":1}`)
-	case slices.Contains([]string{agent.ApprovalType, agent.ReviewType, agent.BudgetType, agent.ElicitationType, graph.BreakpointType, graph.UnknownOutcomeType}, known.Type):
-		// It would otherwise pass for a request about this engine's own budget, servers or steps.
+	case !unknownOutcome && slices.Contains(ownTypes, known.Type):
 		q.Value = encode(object{"type": "remote_request", "value": asked.Value})
 	}
 	return pause{questions: []question{q}, compose: onlyAnswer}
 }
+
+// ownTypes would have a value pass for a request about this engine's own budget, servers or steps.
+var ownTypes = []string{agent.ApprovalType, agent.ReviewType, agent.BudgetType, agent.ElicitationType, graph.BreakpointType, graph.UnknownOutcomeType}
+
+const unknownOutcomeSchema = `{"type":"object","properties":{"retry":{"const":true},"result":{"type":"string"}},"additionalProperties":false,"minProperties":1,"maxProperties":1}`
 
 func withRefusal(text, refusal string) string { return strings.TrimSpace(text + "\n\n" + refusal) }
 

@@ -246,15 +246,16 @@ func (w twin) call(method, path, body string, result any) {
 }
 
 type serverRun struct {
-	ID     string `json:"run_id"`
-	Status string
+	ID      string `json:"run_id"`
+	Status  string
+	Created time.Time `json:"created_at"`
 }
 
 // runs are oldest first.
 func (w twin) runs() (runs []serverRun) {
 	w.t.Helper()
 	w.call(http.MethodGet, "/runs?limit=100", "", &runs)
-	slices.Reverse(runs)
+	slices.SortFunc(runs, func(a, b serverRun) int { return a.Created.Compare(b.Created) })
 	return runs
 }
 

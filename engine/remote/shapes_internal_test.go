@@ -26,8 +26,12 @@ func TestAnInterruptBecomesARequestAndItsAnswerARun(t *testing.T) {
 		},
 		"a broken schema, and no id": {`[{"value":"How many?","response_schema":{"type":7}}]`, `"How many?"`, "", `2`, `{"command":{"resume":2}}`},
 		"one that looks like our budget's": {
-			`[{"id":"i","value":{"type":"` + agent.BudgetType + `"}}]`, `{"type":"remote_request","value":{"type":"` + agent.BudgetType + `"}}`, "",
+			`[{"id":"i","value":{"type":"` + agent.BudgetType + `"}}]`, `{"type":"remote_request","value":{"type":"` + agent.BudgetType + `"}}`, `"yes"`,
 			`{"approved":true}`, `{"command":{"resume":{"i":{"approved":true}}}}`,
+		},
+		"an unknown outcome": {
+			`[{"id":"i","value":{"type":"unknown_outcome","tool":"pay"}}]`, `{"type":"unknown_outcome","tool":"pay"}`, `{"retry":false}`,
+			`{"retry":true}`, `{"command":{"resume":{"i":{"retry":true}}}}`,
 		},
 		"a breakpoint": {`[]`, `{"type":"remote_breakpoint","before":"tools"}`, `{"continue":false}`, `{"continue":true}`, `null`},
 	} {
