@@ -13,7 +13,7 @@ import (
 // ContinueWith is Continue with other breakpoints than the last run's. With none,
 // the thread runs on until its graph's own.
 func (e *Engine) ContinueWith(ctx context.Context, threadID string, breakpoints graph.Breakpoints) (Run, error) {
-	return e.carryOn(ctx, threadID, &breakpoints)
+	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) { return c.carryOn(t, &breakpoints) })
 }
 
 // encodeBreakpoints checks a run's breakpoints, and returns them as they are

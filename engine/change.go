@@ -47,7 +47,7 @@ func (c *change) settle(threadID int64) error {
 	if t.ParentID != 0 {
 		return c.settleTask(t)
 	}
-	t.Unseen = t.Unseen || finished
+	t.Unseen = t.Unseen || (finished && !t.Temporary)
 	return c.SaveThread(t)
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"time"
 
 	"atelier/models"
 )
@@ -24,8 +25,7 @@ func (e *Engine) DeleteThread(ctx context.Context, threadID string) error {
 			if runs, err = c.stopTree(t); err != nil || len(runs) > 0 {
 				return err
 			}
-			c.After(e.signals.notifyAll)
-			return c.DeleteTree(t.ID)
+			return c.deleteTree(t)
 		})
 		if err != nil || len(runs) == 0 {
 			return err
@@ -36,6 +36,39 @@ func (e *Engine) DeleteThread(ctx context.Context, threadID string) error {
 			}
 		}
 	}
+}
+
+func (c *change) deleteTree(t models.Thread) error {
+	c.After(c.engine.signals.notifyAll)
+	c.After(func() { c.engine.signals.notify(t.UUID) })
+	return c.DeleteTree(t.ID)
+}
+
+// temporaryLife is how long a temporary thread stays after its work, for a reader to finish or rejoin.
+const temporaryLife = time.Minute
+
+// sweep deletes the temporary threads that are spent, until the engine closes.
+func (e *Engine) sweep() {
+	for tick := time.Tick(temporaryLife); ; {
+		select {
+		case <-e.ctx.Done():
+			return
+		case now := <-tick:
+			if err := e.deleteSpent(now.Add(-temporaryLife)); err != nil && e.ctx.Err() == nil {
+				e.log.Error("cannot delete temporary threads; trying again in a minute", "error", err)
+			}
+		}
+	}
+}
+
+func (e *Engine) deleteSpent(since time.Time) error {
+	ids, err := e.db.Read(e.ctx).SpentThreads(models.At(since))
+	for _, id := range ids {
+		if failure := e.DeleteThread(e.ctx, id); !errors.Is(failure, ErrNotFound) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
 }
 
 // stopTree cancels a root thread's tasks and stops its own runs. It returns the runs that have yet to end.

@@ -76,6 +76,9 @@ type Engine struct {
 	trails *lru.Cache[trailKey, *trail]
 	// breakpointEdits counts changes to threads' breakpoints, so that active runs know to read theirs again.
 	breakpointEdits atomic.Int64
+	webhookBody     atomic.Pointer[WebhookBody]
+	// chores are the goroutines that work beside the runs, until ctx ends.
+	chores sync.WaitGroup
 
 	mu     sync.Mutex
 	active map[int64]*worker // by thread
@@ -115,11 +118,14 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		e.shutdown(errShutdown)
 		e.dispatcher.stop()
 		e.tender.jobs.Wait()
+		e.chores.Wait()
 		return e.db.Close()
 	})
 	if err := e.write(ctx, (*change).requeueAll); err != nil {
 		return nil, errors.Join(fmt.Errorf("resuming runs: %w", err), e.Close())
 	}
+	e.chores.Go(e.sendDeliveries)
+	e.chores.Go(e.sweep)
 	return e, nil
 }
 

@@ -117,9 +117,10 @@ func (e *Engine) WatchAll() (signal <-chan struct{}, stop func()) {
 
 // topic is what a watcher hears of. One field is set.
 type topic struct {
-	threadID string
-	runID    string
-	all      bool
+	threadID   string
+	runID      string
+	all        bool
+	deliveries bool
 }
 
 type signals struct {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"atelier/engine/agent"
 	"atelier/engine/graph"
 	"atelier/models"
 )
@@ -23,6 +22,8 @@ type Fork struct {
 	Values  map[string]json.RawMessage
 	Message *MessageEdit
 	Update  graph.Update
+	// AsNode, if set, has what follows that node come next, as if it had made the changes.
+	AsNode string
 	// Models replace agents' own, by the agent's name, in all later runs of the
 	// branch and of its forks. An empty name gives an agent its own back.
 	Models map[string]string
@@ -37,7 +38,11 @@ type Fork struct {
 // delivered a second time. It is refused if such a sibling wrote a file after a
 // change to it that the fork would undo.
 func (e *Engine) Fork(ctx context.Context, threadID string, fork Fork) (Run, error) {
-	return e.branchOut(ctx, threadID, fork, CauseFork)
+	choices, err := e.chooseModels(fork.Models)
+	if err != nil {
+		return Run{}, err
+	}
+	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) { return c.branchOut(t, fork, choices, CauseFork) })
 }
 
 // RunFrom is Fork with nothing changed.
@@ -51,59 +56,81 @@ func (e *Engine) UpdateState(ctx context.Context, threadID string, fork Fork) (C
 	if fork.Input != nil {
 		return Checkpoint{}, invalid("input needs a run: use Fork, or give the writes as Update")
 	}
-	run, err := e.branchOut(ctx, threadID, fork, CauseUpdate)
+	choices, err := e.chooseModels(fork.Models)
 	if err != nil {
 		return Checkpoint{}, err
 	}
 	var made Checkpoint
-	err = e.view(ctx, threadID, func(r models.Reader, t models.Thread) error {
-		row, err := r.LastForkOf(t.ID, run.ID)
-		if err == nil {
-			made, err = checkpointUpTo(r, t, row.Number)
+	_, err = e.submitTo(ctx, threadID, func(c *change, t models.Thread) (run models.Run, err error) {
+		if t.Head == 0 && fork.Checkpoint == "" {
+			run, err = c.seed(t, fork.Update)
+		} else {
+			run, err = c.branchOut(t, fork, choices, CauseUpdate)
 		}
-		return err
+		if err == nil {
+			t, err = c.Thread(t.ID)
+		}
+		if err == nil {
+			made, err = checkpointUpTo(c.Reader, t, t.LastCheckpoint)
+		}
+		return run, err
 	})
 	return made, err
 }
 
-func (e *Engine) branchOut(ctx context.Context, threadID string, fork Fork, cause Cause) (Run, error) {
-	choices, err := e.chooseModels(fork.Models)
-	if err != nil {
-		return Run{}, err
+// seed gives a thread that has not run its first state, with nothing next.
+func (c *change) seed(t models.Thread, update graph.Update) (models.Run, error) {
+	run := models.Run{Agent: t.Agent, Cause: string(CauseUpdate), Context: t.Context, Base: &t.Head}
+	a, err := c.engine.Agent(t.Agent)
+	if err := cmp.Or(err, requireRest(t)); err != nil {
+		return run, err
 	}
-	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (run models.Run, _ error) {
-		if t.Remote != "" {
-			return run, errRemoteFork
+	first := graph.Checkpoint{Graph: t.Agent, Source: graph.SourceInput}
+	if err := a.Graph().Amend(&first, nil, update); err != nil {
+		return run, invalid("%v", err)
+	}
+	if first.Next, first.Records = nil, nil; len(first.Effect) == 0 {
+		return run, conflict("this thread has no state to change yet: send it a message")
+	}
+	if err := c.record(t, &run); err != nil {
+		return run, err
+	}
+	return run, cmp.Or(c.codec(t).saveFork(run, &first), c.restAtHead(t.ID))
+}
+
+// branchOut takes the writes that chooseModels has made of the fork's Models.
+func (c *change) branchOut(t models.Thread, fork Fork, choices graph.Update, cause Cause) (run models.Run, _ error) {
+	if t.Remote != "" {
+		return run, errRemoteFork
+	}
+	row, err := checkpointOrHead(c.Reader, t, fork.Checkpoint)
+	if err := errors.Join(err, requireRest(t)); err != nil {
+		return run, err
+	}
+	line, err := callers(c.Reader, t, row)
+	if err != nil {
+		return run, err
+	}
+	if run, err = c.runLike(t, row, cause); err != nil {
+		return run, err
+	}
+	run.Agent = line[0].Graph
+	if run, err = c.startBranch(t, run, fork.Input); err != nil {
+		return run, err
+	}
+	err = errors.Join(c.leaveBranch(t), c.fork(t, run, line, func(level int, child *graph.Checkpoint) error {
+		if level == 0 {
+			child.Effect = slices.Clone(choices)
 		}
-		row, err := checkpointOrHead(c.Reader, t, fork.Checkpoint)
-		if err := errors.Join(err, requireRest(t)); err != nil {
-			return run, err
+		if level < len(line)-1 {
+			return nil
 		}
-		line, err := callers(c.Reader, t, row)
-		if err != nil {
-			return run, err
-		}
-		if run, err = c.runLike(t, row, cause); err != nil {
-			return run, err
-		}
-		run.Agent = line[0].Graph
-		if run, err = c.startBranch(t, run, fork.Input); err != nil {
-			return run, err
-		}
-		err = errors.Join(c.leaveBranch(t), c.fork(t, run, line, func(level int, child *graph.Checkpoint) error {
-			if level == 0 {
-				child.Effect = slices.Clone(choices)
-			}
-			if level < len(line)-1 {
-				return nil
-			}
-			return c.amend(t, line, child, fork)
-		}))
-		if err != nil || cause != CauseUpdate {
-			return run, err
-		}
-		return run, c.restAtHead(t.ID)
-	})
+		return c.amend(t, line, child, fork)
+	}))
+	if err != nil || cause != CauseUpdate {
+		return run, err
+	}
+	return run, c.restAtHead(t.ID)
 }
 
 // runLike returns an unsaved run with the settings of the one that made a checkpoint.
@@ -117,11 +144,7 @@ func (c *change) startBranch(t models.Thread, run models.Run, input *Input) (mod
 	if input != nil {
 		sent := *input
 		sent.Agent = cmp.Or(sent.Agent, run.Agent)
-		run, err := c.send(t, sent, run)
-		if err != nil || t.ParentID == 0 {
-			return run, err
-		}
-		return run, c.notify(t, run, statusCorrected, agent.TaskReport{Result: sent.Text})
+		return c.sendOrCorrect(t, sent, run)
 	}
 	if Cause(run.Cause) == CauseUpdate {
 		err := c.record(t, &run)

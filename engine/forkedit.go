@@ -60,7 +60,7 @@ func (e *Engine) Arrival(ctx context.Context, threadID, checkpointID, messageID 
 
 // amend makes a fork's changes to the state in its unsaved checkpoint, a child of the line's last.
 func (c *change) amend(t models.Thread, line []*graph.Checkpoint, child *graph.Checkpoint, fork Fork) error {
-	if fork.Message == nil && len(fork.Values)+len(fork.Update) == 0 {
+	if fork.Message == nil && fork.AsNode == "" && len(fork.Values)+len(fork.Update) == 0 {
 		return nil
 	}
 	top, err := c.engine.Agent(line[0].Graph)
@@ -97,7 +97,10 @@ func (c *change) amend(t models.Thread, line []*graph.Checkpoint, child *graph.C
 	if err != nil {
 		return err
 	}
-	if err := g.Amend(child, origin, append(updates, fork.Update)...); err != nil {
+	if err = g.Amend(child, origin, append(updates, fork.Update)...); err == nil && fork.AsNode != "" {
+		err = g.AmendAs(child, fork.AsNode)
+	}
+	if err != nil {
 		return invalid("%v", err)
 	}
 	return nil

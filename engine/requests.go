@@ -63,49 +63,62 @@ func (e *Engine) Answer(ctx context.Context, threadID string, answers ...Answer)
 	if len(answers) == 0 {
 		return nil, invalid("no answer was given: give at least one")
 	}
+	answered, err := e.checkAnswers(ctx, threadID, answers)
+	if err != nil {
+		return nil, err
+	}
+	var runs []Run
+	err = e.write(ctx, func(c *change) (err error) {
+		runs, err = c.answer(answered, answers)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return runs, nil
+}
+
+// checkAnswers comes before the write, so that compiling schemas does not hold up the writer.
+func (e *Engine) checkAnswers(ctx context.Context, threadID string, answers []Answer) ([]models.Request, error) {
+	if len(answers) == 0 {
+		return nil, nil
+	}
 	r := e.db.Read(ctx)
 	t, err := findThread(r, threadID)
 	if err != nil {
 		return nil, err
 	}
-	// Checked first, so that compiling schemas does not hold up the writer.
-	requests, err := convert(answers, func(a Answer) (models.Request, error) { return checkAnswer(r, t, a) })
+	return convert(answers, func(a Answer) (models.Request, error) { return checkAnswer(r, t, a) })
+}
+
+// answer takes the requests that checkAnswers has made of the answers.
+func (c *change) answer(answered []models.Request, answers []Answer) (runs []Run, _ error) {
+	requests, err := c.shareOut(answered)
 	if err != nil {
 		return nil, err
 	}
-	var runs []Run
-	err = e.write(ctx, func(c *change) error {
-		requests, err := c.shareOut(requests)
+	for _, request := range requests {
+		asker, err := c.takeAnswer(request)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for _, request := range requests {
-			asker, err := c.takeAnswer(request)
-			if err != nil {
-				return err
-			}
-			if slices.ContainsFunc(runs, func(run Run) bool { return run.ThreadID == asker.UUID }) {
-				continue
-			}
-			paused, err := c.Run(request.RunID)
-			if err != nil {
-				return err
-			}
-			run := models.Run{Agent: asker.Agent, Cause: string(CauseAnswer), Context: paused.Context, Priority: priorityAnswer, BudgetID: request.BudgetID}
-			step := slices.ContainsFunc(answers, func(a Answer) bool { return a.Step && (a.RequestID == "" || a.RequestID == request.UUID) })
-			if run.Breakpoints, err = breakpointsAfter(request, paused, step); err != nil {
-				return err
-			}
-			if err := c.enqueue(asker, &run); err != nil {
-				return err
-			}
-			runs = append(runs, runOf(asker.UUID, run))
-			c.toWorker(asker.ID, (*worker).signalAnswer)
+		if slices.ContainsFunc(runs, func(run Run) bool { return run.ThreadID == asker.UUID }) {
+			continue
 		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
+		paused, err := c.Run(request.RunID)
+		if err != nil {
+			return nil, err
+		}
+		run := models.Run{Agent: asker.Agent, Cause: string(CauseAnswer), Context: paused.Context, Priority: priorityAnswer, BudgetID: request.BudgetID}
+		step := slices.ContainsFunc(answers, func(a Answer) bool { return a.Step && (a.RequestID == "" || a.RequestID == request.UUID) })
+		if run.Breakpoints, err = breakpointsAfter(request, paused, step); err != nil {
+			return nil, err
+		}
+		if err := c.enqueue(asker, &run); err != nil {
+			return nil, err
+		}
+		runs = append(runs, runOf(asker.UUID, run))
+		c.toWorker(asker.ID, (*worker).signalAnswer)
 	}
 	return runs, nil
 }

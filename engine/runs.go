@@ -31,16 +31,30 @@ type Input struct {
 	// Breakpoints add to the graph's own, in this run and in those that answer,
 	// continue or fork it. A node of an inline subagent is "<agent>:<node>".
 	Breakpoints graph.Breakpoints
+
+	// targets is an Order's Goto.
+	targets []graph.Target
+}
+
+// said is the text of the message, or of the last of a person's among the writes.
+func (input Input) said() string {
+	messages, _ := agent.Messages.Get(graph.State{}.With(input.Update)) // a graph of one's own may keep something else there
+	for _, m := range slices.Backward(messages) {
+		if input.Text == "" && m.Spoken() {
+			return m.Text
+		}
+	}
+	return input.Text
 }
 
 // title is the start of the message, or else of the first thing that the input has.
 func (input Input) title() string {
-	text := strings.TrimSpace(input.Text)
+	text := strings.TrimSpace(input.said())
 	switch {
 	case text != "":
 	case len(input.Attachments) > 0:
 		text = input.Attachments[0].Name
-	case input.Update[0].Payload != nil && input.Update[0].Key != agent.Messages.Name():
+	case len(input.Update) > 0 && input.Update[0].Payload != nil && input.Update[0].Key != agent.Messages.Name():
 		value := string(input.Update[0].Payload.JSON)
 		_ = json.Unmarshal([]byte(value), &value) // any other value than a text stays JSON
 		text = input.Update[0].Key + ": " + value
@@ -86,49 +100,50 @@ func (e *Engine) Start(ctx context.Context, input Input) (Run, error) {
 // supersedes the thread's own pending requests. Sent to a task, it is a
 // correction, and the supervisor is notified.
 func (e *Engine) Send(ctx context.Context, threadID string, input Input) (Run, error) {
-	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) {
-		run, err := c.send(t, input, models.Run{})
-		if err != nil || t.ParentID == 0 {
-			return run, err
-		}
-		return run, c.notify(t, run, statusCorrected, agent.TaskReport{Result: input.Text})
-	})
+	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) { return c.sendOrCorrect(t, input, models.Run{}) })
+}
+
+// sendOrCorrect is send for anyone but a task's supervisor, which is told.
+func (c *change) sendOrCorrect(t models.Thread, input Input, run models.Run) (models.Run, error) {
+	run, err := c.send(t, input, run)
+	if err != nil || t.ParentID == 0 {
+		return run, err
+	}
+	return run, c.notify(t, run, statusCorrected, agent.TaskReport{Result: input.said()})
 }
 
 // Continue makes a run without input, which goes on with the calls that a stop
 // or a failure left unfinished. It answers the breakpoints at which the thread waits.
 func (e *Engine) Continue(ctx context.Context, threadID string) (Run, error) {
-	return e.carryOn(ctx, threadID, nil)
+	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) { return c.carryOn(t, nil) })
 }
 
-func (e *Engine) carryOn(ctx context.Context, threadID string, breakpoints *graph.Breakpoints) (Run, error) {
-	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) {
-		if err := requireRest(t); err != nil {
-			return models.Run{}, err
-		}
-		last, err := c.LastRun(t.ID)
-		if errors.Is(err, models.ErrNotFound) {
-			return last, conflict("this thread has nothing to continue: send it a message")
-		} else if err != nil {
-			return last, err
-		}
-		if why, err := c.cutShort(t); err != nil {
-			return last, err
-		} else if why != "" && last.Joined {
-			return last, conflict("a limit or its budget ended this task, so it has nothing to continue: send it a message")
-		}
-		run := models.Run{Agent: last.Agent, Cause: string(CauseContinue), Context: last.Context}
-		if !last.Joined { // its graph refused the input, and may have been mended since
-			run.Input = last.Input
-		}
-		if run.Breakpoints = last.Breakpoints; breakpoints != nil {
-			run.Breakpoints, err = e.encodeBreakpoints(last.Agent, *breakpoints)
-		}
-		if err := cmp.Or(err, c.passBreakpoints(t, &run)); err != nil {
-			return run, err
-		}
-		return run, c.revive(t, &run)
-	})
+func (c *change) carryOn(t models.Thread, breakpoints *graph.Breakpoints) (models.Run, error) {
+	if err := requireRest(t); err != nil {
+		return models.Run{}, err
+	}
+	last, err := c.LastRun(t.ID)
+	if errors.Is(err, models.ErrNotFound) {
+		return last, conflict("this thread has nothing to continue: send it a message")
+	} else if err != nil {
+		return last, err
+	}
+	if why, err := c.cutShort(t); err != nil {
+		return last, err
+	} else if why != "" && last.Joined {
+		return last, conflict("a limit or its budget ended this task, so it has nothing to continue: send it a message")
+	}
+	run := models.Run{Agent: last.Agent, Cause: string(CauseContinue), Context: last.Context}
+	if !last.Joined { // its graph refused the input, and may have been mended since
+		run.Input = last.Input
+	}
+	if run.Breakpoints = last.Breakpoints; breakpoints != nil {
+		run.Breakpoints, err = c.engine.encodeBreakpoints(last.Agent, *breakpoints)
+	}
+	if err := cmp.Or(err, c.passBreakpoints(t, &run)); err != nil {
+		return run, err
+	}
+	return run, c.revive(t, &run)
 }
 
 func requireRest(t models.Thread) error {
@@ -173,11 +188,14 @@ func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run,
 		}
 		update = slices.Concat(update, message)
 	}
-	if len(update) == 0 {
+	if len(update)+len(input.targets) == 0 {
 		return run, invalid("the message is empty: write something to send")
 	}
-	if err := a.Graph().Check(update); err != nil {
+	if err := cmp.Or(a.Graph().Check(update), a.Graph().CheckTargets(input.targets)); err != nil {
 		return run, invalid("%v", err)
+	}
+	if len(input.targets) > 0 {
+		update = append(slices.Clip(update), graph.FanOut(input.targets...))
 	}
 	if input.Context != nil {
 		if t.Context, err = encodeContext(input.Context); err != nil {
@@ -194,7 +212,9 @@ func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run,
 		return run, err
 	}
 	run.Agent, run.Cause, run.Context = a.Name(), string(CauseInput), t.Context
-	t.Title = cmp.Or(t.Title, input.title())
+	if t.Agent = cmp.Or(t.Agent, a.Name()); t.Title == "" {
+		t.Title = input.title()
+	}
 	return run, c.revive(t, &run)
 }
 
@@ -285,62 +305,5 @@ func (c *change) saveRun(t models.Thread, run models.Run) error {
 
 func (c *change) endRun(t models.Thread, run models.Run, status RunStatus, failure string) error {
 	run.Status, run.Error, run.Ended = string(status), failure, models.Now()
-	return c.saveRun(t, run)
-}
-
-// Runs returns a thread's runs, oldest first.
-func (e *Engine) Runs(ctx context.Context, threadID string) ([]Run, error) {
-	r := e.db.Read(ctx)
-	t, err := findThread(r, threadID)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := r.Runs(t.ID)
-	if err != nil {
-		return nil, err
-	}
-	return convert(rows, func(row models.Run) (Run, error) { return runOf(t.UUID, row), nil })
-}
-
-// Wait returns a run once it has ended. One that was rolled back is not found.
-func (e *Engine) Wait(ctx context.Context, runID string) (Run, error) {
-	r := e.db.Read(ctx)
-	find := func() (models.Run, error) {
-		run, err := r.RunByUUID(runID)
-		if errors.Is(err, models.ErrNotFound) {
-			return run, notFound("there is no run %q: check the id; a rollback deletes a run", runID)
-		}
-		return run, err
-	}
-	run, err := find()
-	if err != nil {
-		return Run{}, err
-	}
-	t, err := r.Thread(run.ThreadID)
-	if err != nil {
-		return Run{}, err
-	}
-	signal, stop := e.signals.watch(topic{runID: runID})
-	defer stop()
-	for {
-		if run, err = find(); err != nil || RunStatus(run.Status).Ended() {
-			return runOf(t.UUID, run), err
-		}
-		select {
-		case <-signal:
-		case <-ctx.Done():
-			return Run{}, context.Cause(ctx)
-		case <-e.ctx.Done():
-			return Run{}, errShutdown
-		}
-	}
-}
-
-func runOf(threadID string, row models.Run) Run {
-	status := RunStatus(row.Status)
-	return Run{
-		ID: row.UUID, ThreadID: threadID, Agent: row.Agent, Cause: Cause(row.Cause), Status: status,
-		Stopping: row.Stop != "" && !status.Ended(), Error: row.Error,
-		CreatedAt: row.Created.Time(), StartedAt: row.Started.Time(), EndedAt: row.Ended.Time(),
-	}
+	return errors.Join(c.saveRun(t, run), c.queueWebhook(run))
 }

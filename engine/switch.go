@@ -14,6 +14,7 @@ import (
 const (
 	CauseUpdate Cause = "update"
 	CauseSwitch Cause = "switch"
+	CauseCopy   Cause = "copy"
 )
 
 // SwitchBranch moves a thread to the tip of another branch, with that branch's

@@ -17,6 +17,9 @@ import (
 // statusCorrected is the status in the notification of a person's correction.
 const statusCorrected = "corrected"
 
+// parentKey names the supervisor's thread in a task's metadata.
+const parentKey = "parent_thread_id"
+
 // Tasks returns a thread's own tasks, oldest first.
 func (e *Engine) Tasks(ctx context.Context, threadID string) ([]Task, error) {
 	r := e.db.Read(ctx)
@@ -230,8 +233,8 @@ func (w *worker) Start(_ context.Context, callID string, chain []*agent.Agent, d
 		}
 		task := models.Thread{Agent: names[last], Delegators: names[:last], ParentID: w.thread.ID, RootID: w.thread.Root(), ParentRunID: w.run.ID, Remote: addressOf(chain[last])}
 		err := c.createThread(&task, map[string]json.RawMessage{
-			"parent_thread_id": json.RawMessage(strconv.Quote(w.thread.UUID)),
-			"subagent_name":    json.RawMessage(strconv.Quote(task.Agent)),
+			parentKey:       json.RawMessage(strconv.Quote(w.thread.UUID)),
+			"subagent_name": json.RawMessage(strconv.Quote(task.Agent)),
 		})
 		if err != nil {
 			return err

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/google/uuid"
@@ -18,31 +20,41 @@ const maxSearch = 400
 
 // NewThread describes a thread to create.
 type NewThread struct {
+	// ID may have up to 64 letters, digits, hyphens and underscores. The default is a new UUID.
+	ID string
+	// Agent may be left for the first input to name.
 	Agent    string
 	Metadata map[string]json.RawMessage
 }
 
 // CreateThread makes an empty thread. Start makes one together with its first run.
 func (e *Engine) CreateThread(ctx context.Context, spec NewThread) (Thread, error) {
-	if _, err := e.Agent(spec.Agent); err != nil {
+	if _, err := e.Agent(spec.Agent); err != nil && spec.Agent != "" {
 		return Thread{}, err
 	}
-	t := models.Thread{Agent: spec.Agent}
+	t := models.Thread{UUID: spec.ID, Agent: spec.Agent}
 	if err := e.write(ctx, func(c *change) error { return c.createThread(&t, spec.Metadata) }); err != nil {
 		return Thread{}, err
 	}
 	return threadOf(t)
 }
 
+var threadIDPattern = regexp.MustCompile(`^[\w-]{1,64}$`)
+
+// createThread keeps the UUID that t has, if it is free.
 func (c *change) createThread(t *models.Thread, metadata map[string]json.RawMessage) error {
-	if metadata == nil {
-		metadata = map[string]json.RawMessage{}
+	if t.UUID == "" {
+		t.UUID = uuid.NewString()
+	} else if !threadIDPattern.MatchString(t.UUID) {
+		return invalid("%q cannot be a thread's id: use up to 64 letters, digits, hyphens and underscores", oneLine(t.UUID, titleLength))
+	} else if _, err := c.ThreadByUUID(t.UUID); !errors.Is(err, models.ErrNotFound) {
+		return cmp.Or(err, conflict("there is already a thread %q: use it, or choose another id", t.UUID))
 	}
-	data, err := json.Marshal(metadata)
+	data, err := encodeMetadata(metadata)
 	if err != nil {
-		return invalid("the metadata is not JSON: %v", err)
+		return err
 	}
-	t.UUID, t.Metadata, t.Status, t.Decision = uuid.NewString(), string(data), string(ThreadIdle), string(NeverAsked)
+	t.Metadata, t.Status, t.Decision = cmp.Or(data, "{}"), string(ThreadIdle), string(NeverAsked)
 	t.Created, t.Updated = models.Now(), models.Now()
 	c.After(c.engine.signals.notifyAll)
 	return c.CreateThread(t)
@@ -55,6 +67,10 @@ func (e *Engine) Thread(ctx context.Context, id string) (Thread, error) {
 	if err != nil {
 		return Thread{}, err
 	}
+	return threadWithParent(r, row)
+}
+
+func threadWithParent(r models.Reader, row models.Thread) (Thread, error) {
 	thread, err := threadOf(row)
 	if err != nil || row.ParentID == 0 {
 		return thread, err

@@ -53,8 +53,11 @@ type Run struct {
 	Cause    Cause
 	Status   RunStatus
 	// Stopping is set from a stop until the run has ended.
-	Stopping  bool
-	Error     string
+	Stopping bool
+	Error    string
+	// Metadata and Options are those of the Order that made it.
+	Metadata  map[string]json.RawMessage
+	Options   json.RawMessage
 	CreatedAt time.Time
 	StartedAt time.Time // zero while queued
 	EndedAt   time.Time

@@ -167,7 +167,7 @@ func (w *worker) execute(again bool) error {
 	if err != nil {
 		return setbackError{err}
 	}
-	ctx := agent.WithRuntime(graph.WithRunContext(w.ctx, w.context), agent.Runtime{Log: w, Tasks: w, Budget: purse{w}, Files: w, Delegators: delegators, Supervisors: len(delegators), Models: chosen})
+	ctx := agent.WithRuntime(graph.WithStepLimit(graph.WithRunContext(w.ctx, w.context), w.run.StepLimit), agent.Runtime{Log: w, Tasks: w, Budget: purse{w}, Files: w, Delegators: delegators, Supervisors: len(delegators), Models: chosen})
 	if ctx, err = w.withBreakpoints(ctx); err != nil {
 		return err
 	}

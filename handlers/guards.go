@@ -8,9 +8,11 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
+
+	"atelier/web"
 )
 
-// The bounds on a request's body in bytes: of most, and of one that can carry files.
+// The bounds on a request's body in bytes: of a plain form, and of one that can carry files.
 const (
 	maxBody   = 4 << 20
 	maxUpload = 16 << 20
@@ -21,29 +23,43 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // guard keeps other websites, open in the same browser, from reading or steering the agents.
-func guard(next echo.HandlerFunc) echo.HandlerFunc {
+func guard(allowed []string) echo.MiddlewareFunc {
 	origins := http.NewCrossOriginProtection()
-	return func(c echo.Context) error {
-		header, r := c.Response().Header(), c.Request()
-		header.Set("Content-Security-Policy", contentPolicy)
-		header.Set("X-Content-Type-Options", "nosniff")
-		header.Set("Referrer-Policy", "same-origin")
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			header, r := c.Response().Header(), c.Request()
+			header.Set("Content-Security-Policy", contentPolicy)
+			header.Set("X-Content-Type-Options", "nosniff")
+			header.Set("Referrer-Policy", "same-origin")
 
-		if !ownHost(r.Host) {
-			return c.String(http.StatusForbidden,
-				fmt.Sprintf("Atelier does not answer to the name %q. Open it as localhost, or by its IP address.\n", r.Host))
+			if !ownHost(r.Host) {
+				return refuse(c, fmt.Sprintf("Atelier does not answer to the name %q. Open it as localhost, or by its IP address.", r.Host))
+			}
+			if origins.Check(r) != nil && !invited(c, allowed) {
+				return refuse(c, "Atelier refuses changes that come from another site. Make this one from the Studio's own page, "+
+					"or let that site use the APIs with --allow-origin.")
+			}
+			limit := int64(maxUpload)
+			if strings.HasPrefix(r.Header.Get("Content-Type"), echo.MIMEApplicationForm) {
+				limit = maxBody
+			}
+			r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, limit)
+			return next(c)
 		}
-		if origins.Check(r) != nil {
-			return c.String(http.StatusForbidden,
-				"Atelier refuses changes that come from another site. Make this one from the Studio's own page.\n")
-		}
-		limit := int64(maxBody)
-		if strings.HasPrefix(r.Header.Get("Content-Type"), echo.MIMEMultipartForm) {
-			limit = maxUpload
-		}
-		r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, limit)
-		return next(c)
 	}
+}
+
+// isPage tells the Studio's pages from the APIs.
+func isPage(c echo.Context) bool {
+	path := c.Request().URL.Path
+	return path == "/" || strings.HasPrefix(path, web.HomePath) || strings.HasPrefix(path, web.LivePath)
+}
+
+func refuse(c echo.Context, reason string) error {
+	if isPage(c) {
+		return c.String(http.StatusForbidden, reason+"\n")
+	}
+	return echo.NewHTTPError(http.StatusForbidden, reason)
 }
 
 // ownHost reports whether a Host header is localhost or an IP address. Any

@@ -37,7 +37,9 @@ Serve the <b>customer</b>.`)},
 	s := siteOf(t, p.State().Agents...)
 	ctx, cancel := context.WithCancel(t.Context())
 	var watching sync.WaitGroup
-	watching.Go(func() { p.Watch(ctx, func(state project.State) { assert.NoError(t, s.engine.SetAgents(state.Agents)) }) })
+	watching.Go(func() {
+		p.Watch(ctx, func(state project.State) { assert.NoError(t, s.engine.SetAgents(state.Agents)) })
+	})
 	t.Cleanup(func() {
 		cancel()
 		watching.Wait()

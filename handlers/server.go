@@ -15,13 +15,19 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"atelier/engine"
+	"atelier/handlers/agentserver"
+	"atelier/handlers/internal/wire"
 	"atelier/handlers/pages"
+	"atelier/handlers/studioapi"
 )
 
 // Config holds a server's settings.
 type Config struct {
 	// Logger gets the failures that are the server's own. The default is slog.Default.
 	Logger *slog.Logger
+	// Origins are those of the web pages that may use the APIs, such as http://localhost:3000.
+	// New passes over one that CheckOrigin refuses.
+	Origins []string
 }
 
 // Server serves one engine over HTTP.
@@ -34,8 +40,11 @@ type Server struct {
 func New(eng *engine.Engine, cfg Config) *Server {
 	logger := cmp.Or(cfg.Logger, slog.Default())
 	router := echo.New()
-	router.Use(guard)
+	router.Use(allowOrigins(cfg.Origins), guard(cfg.Origins))
 	pages.Mount(router, eng, logger)
+	api := wire.NewRouter(router, logger)
+	studioapi.Mount(api, eng)
+	agentserver.Mount(api, eng)
 	return &Server{router: router, logger: logger}
 }
 
@@ -46,13 +55,15 @@ const shutdownGrace = 6 * time.Second
 // Serve answers on the listener until ctx ends, and closes it. Streams end at
 // once, and other requests get a few seconds to finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer endRequests(nil)
 	server := &http.Server{
 		Handler:           s.router,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
 		// Shutdown would wait for an open stream, so requests end with ctx.
-		BaseContext: func(net.Listener) context.Context { return ctx },
+		BaseContext: func(net.Listener) context.Context { return requests },
 	}
 	closeUnusedOnShutdown(server)
 	failed := make(chan error, 1)
@@ -61,6 +72,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	case err := <-failed:
 		return errors.Join(fmt.Errorf("serve on %s: %w", listener.Addr(), err), server.Close())
 	case <-ctx.Done():
+		endRequests(wire.ErrShutdown)
 	}
 
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)

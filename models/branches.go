@@ -7,11 +7,6 @@ func (r Reader) Forks(threadID int64) ([]Checkpoint, error) {
 		(SELECT number FROM checkpoints WHERE thread_id = ? AND source = 'fork')`, threadID, threadID).Order("number"))
 }
 
-// LastForkOf returns the deepest checkpoint that a run's fork added.
-func (r Reader) LastForkOf(threadID int64, runUUID string) (Checkpoint, error) {
-	return one[Checkpoint](r.db.Where("thread_id = ? AND source = 'fork' AND run_id = (SELECT id FROM runs WHERE uuid = ?)", threadID, runUUID).Order("number DESC"))
-}
-
 // BranchEnd says where a branch ends: Tip is its newest checkpoint of the top
 // graph, and Last its newest at any depth.
 type BranchEnd struct{ Branch, Tip, Last int64 }

@@ -29,6 +29,15 @@ type Run struct {
 	Ended    Time
 	// Breakpoints is the run's own, as JSON.
 	Breakpoints string
+	// StepLimit, if set, replaces that of the agent's graph.
+	StepLimit int
+	// Metadata and Options are a client's and its API's, as JSON.
+	Metadata, Options string
+	Webhook           string
+	// Head is where the thread stood when the run was last saved.
+	Head int64
+	// Forgotten keeps an ended run out of lists.
+	Forgotten bool
 }
 
 // Run returns a run by its key.
@@ -77,7 +86,7 @@ func (tx *Tx) CreateRun(run *Run) error { return tx.db.Create(run).Error }
 // SaveRun writes the fields that change over a run's life, except Joined.
 func (tx *Tx) SaveRun(run Run) error {
 	return tx.db.Exec(`UPDATE runs SET status = ?, priority = ?, base = ?, stop = ?, attempts = ?, error = ?,
-		started = ?, ended = ? WHERE id = ?`,
+		started = ?, ended = ?, head = (SELECT head FROM threads WHERE id = runs.thread_id) WHERE id = ?`,
 		run.Status, run.Priority, run.Base, run.Stop, run.Attempts, run.Error, run.Started, run.Ended, run.ID).Error
 }
 

@@ -17,7 +17,7 @@ type ThreadFilter struct {
 
 // RootThreads returns the threads that are not tasks, newest first.
 func (r Reader) RootThreads(filter ThreadFilter, limit int) ([]Thread, error) {
-	query := r.db.Where("parent_id = 0").Where(&Thread{Agent: filter.Agent, Status: filter.Status, Unseen: filter.Unseen})
+	query := r.db.Where("parent_id = 0 AND NOT temporary").Where(&Thread{Agent: filter.Agent, Status: filter.Status, Unseen: filter.Unseen})
 	if filter.Before != 0 {
 		query = query.Where("id < ?", filter.Before)
 	}

@@ -25,6 +25,8 @@ type Thread struct {
 	Unseen bool
 	// Schedule names the agent's schedule that started a root thread, if one did.
 	Schedule string
+	// Temporary keeps a root thread out of lists, and has it deleted once it is spent.
+	Temporary bool
 
 	// Head is the number of the checkpoint where the thread stands.
 	Head           int64

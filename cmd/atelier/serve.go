@@ -70,7 +70,7 @@ func serve(cmd *cobra.Command, s settings, envDir string, projects []*project.Pr
 	defer follow(ctx, projects, eng, logger)()
 	defer eng.StartSchedules()()
 
-	cmd.Printf("Agents    %s\nDatabase  %s\nStudio    http://%s/studio/ui/\n", agentNames(agents), s.db, listener.Addr())
-	err = handlers.New(eng, handlers.Config{Logger: logger}).Serve(ctx, listener)
+	cmd.Printf("Agents    %s\nDatabase  %s\nAPI       http://%s\nStudio    http://%[3]s/studio/ui/\n", agentNames(agents), s.db, listener.Addr())
+	err = handlers.New(eng, handlers.Config{Logger: logger, Origins: s.origins}).Serve(ctx, listener)
 	return errors.Join(err, eng.Close())
 }

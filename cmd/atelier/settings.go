@@ -12,6 +12,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/project"
+	"atelier/handlers"
 )
 
 const defaultAddr = "127.0.0.1:2024"
@@ -22,6 +23,7 @@ type settings struct {
 	db      string
 	workers int
 	model   string
+	origins []string
 }
 
 func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
@@ -29,18 +31,26 @@ func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
 	flags.StringVar(&s.db, "db", "", "SQLite `file` (default "+defaultDB+")")
 	flags.IntVar(&s.workers, "workers", engine.DefaultWorkers, "`number` of runs that may be active at once")
 	flags.StringVar(&s.model, "model", "", "replace every agent's model with `provider:name`")
+	flags.StringSliceVar(&s.origins, "allow-origin", nil, "let web pages of these `origins` use the APIs, as in http://localhost:3000")
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage += " [$" + variable(flag.Name) + "]" })
 }
 
-func variable(flag string) string { return "ATELIER_" + strings.ToUpper(flag) }
+func variable(flag string) string {
+	return "ATELIER_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
 
 // resolve takes what the command line left out from the environment, and checks the result.
 func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
-	for _, name := range []string{"addr", "db", "workers", "model"} {
+	for _, name := range []string{"addr", "db", "workers", "model", "allow-origin"} {
 		if value := env.Get(variable(name)); value != "" && !flags.Changed(name) {
 			if err := flags.Set(name, value); err != nil {
 				return fmt.Errorf("%s is %q: give a whole number, or unset it", variable(name), value)
 			}
+		}
+	}
+	for _, origin := range s.origins {
+		if err := handlers.CheckOrigin(origin); err != nil {
+			return fmt.Errorf("--allow-origin: %w", err)
 		}
 	}
 	switch {

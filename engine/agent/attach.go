@@ -36,11 +36,11 @@ func (a *Agent) Attach(text string, attachments []Attachment) (graph.Update, err
 	var update graph.Update
 	for _, one := range attachments {
 		name := path.Base(strings.ReplaceAll(one.Name, `\`, "/"))
-		if kind := http.DetectContentType(one.Data); slices.Contains(imageTypes, kind) {
-			if len(one.Data) > maxImage {
-				return nil, fmt.Errorf("the image %s has %d bytes, and a model takes at most %d: scale it down", name, len(one.Data), maxImage)
+		if image, err := NewImage(name, one.Data); image.MediaType != "" {
+			if err != nil {
+				return nil, err
 			}
-			message.Images = append(message.Images, llm.Image{MediaType: kind, Data: one.Data})
+			message.Images = append(message.Images, image)
 			continue
 		}
 		content, err := attachedText(name, one.Data)
@@ -64,6 +64,18 @@ func (a *Agent) Attach(text string, attachments []Attachment) (graph.Update, err
 		message.Extra.Attached = append(message.Extra.Attached, attached)
 	}
 	return append(update, Messages.Add(message)), nil
+}
+
+// NewImage checks that a model can take an image. If only its size is wrong, the MediaType is still set.
+func NewImage(name string, data []byte) (llm.Image, error) {
+	image := llm.Image{MediaType: http.DetectContentType(data), Data: data}
+	switch {
+	case !slices.Contains(imageTypes, image.MediaType):
+		return llm.Image{}, fmt.Errorf("the image %s is no PNG, JPEG, GIF or WebP: convert it", name)
+	case len(data) > maxImage:
+		return image, fmt.Errorf("the image %s has %d bytes, and a model takes at most %d: scale it down", name, len(data), maxImage)
+	}
+	return image, nil
 }
 
 // attachedText returns a file as UTF-8 without a byte order mark.

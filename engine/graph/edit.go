@@ -71,6 +71,16 @@ func (g *Graph) Amend(fork, origin *Checkpoint, updates ...Update) error {
 	return err
 }
 
+// AmendAs has the calls that follow a node come next at the unsaved checkpoint of a fork.
+func (g *Graph) AmendAs(fork *Checkpoint, node string) error {
+	if err := g.CheckTargets(To(node)); err != nil {
+		return err
+	}
+	next, err := g.route(To(node), nil, fork.State)
+	fork.Next, fork.Records, fork.Flow.Break = next, make([]Record, len(next)), nil
+	return err
+}
+
 // follow returns the calls that would come after a finished step, given the state.
 func (g *Graph) follow(step *Checkpoint, s State) ([]Target, error) {
 	if step == nil {

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,9 +28,19 @@ func (g *Graph) Takes(key Key) bool {
 }
 
 // InputSchema is the JSON Schema of an object with the graph's input keys, in their order.
-func (g *Graph) InputSchema() json.RawMessage {
+func (g *Graph) InputSchema() json.RawMessage { return objectSchema(g.inputKeys()) }
+
+// StateSchema is the JSON Schema of an object with all the graph's keys, by name.
+func (g *Graph) StateSchema() json.RawMessage {
+	return objectSchema(slices.SortedFunc(maps.Values(g.keys), func(a, b Key) int { return cmp.Compare(a.Name(), b.Name()) }))
+}
+
+// Key returns the state key of a name, or nil.
+func (g *Graph) Key(name string) Key { return g.keys[name] }
+
+func objectSchema(keys []Key) json.RawMessage {
 	var members [][]byte
-	for _, key := range g.inputKeys() {
+	for _, key := range keys {
 		name, _ := json.Marshal(key.Name()) // a string cannot fail
 		members = append(members, slices.Concat(name, []byte(":"), key.schema()))
 	}

@@ -79,6 +79,16 @@ func (g *Graph) checkResult(node string, update Update) error {
 	return g.Check(slices.DeleteFunc(slices.Clone(update), func(w Write) bool { return w.Op == opGoto }))
 }
 
+// CheckTargets reports a target that is neither a node nor an end of the graph.
+func (g *Graph) CheckTargets(targets []Target) error {
+	for _, t := range targets {
+		if t.Node != Start && t.Node != End && !g.has(t.Node) {
+			return fmt.Errorf("%s has no node %q: choose one of %s", g.Name(), t.Node, strings.Join(g.Nodes(), ", "))
+		}
+	}
+	return nil
+}
+
 // arrive adds the nodes that ran to the joins' progress. It returns the progress
 // that is left, and the targets of the joins that are complete.
 func (g *Graph) arrive(before map[string][]string, ran []Target) (arrived map[string][]string, complete []Target) {
@@ -130,7 +140,7 @@ func (g *Graph) route(ran, chosen []Target, s State) (_ []Target, err error) {
 	var plain, sent []Target
 	for _, t := range chosen {
 		switch {
-		case t.Node == End:
+		case t.Node == End, t.Node == Start:
 		case t.Input == nil:
 			plain = append(plain, t)
 		default:

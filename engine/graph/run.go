@@ -7,7 +7,8 @@ import (
 
 // Run gives a thread new input and runs it until it ends, pauses (ErrPaused),
 // fails, or ctx ends. Calls left unfinished by the last run are closed first.
-// The input is saved even if ctx has already ended.
+// The input is saved even if ctx has already ended. A Goto in it replaces the
+// edges from Start, unless it names Start.
 func (g *Graph) Run(ctx context.Context, journal Journal, input Update) error {
 	r := &runner{Graph: g, journal: journal, path: []string{g.Name()}}
 	at, err := r.head(ctx)
@@ -74,8 +75,19 @@ func (r *runner) commit(ctx context.Context, c Commit) error {
 	return nil
 }
 
+type stepLimitKey struct{}
+
+// WithStepLimit replaces the top graph's Config.StepLimit, unless limit is 0. An engine calls it.
+func WithStepLimit(ctx context.Context, limit int) context.Context {
+	return context.WithValue(ctx, stepLimitKey{}, limit)
+}
+
 // drive takes steps until none is next, and returns the last checkpoint even with an error.
 func (r *runner) drive(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
+	limit := r.config.StepLimit
+	if own, _ := ctx.Value(stepLimitKey{}).(int); own > 0 && r.namespace == "" {
+		limit = own
+	}
 	for steps := 0; ; steps++ {
 		if err := r.hold(ctx, at); err != nil || len(at.Next) == 0 {
 			return at, err
@@ -83,7 +95,7 @@ func (r *runner) drive(ctx context.Context, at *Checkpoint) (*Checkpoint, error)
 		if ctx.Err() != nil {
 			return at, context.Cause(ctx)
 		}
-		if steps == r.config.StepLimit {
+		if steps == limit {
 			return at, fmt.Errorf("%s took %d steps without ending: look for an endless loop, or continue the run", r.Name(), steps)
 		}
 		next, err := r.step(ctx, at)
@@ -193,7 +205,11 @@ func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Check
 	if err := r.add(next, next.State.clearing(r.config.Cleared), input); err != nil {
 		return nil, err
 	}
-	if err := r.plan(ctx, next, To(Start), nil, nil); err != nil {
+	ran := To(Start)
+	if chosen, _ := commanded(input); len(chosen) > 0 && !calls(chosen, Start) { // plan reports an error in them
+		ran = nil
+	}
+	if err := r.plan(ctx, next, ran, []Update{input}, nil); err != nil {
 		return nil, err
 	}
 	return next, r.commit(ctx, Commit{At: at, Next: next})

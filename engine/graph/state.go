@@ -125,6 +125,27 @@ func (s State) clearing(keys []string) (update Update) {
 // Keys lists the keys that have a value, sorted.
 func (s State) Keys() []string { return slices.Sorted(maps.Keys(s.slots)) }
 
+// JSON returns a key's value, or nil if it has none.
+func (s State) JSON(key string) json.RawMessage {
+	value, found := s.slots[key]
+	if !found {
+		return nil
+	}
+	data, _ := value.MarshalJSON() // it is made of JSON
+	return data
+}
+
+// Values returns what an update writes, as a state. A write for a reducer stands as it is.
+func (u Update) Values() State {
+	writes := slices.Clone(u)
+	for i := range writes {
+		if writes[i].Op == opMerge {
+			writes[i].Op = opSet
+		}
+	}
+	return State{}.With(writes)
+}
+
 // MarshalJSON writes an object with a member for each key.
 func (s State) MarshalJSON() ([]byte, error) {
 	return json.Marshal(s.slots)

@@ -107,6 +107,8 @@ type Extra struct {
 	Took time.Duration `json:"took,omitempty"`
 	// Retries lists the attempts that failed before this reply.
 	Retries []Retry `json:"retries,omitempty"`
+	// Client holds the additional_kwargs that an API's client sent.
+	Client map[string]json.RawMessage `json:"client,omitempty"`
 }
 
 // Attached is a text file that came with a message.
@@ -119,7 +121,7 @@ type Attached struct {
 	Path string `json:"path,omitempty"`
 }
 
-// Source is the part of an agent's loop that wrote a message.
+// Source is what wrote a message that is neither a person's nor a model's.
 type Source string
 
 // The sources of a message.
@@ -127,6 +129,7 @@ const (
 	FromSummary        Source = "summarization"   // it stands in for older messages
 	FromResponseFormat Source = "response_format" // it says why an answer was not accepted
 	FromLimit          Source = "limit"           // it says why the agent was ended before it had finished
+	FromSystem         Source = "system"          // an API's client sent it as a system message
 )
 
 // Spoken reports whether a person, or a subagent's supervisor, wrote the message.

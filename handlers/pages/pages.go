@@ -13,7 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"atelier/engine"
-	"atelier/handlers/internal/stream"
+	"atelier/handlers/internal/refusal"
 	"atelier/static"
 	"atelier/web"
 )
@@ -79,7 +79,7 @@ func (s *studio) explain(next echo.HandlerFunc) echo.HandlerFunc {
 		if err == nil {
 			return nil
 		}
-		status, reason := classify(err)
+		status, reason := inWords(err)
 		if status == http.StatusInternalServerError && c.Request().Context().Err() == nil {
 			s.logger.Error("a Studio request failed", "path", c.Request().URL.Path, "error", err)
 		}
@@ -97,24 +97,9 @@ func (s *studio) explain(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-func classify(err error) (status int, reason string) {
-	if refusal, ok := errors.AsType[*echo.HTTPError](err); ok {
-		reason, _ = refusal.Message.(string)
-		return refusal.Code, reason
-	}
-	switch {
-	case errors.Is(err, engine.ErrNotFound):
-		status = http.StatusNotFound
-	case errors.Is(err, engine.ErrInvalid):
-		status = http.StatusUnprocessableEntity
-	case errors.Is(err, engine.ErrConflict):
-		status = http.StatusConflict
-	case errors.Is(err, stream.ErrCursor):
-		status = http.StatusBadRequest
-	default:
-		return http.StatusInternalServerError, "Something went wrong in Atelier. Its log has the cause."
-	}
-	return status, sentence(err.Error())
+func inWords(err error) (status int, reason string) {
+	status, reason = refusal.Of(err)
+	return status, sentence(reason)
 }
 
 // sentence gives an error's text a capital and a full stop.

@@ -43,7 +43,7 @@ func (s *studio) readTimeline(ctx context.Context, page *web.Thread) error {
 	if !errors.Is(err, engine.ErrNotFound) {
 		return err
 	}
-	_, missing := classify(err)
+	_, missing := inWords(err)
 	view := page.View.Timeline
 	page.View.Timeline = web.TimelineView{Events: view.Events, Type: view.Type, Until: view.Until}
 	err = s.readTimelineView(ctx, page, page.View.Timeline)

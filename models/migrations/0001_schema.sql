@@ -16,6 +16,7 @@ CREATE TABLE threads (
     error           TEXT    NOT NULL,
     unseen          BOOLEAN NOT NULL,
     schedule        TEXT    NOT NULL DEFAULT '',
+    temporary       BOOLEAN NOT NULL,
     head            INTEGER NOT NULL,
     last_checkpoint INTEGER NOT NULL,
     last_event      INTEGER NOT NULL,
@@ -37,6 +38,7 @@ CREATE TABLE threads (
 CREATE INDEX threads_by_parent ON threads (parent_id, id);
 CREATE INDEX threads_by_task_status ON threads (task_status, id);
 CREATE INDEX threads_unseen ON threads (id) WHERE unseen;
+CREATE INDEX threads_temporary ON threads (id) WHERE temporary;
 CREATE INDEX threads_busy ON threads (id) WHERE status = 'busy';
 
 CREATE TABLE schedules (
@@ -116,6 +118,12 @@ CREATE TABLE runs (
     stop      TEXT    NOT NULL,
     attempts  INTEGER NOT NULL,
     breakpoints TEXT  NOT NULL,
+    step_limit INTEGER NOT NULL,
+    metadata  TEXT    NOT NULL,
+    options   TEXT    NOT NULL,
+    webhook   TEXT    NOT NULL,
+    head      INTEGER NOT NULL,
+    forgotten BOOLEAN NOT NULL,
     error     TEXT    NOT NULL,
     created   INTEGER NOT NULL,
     started   INTEGER NOT NULL,
@@ -232,6 +240,17 @@ CREATE TABLE notifications (
     created      INTEGER NOT NULL
 );
 CREATE INDEX notifications_by_thread ON notifications (thread_id, delivered_by);
+
+CREATE TABLE deliveries (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    kind      TEXT    NOT NULL,
+    subject   TEXT    NOT NULL,
+    attempts  INTEGER NOT NULL,
+    due       INTEGER NOT NULL
+);
+CREATE INDEX deliveries_by_thread ON deliveries (thread_id);
+CREATE INDEX deliveries_by_due ON deliveries (due, id);
 
 CREATE TABLE events (
     thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,

@@ -22,6 +22,8 @@ import (
 type Frame struct {
 	// ID is the cursor from which a reader that has this frame resumes.
 	ID int64
+	// Event is its name, if it has one.
+	Event string
 	// Data is any text. Its line endings arrive as LF. An empty frame moves the
 	// cursor and is not sent.
 	Data string
@@ -116,8 +118,9 @@ func feed(ctx context.Context, server *sse.Server, after int64, source Source) e
 			after = frame.ID
 			if frame.Data != "" {
 				server.Publish(streamName, &sse.Event{
-					ID:   strconv.AppendInt(nil, frame.ID, 10),
-					Data: []byte(lineEndings.Replace(frame.Data)),
+					ID:    strconv.AppendInt(nil, frame.ID, 10),
+					Event: []byte(frame.Event),
+					Data:  []byte(lineEndings.Replace(frame.Data)),
 				})
 			}
 		}

@@ -1,0 +1,3 @@
+- when: asked
+  call: {tool: sleep}
+- say: "echo: ${message}"

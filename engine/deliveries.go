@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"atelier/models"
+)
+
+// A delivery is tried again after a second, and then after twice as long each time up to an hour: some nine hours in all.
+const (
+	deliveryAttempts = 21
+	deliveryTimeout  = 10 * time.Second
+	deliveriesAtOnce = 64
+)
+
+// The kinds of delivery.
+const kindWebhook = "webhook"
+
+// parcel is a POST of JSON.
+type parcel struct {
+	address string
+	body    []byte
+}
+
+// packers returns, for each kind that this engine can send, what makes a parcel of
+// a subject. ErrNotFound from one says that there is nothing to send any more.
+func (e *Engine) packers() map[string]func(subject string) (parcel, error) {
+	packers := map[string]func(string) (parcel, error){}
+	if e.webhookBody.Load() != nil {
+		packers[kindWebhook] = e.webhookOf
+	}
+	return packers
+}
+
+func (c *change) queueDelivery(threadID int64, kind, subject string) error {
+	c.After(func() { c.engine.signals.send(topic{deliveries: true}) })
+	return c.CreateDelivery(models.Delivery{ThreadID: threadID, Kind: kind, Subject: subject, Due: models.Now()})
+}
+
+// sendDeliveries runs until the engine closes. An address that hangs holds up no other.
+func (e *Engine) sendDeliveries() {
+	signal, stop := e.signals.watch(topic{deliveries: true})
+	defer stop()
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	sending, done := map[int64]bool{}, make(chan int64, deliveriesAtOnce)
+	for {
+		var next <-chan time.Time
+		packers := e.packers()
+		deliveries, err := e.db.Read(e.ctx).Deliveries(slices.Collect(maps.Keys(packers)), deliveriesAtOnce)
+		if err != nil {
+			next = time.After(retryWrite)
+		}
+		for _, d := range deliveries {
+			if wait := time.Until(d.Due.Time()); wait > 0 {
+				next = time.After(wait)
+				break
+			}
+			if !sending[d.ID] && len(sending) < deliveriesAtOnce {
+				sending[d.ID] = true
+				senders.Go(func() {
+					e.deliver(d, packers[d.Kind])
+					done <- d.ID
+				})
+			}
+		}
+		select {
+		case key := <-done:
+			delete(sending, key)
+		case <-signal:
+		case <-next:
+		case <-e.ctx.Done():
+			return
+		}
+	}
+}
+
+func (e *Engine) deliver(d models.Delivery, pack func(string) (parcel, error)) {
+	p, err := pack(d.Subject)
+	again := !errors.Is(err, ErrNotFound)
+	if err == nil {
+		again, err = p.post(e.ctx)
+	}
+	if e.ctx.Err() != nil && err != nil {
+		return
+	}
+	d.Attempts++
+	again = again && d.Attempts < deliveryAttempts
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		e.log.Warn("a delivery failed", "kind", d.Kind, "about", d.Subject, "attempt", d.Attempts, "again", again, "error", err)
+	}
+	d.Due = models.At(time.Now().Add(min(time.Hour, time.Second<<(d.Attempts-1))))
+	e.persist(context.Background(), d.ThreadID, func(c *change) error {
+		if again {
+			return c.PostponeDelivery(d)
+		}
+		return c.DeleteDelivery(d.ID)
+	})
+}
+
+// deliveryClient follows no redirect, which would turn the POST into a GET.
+var deliveryClient = &http.Client{
+	Timeout: deliveryTimeout, Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// post reports whether a failure may pass. Its error leaves out the address's path and query, which may hold a secret.
+func (p parcel) post(ctx context.Context) (again bool, _ error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.address, bytes.NewReader(p.body))
+	if err != nil {
+		return false, errors.New("its address cannot be used")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	reply, err := deliveryClient.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return true, fmt.Errorf("%s: %w", request.URL.Host, failure.Err)
+	}
+	_ = reply.Body.Close() // only the status matters
+	if status := reply.StatusCode; status/100 != 2 {
+		again = status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
+		return again, fmt.Errorf("%s answered %s", request.URL.Host, reply.Status)
+	}
+	return false, nil
+}
+
+func isHTTPAddress(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
+}

@@ -1,0 +1,101 @@
+// Package agentserver serves the LangGraph Agent Server protocol. It keeps no
+// state: an assistant is an agent, an interrupt a request, and a task a call.
+package agentserver
+
+import (
+	"encoding/json"
+
+	"github.com/labstack/echo/v4"
+
+	"atelier/engine"
+	"atelier/handlers/internal/wire"
+)
+
+type server struct{ engine *engine.Engine }
+
+// Mount adds the protocol's routes, and lets the engine send runs' webhooks.
+func Mount(r *wire.Router, eng *engine.Engine) {
+	s := &server{eng}
+	eng.SetWebhookBody(s.webhookBody)
+	wire.Route(r, "GET /ok", "Check that the server is up", func(echo.Context, wire.None) (health, error) { return health{true}, nil })
+	wire.Route(r, "GET /info", "Get the server's version and features", showInfo)
+	s.mountAssistants(r)
+	s.mountThreads(r)
+	s.mountStates(r)
+	s.mountRuns(r)
+	s.mountStore(r)
+	mountMissing(r)
+}
+
+type health struct {
+	OK bool `json:"ok"`
+}
+
+type info struct {
+	Version string          `json:"version"`
+	Flags   map[string]bool `json:"flags"`
+}
+
+func showInfo(echo.Context, wire.None) (info, error) {
+	return info{wire.Version(), map[string]bool{"assistants": true, "crons": false, "langsmith": false}}, nil
+}
+
+func mountMissing(r *wire.Router) {
+	for _, group := range []struct {
+		instead string
+		routes  []string
+	}{
+		{"each agent file is one assistant, so add or edit a file", []string{
+			"POST /assistants", "PATCH /assistants/:assistant_id", "DELETE /assistants/:assistant_id",
+			"POST /assistants/:assistant_id/versions", "POST /assistants/:assistant_id/latest",
+		}},
+		{"each subagent is an assistant of its own, so ask for its graph", []string{
+			"GET /assistants/:assistant_id/subgraphs", "GET /assistants/:assistant_id/subgraphs/:namespace",
+		}},
+		{"start the runs from a scheduler of your own", []string{
+			"POST /runs/crons", "POST /threads/:thread_id/runs/crons", "POST /runs/crons/search", "POST /runs/crons/count",
+			"GET /runs/crons/:cron_id", "PATCH /runs/crons/:cron_id", "DELETE /runs/crons/:cron_id",
+		}},
+		{"use the routes under /threads/{thread_id}/runs", []string{
+			"POST /threads/:thread_id/commands", "POST /threads/:thread_id/stream/events", "GET /threads/:thread_id/stream/events",
+			"GET /threads/:thread_id/stream", "POST /runs/cancel", "POST /runs/batch",
+		}},
+		{"delete threads one by one", []string{"POST /threads/prune"}},
+		{"patch the thread's metadata", []string{"PATCH /threads/:thread_id/state"}},
+		{"use this protocol or the Studio API", []string{"POST /mcp", "GET /mcp", "POST /a2a/:assistant_id"}},
+	} {
+		for _, route := range group.routes {
+			wire.Lacks(r, route, group.instead)
+		}
+	}
+}
+
+// selected returns each item with only the named members, or whole if none is named.
+func selected[T any](items []T, names []string) ([]json.RawMessage, error) {
+	out := make([]json.RawMessage, len(items))
+	for i, item := range items {
+		if out[i] = wire.JSON(item); len(names) == 0 {
+			continue
+		}
+		var all wire.Object
+		if err := json.Unmarshal(out[i], &all); err != nil {
+			return nil, err
+		}
+		kept := wire.Object{}
+		for _, name := range names {
+			if kept[name] = all[name]; kept[name] == nil {
+				return nil, wire.Invalid("select", "there is no field %q", name)
+			}
+		}
+		out[i] = wire.JSON(kept)
+	}
+	return out, nil
+}
+
+// orEmpty makes nil an empty object.
+func orEmpty(object wire.Object) wire.Object {
+	if object == nil {
+		return wire.Object{}
+	}
+	return object
+}

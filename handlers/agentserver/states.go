@@ -1,0 +1,218 @@
+package agentserver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"atelier/engine"
+	"atelier/engine/graph"
+	"atelier/handlers/internal/wire"
+)
+
+func (s *server) mountStates(r *wire.Router) {
+	type query struct {
+		Subgraphs bool `json:"-" query:"subgraphs"`
+	}
+	type chosen struct {
+		Checkpoint json.RawMessage `json:"checkpoint"`
+		Subgraphs  bool            `json:"subgraphs,omitempty"`
+	}
+	show := func(c echo.Context, in query) (state, error) {
+		return s.state(c.Request().Context(), c.Param("thread_id"), c.Param("checkpoint_id"), in.Subgraphs)
+	}
+	wire.Route(r, "GET /threads/:thread_id/state", "Get the present state", show)
+	wire.Route(r, "GET /threads/:thread_id/state/:checkpoint_id", "Get the state at a checkpoint", show)
+	wire.Route(r, "POST /threads/:thread_id/state/checkpoint", "Get the state at a checkpoint, or a subgraph's last", func(c echo.Context, in chosen) (state, error) {
+		id, err := s.checkpointID(c, "checkpoint", in.Checkpoint)
+		if err != nil {
+			return state{}, err
+		}
+		return s.state(c.Request().Context(), c.Param("thread_id"), id, in.Subgraphs)
+	})
+	wire.Route(r, "POST /threads/:thread_id/state", "Write to the state, in a new checkpoint", s.updateState)
+	wire.Route(r, "POST /threads/:thread_id/history", "List the states of every branch, newest first", s.history)
+	wire.Route(r, "GET /threads/:thread_id/history", "List the states of every branch, newest first", func(c echo.Context, in struct {
+		Limit  int    `json:"-" query:"limit"`
+		Before string `json:"-" query:"before"`
+	}) ([]state, error) {
+		return s.history(c, historySearch{Limit: in.Limit, Before: wire.JSON(in.Before)})
+	})
+}
+
+type state struct {
+	Values     wire.Object `json:"values"`
+	Next       []string    `json:"next"`
+	Tasks      []task      `json:"tasks"`
+	Interrupts []interrupt `json:"interrupts"`
+	Metadata   wire.Object `json:"metadata"`
+	CreatedAt  *time.Time  `json:"created_at"`
+	Checkpoint *checkpoint `json:"checkpoint"`
+	Parent     *checkpoint `json:"parent_checkpoint"`
+}
+
+type checkpoint struct {
+	ThreadID  string      `json:"thread_id"`
+	Namespace string      `json:"checkpoint_ns"`
+	ID        string      `json:"checkpoint_id"`
+	Map       wire.Object `json:"checkpoint_map"`
+}
+
+// task is a call of the step that starts at a checkpoint.
+type task struct {
+	ID         string          `json:"id"`
+	Name       string          `json:"name"`
+	Path       []string        `json:"path"`
+	Error      *string         `json:"error"`
+	Interrupts []interrupt     `json:"interrupts"`
+	Checkpoint *checkpoint     `json:"checkpoint"`
+	State      json.RawMessage `json:"state"`
+	Result     wire.Object     `json:"result"`
+}
+
+func checkpointOf(threadID, namespace, id string) *checkpoint {
+	if id == "" {
+		return nil
+	}
+	return &checkpoint{ThreadID: threadID, Namespace: namespace, ID: id}
+}
+
+var sources = map[graph.Source]string{graph.SourceInput: "input", graph.SourceStep: "loop", graph.SourceFork: "fork"}
+
+func stateOf(at engine.Standing) state {
+	id := at.Thread.ID
+	out := state{
+		Values: wire.Values(at.State), Next: []string{}, Tasks: []task{}, Interrupts: interruptsOf(at), Metadata: wire.Object{},
+		Checkpoint: checkpointOf(id, at.Namespace, at.ID), Parent: checkpointOf(id, at.Namespace, at.ParentID),
+	}
+	if at.ID != "" {
+		out.CreatedAt, out.Metadata = new(at.CreatedAt.UTC()), wire.Object{
+			"source": wire.JSON(sources[at.Source]), "step": wire.JSON(at.Step), "parents": wire.JSON(wire.Object{}), "thread_id": wire.JSON(id),
+			"run_id": wire.JSON(at.RunID), "graph_id": wire.JSON(at.Agent), "assistant_id": wire.JSON(assistantID(at.Agent)),
+		}
+	}
+	for _, call := range at.Calls {
+		one := task{
+			ID: call.ID, Name: call.Node, Path: []string{"__pregel_pull", call.Node}, Checkpoint: checkpointOf(id, call.Inner.Namespace, call.Inner.ID),
+			Interrupts: slices.DeleteFunc(slices.Clone(out.Interrupts), func(i interrupt) bool { return i.task != call.ID }),
+		}
+		if call.Status == graph.Failed {
+			one.Error = &call.Error
+		}
+		if call.Status == graph.Done {
+			one.Result = wire.Values(call.Result.Values())
+		}
+		if call.Status != graph.Done || !at.Head {
+			out.Next = append(out.Next, call.Node)
+		}
+		out.Tasks = append(out.Tasks, one)
+	}
+	return out
+}
+
+func (s *server) state(ctx context.Context, threadID, checkpointID string, subgraphs bool) (state, error) {
+	at, err := s.engine.Standing(ctx, threadID, checkpointID)
+	if err != nil {
+		return state{}, err
+	}
+	out := stateOf(at)
+	for i, one := range out.Tasks {
+		if subgraphs && one.Checkpoint != nil {
+			inner, err := s.state(ctx, threadID, one.Checkpoint.ID, true)
+			if err != nil {
+				return state{}, err
+			}
+			out.Tasks[i].State = wire.JSON(inner)
+		}
+	}
+	return out, nil
+}
+
+// reference names a checkpoint or a namespace.
+type reference struct {
+	ID           string     `json:"checkpoint_id"`
+	Namespace    string     `json:"checkpoint_ns"`
+	Configurable *reference `json:"configurable"`
+}
+
+// referenceOf reads a bare id, a checkpoint, or a config that holds one.
+func referenceOf(field string, value json.RawMessage) (ref reference, _ error) {
+	if !wire.Given(value) || json.Unmarshal(value, &ref.ID) == nil {
+		return ref, nil
+	}
+	err := wire.Decode(field, value, &ref)
+	return *cmp.Or(ref.Configurable, &ref), err
+}
+
+// checkpointID takes a namespace without an id for its newest checkpoint.
+func (s *server) checkpointID(c echo.Context, field string, value json.RawMessage) (string, error) {
+	ref, err := referenceOf(field, value)
+	if err != nil || ref.ID != "" || ref.Namespace == "" {
+		return ref.ID, err
+	}
+	last, err := s.engine.Standings(c.Request().Context(), c.Param("thread_id"), engine.StandingQuery{Namespace: ref.Namespace, Limit: 1})
+	if err != nil || len(last) == 0 {
+		return "", cmp.Or[error](err, echo.NewHTTPError(http.StatusNotFound, field+": this thread has no namespace "+ref.Namespace))
+	}
+	return last[0].ID, nil
+}
+
+type historySearch struct {
+	Limit      int             `json:"limit,omitempty"`
+	Before     json.RawMessage `json:"before,omitempty"`
+	Metadata   wire.Object     `json:"metadata,omitempty"`
+	Checkpoint json.RawMessage `json:"checkpoint,omitempty"`
+}
+
+func (s *server) history(c echo.Context, in historySearch) ([]state, error) {
+	limit, limitErr := wire.Page(in.Limit, 0, 10)
+	before, beforeErr := referenceOf("before", in.Before)
+	within, err := referenceOf("checkpoint", in.Checkpoint)
+	if err := cmp.Or(limitErr, beforeErr, err); err != nil {
+		return nil, err
+	}
+	states := []state{}
+	for query := (engine.StandingQuery{Namespace: within.Namespace, Before: before.ID, Limit: limit}); ; {
+		page, err := s.engine.Standings(c.Request().Context(), c.Param("thread_id"), query)
+		for _, at := range page {
+			if one := stateOf(at); len(states) < limit && holds(one.Metadata, in.Metadata) {
+				states = append(states, one)
+			}
+			query.Before = at.ID
+		}
+		if err != nil || len(page) < limit || len(states) == limit {
+			return states, err
+		}
+	}
+}
+
+type stateUpdate struct {
+	Values       wire.Object     `json:"values,omitempty"`
+	AsNode       string          `json:"as_node,omitempty"`
+	Checkpoint   json.RawMessage `json:"checkpoint,omitempty"`
+	CheckpointID string          `json:"checkpoint_id,omitempty"`
+}
+
+type updated struct {
+	Checkpoint *checkpoint `json:"checkpoint"`
+}
+
+func (s *server) updateState(c echo.Context, in stateUpdate) (updated, error) {
+	ctx, id := c.Request().Context(), c.Param("thread_id")
+	from, err := s.checkpointID(c, "checkpoint", in.Checkpoint)
+	if err != nil {
+		return updated{}, err
+	}
+	from = cmp.Or(in.CheckpointID, from)
+	update, err := wire.UpdateAt(ctx, s.engine, id, from, "values", in.Values)
+	if err != nil {
+		return updated{}, err
+	}
+	made, err := s.engine.UpdateState(ctx, id, engine.Fork{Checkpoint: from, Update: update, AsNode: in.AsNode})
+	return updated{checkpointOf(id, made.Namespace, made.ID)}, err
+}

@@ -1,0 +1,105 @@
+package studioapi
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"atelier/engine"
+	"atelier/engine/agent"
+	"atelier/engine/graph"
+	"atelier/handlers/internal/wire"
+)
+
+type resumption struct {
+	Value       json.RawMessage `json:"value,omitempty"`
+	Action      string          `json:"action,omitempty"`
+	InterruptID string          `json:"interrupt_id,omitempty"`
+}
+
+func (s *server) resume(c echo.Context, _ *agent.Agent, in resumption) (wire.Events, error) {
+	if err := wire.OneOf("action", in.Action, "approve", "reject"); err != nil {
+		return wire.Events{}, err
+	}
+	request, err := s.addressee(c, in.InterruptID)
+	if err != nil {
+		return wire.Events{}, err
+	}
+	answer, err := in.answer(typeOf(request))
+	if err != nil {
+		return wire.Events{}, err
+	}
+	made, err := s.engine.Submit(c.Request().Context(), c.Param("thread_id"), engine.Order{Answers: []engine.Answer{{RequestID: request.ID, Value: answer}}})
+	if err != nil {
+		return wire.Events{}, err
+	}
+	return s.stream(c, made.ID, wire.Start)
+}
+
+// addressee is the request with the id, or the only one that waits.
+func (s *server) addressee(c echo.Context, id string) (engine.Request, error) {
+	if id != "" {
+		return s.engine.Request(c.Request().Context(), id)
+	}
+	pending, err := s.engine.Requests(c.Request().Context(), engine.RequestQuery{ThreadID: c.Param("thread_id"), Status: engine.RequestPending})
+	switch {
+	case err != nil:
+		return engine.Request{}, err
+	case len(pending) == 0:
+		return engine.Request{}, echo.NewHTTPError(http.StatusConflict, "no request waits on this thread: start a run instead")
+	case len(pending) == 1:
+		return pending[0], nil
+	}
+	ids := make([]string, len(pending))
+	for i, request := range pending {
+		ids[i] = request.ID
+	}
+	return engine.Request{}, wire.Invalid("interrupt_id", "%d requests wait, so give one of: %s", len(ids), strings.Join(ids, ", "))
+}
+
+func typeOf(request engine.Request) string {
+	var value struct{ Type string }
+	_ = json.Unmarshal(request.Value, &value) // any JSON is allowed
+	return value.Type
+}
+
+// answer turns an action into what a type of request takes. Only a missing value
+// or a reason goes with it: any other value is the answer itself, which the
+// engine checks, so that a "no" can never pass for the default of approve.
+func (in resumption) answer(requestType string) (json.RawMessage, error) {
+	rejects := in.Action == "reject"
+	var reason string
+	if wire.Given(in.Value) {
+		decides := requestType == agent.ReviewType || requestType == agent.ApprovalType || requestType == agent.BudgetType
+		isReason := json.Unmarshal(in.Value, &reason) == nil && (rejects || (decides && in.Action != ""))
+		if !isReason && !rejects {
+			return in.Value, nil
+		}
+		if !isReason {
+			var said struct{ Reason, Message string }
+			_ = json.Unmarshal(in.Value, &said) // a rejection stands, with or without one
+			reason = said.Reason + said.Message
+		}
+	}
+	switch requestType {
+	case agent.ReviewType:
+		if rejects {
+			return wire.JSON(agent.Decision{Type: agent.Reject, Message: reason}), nil
+		}
+		return wire.JSON(agent.Decision{Type: agent.Approve}), nil
+	case agent.ElicitationType:
+		if rejects {
+			return wire.JSON(agent.Elicited{Action: agent.Decline}), nil
+		}
+	case graph.BreakpointType:
+		if !rejects {
+			return json.RawMessage("null"), nil
+		}
+	case graph.UnknownOutcomeType:
+	default:
+		return wire.JSON(agent.Approval{Approved: !rejects, Reason: reason}), nil
+	}
+	return nil, wire.Invalid("action", "a request of the type %s does not take it: give a value that fits the request's answer_schema", requestType)
+}

@@ -1,0 +1,30 @@
+package models
+
+// Delivery is an HTTP POST that has yet to be sent.
+type Delivery struct {
+	ID       int64
+	ThreadID int64
+	// Kind says where it goes, and whether Subject is the public id of a run or of a request.
+	Kind     string
+	Subject  string
+	Attempts int
+	Due      Time
+}
+
+// Deliveries returns those of some kinds that are due first.
+func (r Reader) Deliveries(kinds []string, limit int) ([]Delivery, error) {
+	return all[Delivery](r.db.Where("kind IN ?", kinds).Order("due, id").Limit(limit))
+}
+
+// CreateDelivery inserts d.
+func (tx *Tx) CreateDelivery(d Delivery) error { return tx.db.Create(&d).Error }
+
+// PostponeDelivery writes d's Attempts and Due.
+func (tx *Tx) PostponeDelivery(d Delivery) error {
+	return tx.db.Exec("UPDATE deliveries SET attempts = ?, due = ? WHERE id = ?", d.Attempts, d.Due, d.ID).Error
+}
+
+// DeleteDelivery removes one by its key.
+func (tx *Tx) DeleteDelivery(id int64) error {
+	return tx.db.Exec("DELETE FROM deliveries WHERE id = ?", id).Error
+}
