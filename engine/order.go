@@ -94,6 +94,8 @@ func (c *change) carryOut(t models.Thread, order Order, answered []models.Reques
 	amends := order.Amend && !order.hasInput() && t.Head != 0
 	sends := !amends && (order.hasInput() || len(order.Update) > 0)
 	switch {
+	case t.Remote != "" && len(order.Goto) > 0:
+		return models.Run{}, errRemoteFork
 	case len(answered) > 0 && order.Checkpoint != "":
 		return models.Run{}, conflict("no request waits at an earlier checkpoint: run from it without an answer, and it asks again")
 	case len(answered) > 0:

@@ -61,7 +61,7 @@ func (e *Engine) AgentOf(ctx context.Context, threadID string) (*agent.Agent, er
 	return e.agents.Load().on(t, t.Agent)
 }
 
-var errRemoteFork = invalid("this task runs on another server, which has its real state: fork it there, or send it a message")
+var errRemoteFork = invalid("this task runs on another server, which has its real state: change that there, or send the task a message")
 
 // untold is a cancelled task's trouble until its server has been tried.
 const untold = "Its server has yet to be told, so it may still be running there."

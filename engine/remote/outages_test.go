@@ -193,7 +193,7 @@ var outageCases = map[string]func(*testing.T, string){
 		assert.Contains(t, string(request.Value), "Paint ${X-Api-Key}")
 		r.answer(request, `{"approved":true}`)
 		r.answer(r.pending(1)[0], `"red"`)
-		assert.Equal(t, "approved=True ${X-Api-Key}red", r.result())
+		assert.Equal(t, "approved=true ${X-Api-Key}red", r.result())
 		files := must(filepath.Glob(r.config.DB + "*"))
 		require.Contains(t, files, r.config.DB+"-wal")
 		for _, name := range files {

@@ -11,6 +11,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/graph"
 	"atelier/engine/remote"
 )
 
@@ -30,6 +31,8 @@ var taskCases = map[string]func(*testing.T, string){
 		assert.Len(t, r.messages(r.task().ID), 4)
 
 		_, err := r.RunFrom(r.ctx, r.task().ID, "")
+		require.ErrorIs(t, err, engine.ErrInvalid)
+		_, err = r.Submit(r.ctx, r.task().ID, engine.Order{Goto: graph.To(graph.End)})
 		require.ErrorIs(t, err, engine.ErrInvalid)
 		_, err = r.Send(r.ctx, r.task().ID, engine.Input{Agent: "boss", Text: "Take over."})
 		require.ErrorIs(t, err, engine.ErrInvalid)
@@ -108,7 +111,7 @@ var taskCases = map[string]func(*testing.T, string){
 		request = r.pending(1)[0]
 		assert.JSONEq(t, `{"question":"Which colour?"}`, string(request.Value))
 		r.answer(request, `"red"`)
-		assert.Equal(t, "approved=True colour=red", r.result())
+		assert.Equal(t, "approved=true colour=red", r.result())
 		assert.Equal(t, []string{"waiting", "waiting", "success"}, r.notices())
 	},
 	"a refused answer is asked for again": func(t *testing.T, server string) {
@@ -121,7 +124,7 @@ var taskCases = map[string]func(*testing.T, string){
 		assert.Contains(t, string(request.Value), "The server refused the last answer: give a reason")
 		r.answer(request, `{"approved":false,"reason":"Rain."}`)
 		r.answer(r.pending(1)[0], `"red"`)
-		assert.Equal(t, "approved=False colour=red", r.result())
+		assert.Equal(t, "approved=false colour=red", r.result())
 	},
 	"an update supersedes a request": func(t *testing.T, server string) {
 		r := newRig(t, server)

@@ -114,6 +114,10 @@ func (s *server) orderOf(c echo.Context, in newRun) (order engine.Order, _ error
 		return order, err
 	}
 	a, err := s.agent(in.AssistantID)
+	// A remote task's agent is no assistant, but its own thread knows it.
+	if own, _ := s.engine.AgentOf(c.Request().Context(), threadID); own != nil && (in.AssistantID == own.Name() || in.AssistantID == assistantID(own.Name())) {
+		a, err = own, nil
+	}
 	if err != nil {
 		return order, err
 	}

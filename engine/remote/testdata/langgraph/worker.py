@@ -30,7 +30,7 @@ def propose() -> str:
     """Asks for a yes or no, and then for a colour."""
     answer = interrupt({"type": "approval_request", "action": "Paint the shed"})
     colour = interrupt({"question": "Which colour?"})
-    return f"approved={answer['approved']} colour={colour}"
+    return f"approved={str(answer['approved']).lower()} colour={colour}"
 
 
 CALLS = {
