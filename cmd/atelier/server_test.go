@@ -56,7 +56,7 @@ func testWithBinary(m *testing.M) (int, error) {
 	}
 	// A developer's own settings must not point the tests at their database or model.
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "ATELIER_") || strings.HasPrefix(name, "COMPATIBLE_") {
+		if name, _, _ := strings.Cut(entry, "="); (strings.HasPrefix(name, "ATELIER_") && !strings.HasPrefix(name, "ATELIER_TEST_")) || strings.HasPrefix(name, "COMPATIBLE_") {
 			if err := os.Unsetenv(name); err != nil {
 				return 1, err
 			}

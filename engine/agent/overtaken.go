@@ -29,6 +29,11 @@ func (a *Agent) closeTool(ctx context.Context, call *graph.Call) (graph.Update, 
 	}
 	t := a.tools[p.Name]
 	delegates := t != nil && t.delegates
+	// Input may bring the result of a call that nothing has come of, as from a tool that a client runs.
+	sent, _ := Messages.Get(call.Overtaker.Values())
+	if _, brought := ResultOf(p.ToolCall, sent); brought && !delegates && !call.Acted() {
+		return nil, nil
+	}
 	cause := errCutShort
 	switch {
 	case call.Acted():

@@ -14,6 +14,8 @@ type Call struct {
 	Namespace string
 	// State is the state at the start of the step.
 	State State
+	// Overtaker is the new input, in Node.Close of a call that has asked nothing: input is no answer.
+	Overtaker Update
 
 	run   *runner
 	at    *Checkpoint

@@ -178,10 +178,10 @@ func (r *runner) advance(ctx context.Context, at *Checkpoint) (*Checkpoint, erro
 
 // overtake returns an unsaved checkpoint with what the calls of an unfinished
 // step wrote, and their closing updates.
-func (r *runner) overtake(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
+func (r *runner) overtake(ctx context.Context, at *Checkpoint, input Update) (*Checkpoint, error) {
 	next := r.after(at, SourceInput)
 	for i := 0; at != nil && i < len(at.Next); i++ {
-		closing, err := r.close(ctx, at, i)
+		closing, err := r.close(ctx, at, i, input)
 		if err != nil {
 			return nil, err
 		}
@@ -195,7 +195,7 @@ func (r *runner) overtake(ctx context.Context, at *Checkpoint) (*Checkpoint, err
 
 // join saves the checkpoint that holds new input, after the overtaken step and the mail.
 func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Checkpoint, error) {
-	next, err := r.overtake(ctx, at)
+	next, err := r.overtake(ctx, at, input)
 	if err != nil {
 		return nil, err
 	}
@@ -215,13 +215,17 @@ func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Check
 	return next, r.commit(ctx, Commit{At: at, Next: next})
 }
 
-func (r *runner) close(ctx context.Context, at *Checkpoint, index int) (_ Update, err error) {
+func (r *runner) close(ctx context.Context, at *Checkpoint, index int, input Update) (_ Update, err error) {
 	defer contain(&err)
 	node := r.nodes[at.Next[index].Node]
 	if at.Records[index].Status == Done || node.Close == nil {
 		return nil, nil
 	}
-	update, err := node.Close(ctx, r.call(at, index))
+	call := r.call(at, index)
+	if at.Records[index].Status != Paused {
+		call.Overtaker = input
+	}
+	update, err := node.Close(ctx, call)
 	if err != nil {
 		return nil, err
 	}

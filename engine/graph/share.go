@@ -29,7 +29,7 @@ func (g *Graph) Overtaken(ctx context.Context, call *Call) (_ State, started boo
 	if err != nil || at == nil {
 		return State{}, false, err
 	}
-	closed, err := r.overtake(ctx, at)
+	closed, err := r.overtake(ctx, at, nil)
 	if err != nil {
 		return State{}, false, err
 	}

@@ -52,7 +52,7 @@ func mountMissing(r *wire.Router) {
 		{"each subagent is an assistant of its own, so ask for its graph", []string{
 			"GET /assistants/:assistant_id/subgraphs", "GET /assistants/:assistant_id/subgraphs/:namespace",
 		}},
-		{"start the runs from a scheduler of your own", []string{
+		{"give the agent's file a schedule", []string{
 			"POST /runs/crons", "POST /threads/:thread_id/runs/crons", "POST /runs/crons/search", "POST /runs/crons/count",
 			"GET /runs/crons/:cron_id", "PATCH /runs/crons/:cron_id", "DELETE /runs/crons/:cron_id",
 		}},

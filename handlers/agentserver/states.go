@@ -72,14 +72,14 @@ type task struct {
 	Interrupts []interrupt     `json:"interrupts"`
 	Checkpoint *checkpoint     `json:"checkpoint"`
 	State      json.RawMessage `json:"state"`
-	Result     wire.Object     `json:"result"`
+	Result     json.RawMessage `json:"result"`
 }
 
 func checkpointOf(threadID, namespace, id string) *checkpoint {
 	if id == "" {
 		return nil
 	}
-	return &checkpoint{ThreadID: threadID, Namespace: namespace, ID: id}
+	return &checkpoint{ThreadID: threadID, Namespace: namespace, ID: id, Map: wire.Object{}}
 }
 
 var sources = map[graph.Source]string{graph.SourceInput: "input", graph.SourceStep: "loop", graph.SourceFork: "fork"}
@@ -105,7 +105,7 @@ func stateOf(at engine.Standing) state {
 			one.Error = &call.Error
 		}
 		if call.Status == graph.Done {
-			one.Result = wire.Values(call.Result.Values())
+			one.Result = wire.JSON(wire.Values(call.Result.Values()))
 		}
 		if call.Status != graph.Done || !at.Head {
 			out.Next = append(out.Next, call.Node)

@@ -97,6 +97,9 @@ func messageWrites(field string, value json.RawMessage) (update graph.Update, _ 
 			return nil, err
 		}
 		if cmp.Or(in.Role, in.Type) == "remove" {
+			if in.ID == "" || in.ID == "__remove_all__" {
+				return nil, Invalid(at+".id", "give the id of one message to remove")
+			}
 			update = append(update, agent.Messages.Delete(in.ID))
 			continue
 		}

@@ -1,0 +1,4 @@
+- when: message == "finish"
+  say: finished
+- delay: 1h
+  say: too late

@@ -1,0 +1,2 @@
+// Package apitest holds the tests of the two JSON APIs, which use a real server over HTTP.
+package apitest
