@@ -49,7 +49,11 @@ func TestARemoteTasksRequestIsAnsweredFromTheInbox(t *testing.T) {
 	b.click(".task-name")
 	b.replied("Noted.")
 	b.node("follow", "")
+	b.see("#graph-bar", "cashier at "+far.url(""))
 	b.inspect("remote-task")
+	b.fill("#message", payments(8, 8))
+	b.pressEnter()
+	b.see(pending, "INV-008")
 }
 
 func TestAClientAnswersARemoteTaskAsItWouldALocalOne(t *testing.T) {

@@ -115,10 +115,12 @@ func worker() *agent.Agent {
 	model := scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
 		var told, results []string
 		for _, m := range req.Messages {
-			if m.Role == llm.Human {
+			switch m.Role {
+			case llm.Human:
 				told, results = append(told, m.Text), nil
-			} else if m.Role == llm.Tool {
+			case llm.Tool:
 				results = append(results, m.Text)
+			default:
 			}
 		}
 		switch job := told[len(told)-1]; {
