@@ -15,7 +15,7 @@ import (
 type ConversationQuery struct {
 	// Checkpoint goes back in time. One inside a subagent gives that subagent's conversation.
 	Checkpoint string
-	// Limit keeps only the last entries, of each subagent's too.
+	// Limit keeps only the last entries, of each subagent's too. A summary's marker among them is extra.
 	Limit int
 }
 
@@ -69,9 +69,12 @@ func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
 func (n narrator) tellFrom(at *graph.Checkpoint, skipped int, live bool) (Conversation, error) {
 	conversation := Conversation{Agent: at.Graph}
 	present := at.Present()
-	messages, err := agent.Messages.Get(present)
+	messages, first, err := n.lastMessages(present, skipped)
 	if err != nil {
 		return conversation, err
+	}
+	if len(messages) > 0 && !messages[0].Extra.Forked {
+		conversation.Earlier = first - skipped
 	}
 	if todos, err := agent.Todos.Get(present); err == nil { // a graph of one's own may keep something else under that name
 		conversation.Todos = todos
@@ -80,11 +83,9 @@ func (n narrator) tellFrom(at *graph.Checkpoint, skipped int, live bool) (Conver
 	if err != nil {
 		return conversation, err
 	}
-	known := messages
-	if messages = messages[skipped:]; summary.Cut > skipped {
-		messages = slices.Insert(slices.Clip(messages), summary.Cut-skipped, summary.Message)
+	if summary.Cut > first {
+		messages = slices.Insert(messages, summary.Cut-first, summary.Message)
 	}
-	messages = agent.OwnMessages(messages)
 	open := map[string]Call{} // by tool call
 	for i, target := range at.Next {
 		call := Call{ID: graph.CallID(at.ID, i), Node: target.Node, Label: target.Label}
@@ -105,10 +106,6 @@ func (n narrator) tellFrom(at *graph.Checkpoint, skipped int, live bool) (Conver
 		if m.Role == llm.Tool {
 			continue
 		}
-		if n.limit > 0 && len(conversation.Entries) == n.limit {
-			conversation.Earlier++
-			continue
-		}
 		entry := Entry{Message: m}
 		for _, c := range m.ToolCalls {
 			use, err := n.toolUse(c, messages[i+1:], open[c.ID], live)
@@ -127,7 +124,7 @@ func (n narrator) tellFrom(at *graph.Checkpoint, skipped int, live bool) (Conver
 	}
 	slices.Reverse(conversation.Entries)
 	if live {
-		atWork, err := n.nodeEntries(at, conversation.Calls, known)
+		atWork, err := n.nodeEntries(at, conversation.Calls)
 		if err != nil {
 			return conversation, err
 		}
@@ -141,6 +138,27 @@ func (n narrator) tellFrom(at *graph.Checkpoint, skipped int, live bool) (Conver
 		}
 	}
 	return conversation, nil
+}
+
+// lastMessages returns the messages of the last entries, and the index of the first. It decodes
+// no others, and stops at those that are skipped or that a subagent has as a copy of its supervisor's.
+func (n narrator) lastMessages(s graph.State, skipped int) (messages []llm.Message, first int, _ error) {
+	entries := 0
+	for first = agent.Messages.Len(s); first > skipped && (n.limit <= 0 || entries < n.limit); {
+		first--
+		m, err := agent.Messages.At(s, first)
+		if err != nil {
+			return nil, 0, err
+		}
+		if messages = append(messages, m); m.Extra.Forked {
+			break
+		}
+		if m.Role != llm.Tool {
+			entries++
+		}
+	}
+	slices.Reverse(messages)
+	return messages, first, nil
 }
 
 func (n narrator) status(callID string, record *graph.Record, live bool) CallStatus {

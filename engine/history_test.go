@@ -144,7 +144,7 @@ func TestAConversationKeepsItsLastEntries(t *testing.T) {
 	thread := r.start("one")
 	must(r.Wait(r.ctx, r.send(thread, "two", engine.Enqueue).ID))
 	conversation := must(r.Conversation(r.ctx, thread, engine.ConversationQuery{Limit: 2}))
-	assert.Equal(t, 4, conversation.Earlier)
+	assert.Equal(t, 5, conversation.Earlier, "the first turn's four messages, and the second question")
 	require.Len(t, conversation.Entries, 2)
 	assert.Equal(t, "work done", conversation.Entries[0].Tools[0].Result.Text)
 	assert.Len(t, must(r.Events(r.ctx, thread, 0, 0)), int(conversation.Cursor))

@@ -9,8 +9,8 @@ import (
 )
 
 // nodeEntries returns an entry for each unfinished node of a step that is
-// running an agent, with what that has added to the known messages so far.
-func (n narrator) nodeEntries(at *graph.Checkpoint, calls []Call, known []llm.Message) (entries []Entry, _ error) {
+// running an agent, with what that has added to the step's messages so far.
+func (n narrator) nodeEntries(at *graph.Checkpoint, calls []Call) (entries []Entry, _ error) {
 	for i, call := range calls {
 		if call.Status == CallDone || call.Node == agent.ModelNode || agent.ToolCallID(at.Next[i]) != "" {
 			continue
@@ -21,6 +21,10 @@ func (n narrator) nodeEntries(at *graph.Checkpoint, calls []Call, known []llm.Me
 		}
 		if inner == nil {
 			continue
+		}
+		known, err := agent.Messages.Get(at.Present())
+		if err != nil {
+			return nil, err
 		}
 		shared := func(e Entry) bool {
 			return slices.ContainsFunc(known, func(m llm.Message) bool { return m.ID == e.Message.ID })

@@ -98,7 +98,7 @@ func (s RunStatus) Ended() bool { return s != RunPending && s != RunRunning }
 type Conversation struct {
 	Agent   string
 	Entries []Entry
-	// Earlier counts the entries left out before the first.
+	// Earlier counts the messages before the first entry, if the limit has left any out.
 	Earlier int
 	// Calls is the step that has not ended, if there is one.
 	Calls []Call

@@ -15,11 +15,15 @@ const maxKeys = 1000
 // Payloads returns the payloads with the given keys, in no order.
 func (r Reader) Payloads(ids []int64) (payloads []Payload, _ error) {
 	for chunk := range slices.Chunk(ids, maxKeys) {
-		rows, err := all[Payload](r.db.Where("id IN ?", chunk))
+		var p Payload
+		err := r.each(func(into func(...any) error) error {
+			err := into(&p.ID, &p.ThreadID, &p.Body)
+			payloads = append(payloads, p)
+			return err
+		}, "SELECT id, thread_id, body FROM payloads WHERE id IN ?", chunk)
 		if err != nil {
 			return nil, err
 		}
-		payloads = append(payloads, rows...)
 	}
 	return payloads, nil
 }
