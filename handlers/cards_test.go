@@ -44,7 +44,7 @@ func TestAnEditKeepsEveryJSONType(t *testing.T) {
 	b.holds(field("lines"), `[{"n":"1"},`)
 	b.fill(field("lines"), `[{"n":"1"},9007199254740993]`)
 	b.decide("Run with these arguments")
-	b.see(`[data-field="amount"] .form-error`, "maximum")
+	b.see(`[data-field="amount"] .form-error`, "got 900, want at most 500")
 	b.count(1, ".form-error")
 
 	s.converse("cashier", `request_approval {"action_description":"Another"}`)

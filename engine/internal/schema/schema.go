@@ -99,21 +99,13 @@ func explain(err error) error {
 		return err
 	}
 	var faults []string
-	var walk func(*jsonschema.ValidationError)
-	walk = func(e *jsonschema.ValidationError) {
-		for _, cause := range e.Causes {
-			walk(cause)
-		}
-		if len(e.Causes) > 0 {
-			return
-		}
-		fault := e.ErrorKind.LocalizedString(english)
+	for _, e := range leaves(root) {
+		fault := describe(e.ErrorKind)
 		if len(e.InstanceLocation) > 0 {
 			fault = strings.Join(e.InstanceLocation, ".") + ": " + fault
 		}
 		faults = append(faults, fault)
 	}
-	walk(root)
 	slices.Sort(faults)
 	return errors.New(strings.Join(slices.Compact(faults), "; "))
 }
