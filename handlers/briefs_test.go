@@ -49,7 +49,7 @@ func (s *site) refusesAnswer(requestID, because string) {
 func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.T) {
 	b, release := briefs(t, 0)
 	b.see(".welcome", "supervisor", "scripted")
-	b.shot("briefs-0-new")
+	b.inspect("briefs-0-new")
 
 	taskID := b.compare()
 	b.taskIs("running", "researcher", "1 run", "never asked")

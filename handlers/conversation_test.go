@@ -205,7 +205,18 @@ func TestWhatAnyoneWroteStaysText(t *testing.T) {
 	b.replied("rejected: " + markup)
 	b.unfold(".call")
 	b.see(".result", markup)
-	b.await(`!document.querySelector("#bold, main img")`)
+	const inert = `!document.querySelector("#bold, main img")`
+	b.await(inert)
+
+	thread := web.ThreadPath(b.threadID())
+	for _, path := range []string{
+		thread + "?tab=timeline", thread + "?tab=timeline&events=all", thread + "?tab=history", thread + "?tab=state",
+		web.InboxPath + "?show=history", web.ThreadsPath,
+	} {
+		b.goTo(path)
+		b.see("#view, .sheet-body", `<img src="/x"`)
+		b.await(inert)
+	}
 }
 
 func TestALongThreadIsPagedAndKeepsTheReadersPlace(t *testing.T) {

@@ -201,7 +201,7 @@ func TestAGoToolPausesWithAnyJSONAndGetsAnyAnswer(t *testing.T) {
 	b.fill(pending+" textarea", "by card")
 	b.decide("Answer with JSON")
 	b.see(pending+" .form-error", "not valid JSON")
-	b.shot("helpdesk-any-json")
+	b.inspect("helpdesk-any-json")
 	b.decide("Answer with text")
 	b.replied(`got "by card"`)
 
@@ -222,7 +222,6 @@ func TestTheInboxFollowsEveryThread(t *testing.T) {
 	b.shot("home")
 	b.click(".nav-row", "Inbox")
 	b.see(".empty", "Nothing waits for you")
-	b.shot("inbox-empty")
 
 	refund := s.converse("helpdesk", "Refund order A-17.")
 	b.fill(pending+" input", "half a thought")
@@ -230,7 +229,7 @@ func TestTheInboxFollowsEveryThread(t *testing.T) {
 	b.count(2, pending)
 	b.see("#inbox-count", "2")
 	b.holds(pending+" input:focus", "half a thought")
-	b.shot("inbox")
+	b.shot("inbox-teams")
 
 	other := s.visit("/studio/ui/threads/" + refund)
 	other.decide("Approve")

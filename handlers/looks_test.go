@@ -43,9 +43,14 @@ func (b *tab) inspect(name string) {
 	b.t.Helper()
 	for _, size := range [][2]int64{{390, 844}, {1024, 768}, {1440, 900}} {
 		b.resize(size[0], size[1])
-		assert.Equal(b.t, "fits", b.await(`["html", "main", ".sheet-scroll", ".side", ".scroller"].find((selector) =>
+		assert.Equal(b.t, "fits", b.await(`["html", "main", ".sheet-scroll", ".side", ".scroller", ".tabs"].find((selector) =>
 			all(selector).some((e) => e.scrollWidth > e.clientWidth + 1)) ?? "fits"`), "%s scrolls sideways at %d px", name, size[0])
 		b.shot(fmt.Sprint(name, "-", size[0]))
+		// On a phone the inspector is below the first screen.
+		if b.await(`String(all("#thread").some((e) => (e.scrollTop = e.scrollHeight, e.scrollTop > 0)))`) == "true" {
+			b.shot(fmt.Sprint(name, "-", size[0], "-below"))
+			b.await(`(all("#thread")[0].scrollTop = 0, true)`)
+		}
 	}
 	b.audit(name)
 }

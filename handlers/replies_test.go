@@ -74,7 +74,7 @@ func TestRetriesAFallbackReasoningAndCostAreShown(t *testing.T) {
 	first.end(llm.Message{}, &llm.TransientError{Err: errors.New("test:first answered 500")})
 	b.reload()
 	b.see(".retrying", "Attempt 2 failed", "Falling back to test:second")
-	b.shot("retrying")
+	b.inspect("retrying")
 
 	second.emit(llm.Chunk{Reasoning: "Compare the tenths: nine against one."})
 	b.see(".reasoning summary", "nine against one")
@@ -172,7 +172,7 @@ func TestARunningToolAsksWithAForm(t *testing.T) {
 	b.decide("Send")
 	b.see(`[data-field="guests"] .form-error`, "guests", "multipleOf")
 	b.see(`[data-field="guests"]`, "integer, at most 20")
-	b.shot("elicitation")
+	b.inspect("elicitation")
 	b.fill(`[data-field="guests"] input`, "04")
 	b.decide("Send")
 	b.count(1, pending)
@@ -204,7 +204,7 @@ func TestOpenPagesFollowTheAgentsAndTheirAlerts(t *testing.T) {
 	s.engine.SetAlerts([]engine.Alert{{Title: "The project has a fault", Detail: "agents/parrot/AGENTS.md:3: unknown key \"<mood>\"\nand a second line"}})
 	b.see(".alert", "The project has a fault", `unknown key "<mood>"`)
 	b.unfold(".alert")
-	b.shot("alert")
+	b.inspect("alert")
 
 	other := newAgent(t, agent.Config{Name: "other"})
 	require.NoError(t, s.engine.SetAgents([]*agent.Agent{other}))

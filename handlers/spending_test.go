@@ -20,7 +20,7 @@ func TestAnEmptyBudgetAsksAndTheTotalsShow(t *testing.T) {
 	b.statusIs("waiting")
 	b.see(`.task[data-status="waiting"] .usage`, "call")
 	b.see("#thread-bar .usage", "7 calls · free")
-	b.shot("budget")
+	b.inspect("budget")
 
 	b.decide("Go on")
 	b.see(pending, "renewed 1 time")

@@ -42,6 +42,7 @@ func TestFoldsFocusAndTypingSurviveUpdates(t *testing.T) {
 	b.tabTo("#transcript .call > summary")
 	b.pressEnter()
 	b.see(".nested")
+	assert.Regexp(t, `^[\d.]+ m?s$`, b.text("#transcript > .reply > .call > summary > .took"))
 
 	s.say(id, "Refund order A-17.")
 	b.see(pending)

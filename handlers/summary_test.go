@@ -28,7 +28,7 @@ func TestSummaryIsOneMarkerThatUnfolds(t *testing.T) {
 	b.count(3, "#transcript .human")
 	b.unfold("#transcript .summary")
 	b.see(".summary-body", "<b>Both</b> are quotes.", "/conversation_history/writer-00001", "1,200 in")
-	b.shot("summary")
+	b.inspect("summary")
 
 	for _, text := range []string{"You are welcome.", "Notes", "Goodbye."} {
 		model.end(scripted.Say(text), nil)

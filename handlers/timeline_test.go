@@ -242,6 +242,8 @@ func TestTheTimelineIsPagedAndFindsACallOrCheckpointOnAnOlderPage(t *testing.T) 
 
 	for _, query := range []string{"&call=nonsense", "&runs=nonsense", "&zoom=nonsense&upto=-4"} {
 		b.goTo("/studio/ui/threads/" + thread + "?tab=timeline" + query)
+		s.converse("parrot", query)
+		b.see(".nav-thread", query) // so the stream has drawn the page too
 		b.see(".timeline-note", "Neither this thread nor its tasks have", "nonsense")
 		b.see(spanOf("run"), "(24)")
 	}

@@ -41,7 +41,7 @@ func (b *tab) forked(branch int) {
 
 func (b *tab) said(want ...string) {
 	b.t.Helper()
-	b.await(`all("#transcript > .human > .bubble").map((e) => e.innerText).join("|") === args.join("|")`, want...)
+	b.await(`all("#transcript > .human .bubble").map((e) => e.innerText).join("|") === args.join("|")`, want...)
 }
 
 // Watch, decide, go back: and a replay must not reuse the old answer.
@@ -63,6 +63,7 @@ func TestAReplayAsksAfreshAndKeepsTheFirstBranch(t *testing.T) {
 	b.rewind(".checkpoint:not(.inner)", "billing_expert(")
 	b.see("#past", "Viewing the past", "before billing_expert")
 	b.count(0, "#transcript .prose", "is refunded")
+	b.see(`.call[data-kind="subagent"]`, "billing_expert", "next")
 	b.count(0, "#message")
 	b.see("#past .effect", "refund", "A-17", "billing_expert", "done")
 	b.reload()

@@ -22,7 +22,7 @@ func TestATripsTodosTickOffAndItsSubagentsUnfold(t *testing.T) {
 	b.see(`#todos .todo[data-status="pending"]`, "save the plan")
 	b.see(`.call[data-tool="write_todos"][data-kind="planning"]`, "0 of 3 done")
 	b.see(`.call[data-tool="task"][data-status="done"]`)
-	b.shot("trip-running")
+	b.inspect("trip-running")
 
 	release()
 	b.replied("Auberge du Canal", "Day 2", "/trips/paris.md")

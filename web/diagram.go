@@ -133,7 +133,7 @@ func (d drafter) addCluster(n *node, of graph.Subgraph, chain []agent.Config, of
 func (d drafter) addTools(tools *node, a *agent.Agent, chain []agent.Config, top bool) error {
 	members := team(chain...)
 	if a.HasTool(agent.StartTaskTool) {
-		members = append(members, builtIn("task tools", iconTools, taskTools, chain))
+		members = append(members, backgroundTools(chain))
 	}
 	tray := &scene{}
 	for _, m := range members {
@@ -149,7 +149,7 @@ func (d drafter) addTools(tools *node, a *agent.Agent, chain []agent.Config, top
 		if tray.find(n.id) != nil { // one subagent, offered in two ways
 			continue
 		}
-		if tray.add(n); m.kind != "subagent" {
+		if tray.add(n); m.kind != "subagent" || m.group != "" {
 			continue
 		}
 		subagents := a.Subagents()

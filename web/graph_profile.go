@@ -116,7 +116,7 @@ func builtInTools(a *agent.Agent) (sets []member) {
 		sets = append(sets, fileTools(chain))
 	}
 	if a.HasTool(agent.StartTaskTool) {
-		sets = append(sets, builtIn("task tools", iconTools, taskTools, chain))
+		sets = append(sets, backgroundTools(chain))
 	}
 	return sets
 }

@@ -56,7 +56,7 @@ func (p Comparison) speaker(index int) speaker {
 	side := p.Comparison.Sides[index]
 	s := speaker{
 		name: side.Conversation.Agent, scope: fmt.Sprint("side", index), delegated: p.Thread.ParentID != "",
-		earlier: p.showing(p.Entries + entryPage), thread: ThreadPath(p.Thread.ID),
+		earlier: p.showing(p.Entries + entryPage), thread: ThreadPath(p.Thread.ID), agents: p.Nav.Agents,
 	}
 	if !side.Tip.Head {
 		s.view.Checkpoint = side.Tip.ID

@@ -19,6 +19,9 @@ func usageCost(u engine.Usage) string {
 }
 
 func usageTokens(u engine.Usage) string {
+	if u.Tokens.Input+u.Tokens.Output == 0 {
+		return count(u.ModelCalls, "model call")
+	}
 	return english.Sprintf("%s, %d tokens in and %d out", count(u.ModelCalls, "model call"), u.Tokens.Input, u.Tokens.Output)
 }
 

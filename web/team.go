@@ -112,6 +112,16 @@ func builtIn(name string, icon glyph, tools []string, chain []agent.Config) memb
 	return m
 }
 
+// backgroundTools has the subagents' hue, as the calls of those tools do.
+func backgroundTools(chain []agent.Config) member {
+	m := builtIn("task tools", iconTools, taskTools, chain)
+	m.kind = "subagent"
+	for i := range m.tools {
+		m.tools[i].kind, m.tools[i].icon = m.kind, iconTask
+	}
+	return m
+}
+
 func fileTools(chain []agent.Config) member {
 	m := builtIn("file tools", iconFile, agent.FileToolNames(), chain)
 	m.gated = m.gated || slices.ContainsFunc(chain, func(link agent.Config) bool {

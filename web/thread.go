@@ -41,7 +41,11 @@ type Thread struct {
 
 // Document implements Page.
 func (p Thread) Document() templ.Component {
-	query := p.View.query()
+	followed := p.View
+	if p.Timeline.Missing != "" { // The stream must miss it too, or its first frame would take the note away.
+		followed.Timeline = p.Timeline.Asked
+	}
+	query := followed.query()
 	query.Set("after", strconv.FormatInt(p.Conversation.Cursor, 10))
 	return document(p.title(), livePath(p.path(), query), p.nav(), thread(p))
 }
@@ -166,6 +170,8 @@ type speaker struct {
 	// thread is the address of the thread's page, and view what that shows.
 	thread string
 	view   View
+	// agents are the project's.
+	agents []*agent.Agent
 	// switched says that another model or agent wrote the reply before this entry.
 	switched bool
 }
@@ -175,12 +181,12 @@ func (p Thread) speaker() speaker {
 	if p.rewound() { // The checkpoint may be a subagent's.
 		name = p.Conversation.Agent
 	}
-	return speaker{name: name, delegated: p.Task != nil || name != p.agentName(), earlier: p.link(p.View.withEarlierEntries()), thread: p.path(), view: p.View}
+	return speaker{name: name, delegated: p.Task != nil || name != p.agentName(), earlier: p.link(p.View.withEarlierEntries()), thread: p.path(), view: p.View, agents: p.Nav.Agents}
 }
 
 // subagent is the speaker of the conversation under a tool call.
 func (s speaker) subagent(name, scope string) speaker {
-	return speaker{name: name, scope: scope, delegated: true, earlier: s.earlier, thread: s.thread, view: s.view}
+	return speaker{name: name, scope: scope, delegated: true, earlier: s.earlier, thread: s.thread, view: s.view, agents: s.agents}
 }
 
 // at is the speaker of one of a conversation's entries.
@@ -228,6 +234,25 @@ func toolKind(use engine.ToolUse) (string, glyph) {
 		return "planning", iconPlan
 	}
 	return "tool", iconTool
+}
+
+// toolKind also knows a delegation that has not started, from the agent's subagents.
+func (s speaker) toolKind(use engine.ToolUse) (string, glyph) {
+	at := slices.IndexFunc(s.agents, func(a *agent.Agent) bool { return a.Name() == s.name })
+	if at >= 0 && slices.ContainsFunc(s.agents[at].Subagents(), func(sub agent.Subagent) bool {
+		return !sub.Async && (sub.AsTool && use.Name == sub.Agent.Name() || !sub.AsTool && use.Name == agent.TaskTool)
+	}) {
+		return "subagent", iconSubagent
+	}
+	return toolKind(use)
+}
+
+// toolStatus calls a tool that starts at the chosen checkpoint "next", as the graph does.
+func (s speaker) toolStatus(use engine.ToolUse) status {
+	if s.view.Checkpoint != "" && use.Status == engine.CallOpen {
+		return nodeCallStatus(engine.CallNext)
+	}
+	return callStatus(use.Status)
 }
 
 func unfinished(use engine.ToolUse) bool { return use.Result == nil }

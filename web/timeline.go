@@ -89,8 +89,9 @@ type Timeline struct {
 	Events     []engine.Event
 	MoreEvents bool
 
-	// Missing says what the address names that the thread does not have.
+	// Missing says what the address names that the thread does not have, and Asked is that address's part.
 	Missing string
+	Asked   TimelineView
 }
 
 func (p Thread) timelineLink(t TimelineView) string {

@@ -47,7 +47,7 @@ func (s *studio) readTimeline(ctx context.Context, page *web.Thread) error {
 	view := page.View.Timeline
 	page.View.Timeline = web.TimelineView{Events: view.Events, Type: view.Type, Until: view.Until}
 	err = s.readTimelineView(ctx, page, page.View.Timeline)
-	page.Timeline.Missing = missing
+	page.Timeline.Missing, page.Timeline.Asked = missing, view
 	return err
 }
 
