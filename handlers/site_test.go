@@ -152,6 +152,9 @@ func loadTemplate(t *testing.T, name string, replacements ...string) (dir string
 	sources, err := fs.Glob(files, path.Join("agents", "*", "*"))
 	require.NoError(t, err)
 	for _, source := range sources {
+		if path.Base(source) == "tests" {
+			continue
+		}
 		content, err := fs.ReadFile(files, source)
 		require.NoError(t, err)
 		text := strings.NewReplacer(replacements...).Replace(timing.ReplaceAllString(string(content), "$1: 0s"))

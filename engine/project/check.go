@@ -60,6 +60,8 @@ func Check(ctx context.Context, dir string, opts Options, offline bool) Report {
 	}
 	report.Problems = append(report.Problems, built.mismatches...)
 	report.Problems = append(report.Problems, p.skillFaults...)
+	_, caseFaults := p.readCases(built.agents, lists)
+	report.Problems = append(report.Problems, caseFaults...)
 	if !offline {
 		report.Problems = append(report.Problems, p.lacks()...)
 	}

@@ -142,7 +142,6 @@ func TestWrongProject(t *testing.T) {
 		"agents/boss/rules.yaml:1":                                     {bossFile: boss, "agents/boss/rules.yaml": "- sya: Hi\n"},
 		`"my agent" cannot name an agent`:                              {bossFile: boss, "agents/my agent/AGENTS.md": boss},
 		"agents/helper.md: an agent is a folder":                       {bossFile: boss, "agents/helper.md": boss},
-		"agents/boss/tests/a.yaml: agent tests are not supported":      {bossFile: boss, "agents/boss/tests/a.yaml": ""},
 	} {
 		t.Run(want, func(t *testing.T) { assertOneFault(t, given, want) })
 	}

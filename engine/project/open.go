@@ -228,6 +228,8 @@ func (p *Project) alerts() (alerts []engine.Alert) {
 	}
 	add("An agent's file does not fit its MCP server's tools", p.built.mismatches...)
 	add("A skill needs mending", p.good.skillFaults...)
+	_, caseFaults := p.good.readCases(p.built.agents, p.lists)
+	add("A test case needs mending", caseFaults...)
 	add("Something that the project needs is missing", p.good.lacks()...)
 	add("Something in the project is probably a mistake", p.good.warnings()...)
 	for _, name := range slices.Sorted(maps.Keys(p.lists)) {

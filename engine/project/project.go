@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"atelier/engine/agent"
@@ -82,7 +81,7 @@ func (p *project) readAll(opts Options) (err error) {
 	for _, name := range names {
 		p.definitions[name] = p.readAgent(name)
 	}
-	return errors.Join(unsupportedFiles(p.dir)...)
+	return nil
 }
 
 // projectFiles are what any load looks at, beside the files that those name.
@@ -161,25 +160,4 @@ func agentNames(dir string) ([]string, error) {
 			filepath.Join(root, "<name>", AgentFile))
 	}
 	return names, nil
-}
-
-// unsupportedFiles refuses the parts of a project that this version would not act on.
-func unsupportedFiles(dir string) []error {
-	var faults []error
-	for _, part := range []struct {
-		patterns  []string
-		what, fix string
-	}{
-		{[]string{AgentsDir + "/*/tests/*.yaml", AgentsDir + "/*/tests/*.yml"}, "agent tests", "move the file out of the project"},
-	} {
-		var found []string
-		for _, pattern := range part.patterns {
-			matches, _ := fs.Glob(os.DirFS(dir), pattern) // fails only on a malformed pattern
-			found = slices.Concat(found, matches)
-		}
-		for _, match := range found {
-			faults = append(faults, fmt.Errorf("%s: %s are %s; %s", filepath.Join(dir, match), part.what, unsupported, part.fix))
-		}
-	}
-	return faults
 }

@@ -27,8 +27,8 @@ func TestSchedulesAreRead(t *testing.T) {
 func TestWrongSchedule(t *testing.T) {
 	const entry = model + "schedules:\n  - message: Go\n    "
 	for want, text := range map[string]string{
-		`5: the cron line "0 25 * * *" is not valid`:                entry + "cron: 0 25 * * *",
-		`5: the cron line "0 2 31 4 *" names a day that never`:      entry + "cron: 0 2 31 4 *",
+		`5: the cron line "0 25 * * *" is not valid`:           entry + "cron: 0 25 * * *",
+		`5: the cron line "0 2 31 4 *" names a day that never`: entry + "cron: 0 2 31 4 *",
 		"5: not valid YAML":                                         entry + "cron: @daily",
 		`6: unknown time zone "Europe/Pariss"`:                      entry + "cron: 0 2 * * *\n    timezone: Europe/Pariss",
 		`6: unknown key "time_zone"; did you mean "timezone"?`:      entry + "cron: 0 2 * * *\n    time_zone: UTC",

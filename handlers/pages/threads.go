@@ -18,6 +18,7 @@ func (s *studio) mountThreads() {
 	s.page("", s.home)
 	s.page("threads", s.threadList)
 	s.get("threads/:id/export.json", s.export)
+	s.get("threads/:id/test.yaml", s.saveAsTest)
 	s.post("threads/:id/title", s.rename)
 	s.post("threads/:id/delete", s.deleteThread)
 }
