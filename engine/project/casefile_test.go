@@ -36,7 +36,7 @@ func TestWrongCaseFile(t *testing.T) {
 		said + "expect:\n  never_delegated_to: wroker":            `3: unknown subagent "wroker"; did you mean "worker"?`,
 		said + "expect:\n  never_called:\n  - look\n  - pya":      `5: unknown tool "pya"; did you mean "pay"?`,
 		said + "expect:\n  called: {pay: {what: A}}":              "3: called takes the names of tools",
-		said + "expect:\n  called_with:\n    pay: {waht: A}":      `4: unknown argument "waht"; did you mean "what"?`,
+		said + "expect:\n  called_with:\n    pay: {whqt: A}":      `4: unknown argument "whqt"; did you mean "what"?`,
 		said + "expect:\n  called_with: {pay: {what: {a: b}}}":    "3: what is text, so write the text, or {contains: some words}",
 		said + "expect:\n  called_with: {pay: A}":                 "3: pay must be a map of arguments",
 		said + "expect:\n  reply_matches: (a":                     "3: reply_matches takes a regular expression",

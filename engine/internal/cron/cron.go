@@ -18,7 +18,7 @@ const (
 	horizon = 9
 )
 
-var standard = parser.NewParser(parser.Minute | parser.Hour | parser.Dom | parser.Month | parser.Dow | parser.Descriptor | parser.DowOrDom).
+var standard = parser.MustNewParser(parser.Minute | parser.Hour | parser.Dom | parser.Month | parser.Dow | parser.Descriptor | parser.DowOrDom).
 	WithMaxSearchYears(horizon)
 
 // Line is a cron line. It knows wall clocks only, and takes their times as UTC.
