@@ -15,6 +15,9 @@ type change struct {
 }
 
 func (e *Engine) write(ctx context.Context, fn func(*change) error) error {
+	if e.readOnly {
+		return conflict("the database was opened only for reading: open it without ReadOnly")
+	}
 	return e.db.Write(ctx, func(tx *models.Tx) error { return fn(&change{tx, e}) })
 }
 
@@ -48,7 +51,10 @@ func (c *change) settle(threadID int64) error {
 		return c.settleTask(t)
 	}
 	t.Unseen = t.Unseen || (finished && !t.Temporary)
-	return c.SaveThread(t)
+	if err := c.SaveThread(t); err != nil || status == ThreadBusy {
+		return err
+	}
+	return c.noticeEnd(t)
 }
 
 func (c *change) restingStatus(t models.Thread) (ThreadStatus, error) {

@@ -23,7 +23,11 @@ const (
 )
 
 // The kinds of delivery.
-const kindWebhook = "webhook"
+const (
+	kindWebhook = "webhook"
+	kindRequest = "request"
+	kindEnd     = "end" // of a scheduled run
+)
 
 // parcel is a POST of JSON.
 type parcel struct {
@@ -37,6 +41,9 @@ func (e *Engine) packers() map[string]func(subject string) (parcel, error) {
 	packers := map[string]func(string) (parcel, error){}
 	if e.webhookBody.Load() != nil {
 		packers[kindWebhook] = e.webhookOf
+	}
+	if e.notify.URL != "" {
+		packers[kindRequest], packers[kindEnd] = e.requestNotice, e.endNotice
 	}
 	return packers
 }
@@ -100,6 +107,7 @@ func (e *Engine) deliver(d models.Delivery, pack func(string) (parcel, error)) {
 	}
 	d.Due = models.At(time.Now().Add(min(time.Hour, time.Second<<(d.Attempts-1))))
 	e.persist(context.Background(), d.ThreadID, func(c *change) error {
+		c.After(e.signals.notifyAll) // for Drain
 		if again {
 			return c.PostponeDelivery(d)
 		}

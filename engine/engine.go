@@ -47,6 +47,10 @@ type Config struct {
 	// NewModel makes a model that a fork names and that no agent has. It is called
 	// again for each run of that branch. Without it, such a fork is refused.
 	NewModel func(name string) (llm.Model, error)
+	// Notify, if its URL is set, tells a person of what needs them.
+	Notify Notify
+	// ReadOnly leaves unfinished runs as they are, and refuses every change.
+	ReadOnly bool
 	// Logger gets the failures that no caller sees. The default is slog's.
 	Logger *slog.Logger
 }
@@ -58,6 +62,8 @@ type Engine struct {
 	alerts    atomic.Pointer[[]Alert]
 	log       *slog.Logger
 	stopGrace time.Duration
+	notify    Notify
+	readOnly  bool
 	newModel  func(name string) (llm.Model, error)
 
 	// ctx is the parent of every run's context, and ends with Close.
@@ -93,10 +99,15 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	if config.DB == "" {
 		return nil, invalid("no database is named: give the path of a file")
 	}
+	if err := config.Notify.check(); err != nil {
+		return nil, err
+	}
 	e := &Engine{
 		log:       cmp.Or(config.Logger, slog.Default()),
 		stopGrace: cmp.Or(config.StopGrace, DefaultStopGrace),
 		newModel:  config.NewModel,
+		notify:    config.Notify,
+		readOnly:  config.ReadOnly,
 		active:    map[int64]*worker{},
 	}
 	if err := e.SetAgents(config.Agents); err != nil {
@@ -121,6 +132,9 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		e.chores.Wait()
 		return e.db.Close()
 	})
+	if e.readOnly {
+		return e, nil
+	}
 	if err := e.write(ctx, (*change).requeueAll); err != nil {
 		return nil, errors.Join(fmt.Errorf("resuming runs: %w", err), e.Close())
 	}

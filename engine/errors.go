@@ -3,6 +3,8 @@ package engine
 import (
 	"errors"
 	"fmt"
+
+	"atelier/models"
 )
 
 // The kinds of refusal, for errors.Is. A refusal's text is written for a person,
@@ -13,6 +15,9 @@ var (
 	// ErrConflict says that the thread or request is in no state for this now.
 	ErrConflict = errors.New("conflict")
 )
+
+// ErrInUse is Open's error while another process has the database.
+var ErrInUse = models.ErrInUse
 
 // Why a run's context ends, or its commit is refused.
 var (

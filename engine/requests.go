@@ -269,7 +269,11 @@ func (c *change) closeIfPending(t models.Thread, id string, status RequestStatus
 
 func (c *change) emitRequest(t models.Thread, request models.Request, status RequestStatus) error {
 	c.After(c.engine.signals.notifyAll)
-	return c.emit(t, request.RunID, Event{Type: EventRequest, Subject: request.UUID, Status: string(status)})
+	err := c.emit(t, request.RunID, Event{Type: EventRequest, Subject: request.UUID, Status: string(status)})
+	if err != nil || status != RequestPending {
+		return err
+	}
+	return c.noticeRequest(request)
 }
 
 // raise saves a call's request.

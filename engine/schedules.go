@@ -121,14 +121,8 @@ func readFiring(r models.Reader, row models.Firing) (f fired, err error) {
 	} else if err != nil {
 		return f, err
 	}
-	for _, status := range []ThreadStatus{ThreadBusy, ThreadWaiting} {
-		if found, err := r.TreeHas(f.thread.ID, string(status)); found || err != nil {
-			f.status = status
-			return f, err
-		}
-	}
-	f.status = ThreadStatus(f.thread.Status)
-	return f, nil
+	f.status, err = treeStatus(r, f.thread)
+	return f, err
 }
 
 func (f fired) public(zone *time.Location) Firing {

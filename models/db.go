@@ -26,6 +26,9 @@ var migrations embed.FS
 // ErrNotFound is returned by a query for one row that has none.
 var ErrNotFound = gorm.ErrRecordNotFound
 
+// ErrInUse says that another process has the file.
+var ErrInUse = errors.New("another Atelier process is using it: stop that one, or choose another database")
+
 // readConnections bounds the pool of readers.
 const readConnections = 8
 
@@ -54,7 +57,7 @@ func (db *DB) open(ctx context.Context, path string) error {
 	if locked, err := db.lock.TryLock(); err != nil {
 		return err
 	} else if !locked {
-		return errors.New("another Atelier process is using it: stop that one, or choose another database")
+		return ErrInUse
 	}
 
 	// An immediate transaction takes the write lock at once, so that it cannot fail halfway for lack of it.

@@ -4,7 +4,7 @@ package models
 type Delivery struct {
 	ID       int64
 	ThreadID int64
-	// Kind says where it goes, and whether Subject is the public id of a run or of a request.
+	// Kind says where it goes, and whether Subject is the public id of a run, a request or a thread.
 	Kind     string
 	Subject  string
 	Attempts int
@@ -14,6 +14,11 @@ type Delivery struct {
 // Deliveries returns those of some kinds that are due first.
 func (r Reader) Deliveries(kinds []string, limit int) ([]Delivery, error) {
 	return all[Delivery](r.db.Where("kind IN ?", kinds).Order("due, id").Limit(limit))
+}
+
+// HasWork reports whether a thread is busy, or a delivery of some kinds has yet to be tried.
+func (r Reader) HasWork(kinds []string) (bool, error) {
+	return r.exists("SELECT 1 FROM threads WHERE status = 'busy' UNION ALL SELECT 1 FROM deliveries WHERE attempts = 0 AND kind IN ?", kinds)
 }
 
 // CreateDelivery inserts d.

@@ -24,6 +24,8 @@ type Firing struct {
 	ThreadID int64
 	// Skipped is why it started none.
 	Skipped string
+	// Ended says that the work which it set off has come to its end.
+	Ended   bool
 	Created Time
 }
 
@@ -73,6 +75,12 @@ func (tx *Tx) ClaimFiring(f *Firing) (claimed bool, _ error) {
 // SaveFiring writes what came of a firing.
 func (tx *Tx) SaveFiring(f Firing) error {
 	return tx.db.Exec("UPDATE firings SET thread_id = ?, skipped = ? WHERE id = ?", f.ThreadID, f.Skipped, f.ID).Error
+}
+
+// EndFiring sets Ended on the firing that started a thread, and reports whether that is news.
+func (tx *Tx) EndFiring(threadID int64) (bool, error) {
+	result := tx.db.Exec("UPDATE firings SET ended = TRUE WHERE thread_id = ? AND skipped = '' AND NOT ended", threadID)
+	return result.RowsAffected == 1, result.Error
 }
 
 // TreeHas reports whether a root thread, or a task below it, has a status.

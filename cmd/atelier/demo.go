@@ -14,7 +14,7 @@ import (
 
 func demoCommand() *cobra.Command {
 	var s settings
-	defaultDB := filepath.Join(project.StateDir, "demo.db")
+	demoDB := filepath.Join(project.StateDir, "demo.db")
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Serve the built-in projects, which need no key",
@@ -23,7 +23,7 @@ func demoCommand() *cobra.Command {
 			if err := s.resolve(cmd.Flags(), project.Env{}); err != nil {
 				return err
 			}
-			s.db = cmp.Or(s.db, defaultDB)
+			s.db = cmp.Or(s.db, demoDB)
 			root := s.db + "-projects"
 			projects, err := demoProjects(cmd.Context(), root, project.Options{Model: s.model, DB: s.db})
 			if err != nil {
@@ -32,7 +32,7 @@ func demoCommand() *cobra.Command {
 			return serve(cmd, s, root, projects)
 		},
 	}
-	s.register(cmd.Flags(), defaultDB)
+	s.register(cmd.Flags(), demoDB)
 	return cmd
 }
 

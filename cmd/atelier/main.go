@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"atelier/web"
 )
 
 func main() {
@@ -28,18 +31,36 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(checkCommand(), demoCommand(), initCommand(), serveCommand(), testCommand())
+	root.AddCommand(runCommand(), requestsCommand(), answerCommand(), tasksCommand(), filesCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+		return usage("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
-		_, _ = fmt.Fprintln(stderr, "atelier:", err)
-		return 1
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
 	}
-	return 0
+	if !errors.Is(err, errWaiting) {
+		_, _ = fmt.Fprintln(stderr, "atelier:", web.Revealed(err.Error()))
+	}
+	switch _, misused := errors.AsType[usageError](err); {
+	case errors.Is(err, errWaiting):
+		return 3
+	case misused || cmd == root: // no such command
+		return 2
+	}
+	return 1
 }
+
+// errWaiting ends a command whose thread waits for a person.
+var errWaiting = errors.New("waiting for a person")
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func projectDir(args []string) string {
 	if len(args) > 0 {
@@ -49,13 +70,15 @@ func projectDir(args []string) string {
 }
 
 // folders accepts from least to most arguments, and otherwise shows the usage line.
-func folders(least, most int) cobra.PositionalArgs {
+func folders(least, most int) cobra.PositionalArgs { return arguments(least, most, "name a folder") }
+
+func arguments(least, most int, missing string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
-			return fmt.Errorf("name a folder: %s", cmd.UseLine())
+			return usage("%s: %s", missing, cmd.UseLine())
 		case len(args) > most:
-			return fmt.Errorf("did not expect %q: use %s", args[most], cmd.UseLine())
+			return usage("did not expect %q: use %s", args[most], cmd.UseLine())
 		}
 		return nil
 	}

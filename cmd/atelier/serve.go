@@ -5,16 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"path/filepath"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"atelier/engine"
 	"atelier/engine/llm"
 	"atelier/engine/project"
-	"atelier/handlers"
+	"atelier/web"
 )
 
 func serveCommand() *cobra.Command {
@@ -32,7 +30,7 @@ func serveCommand() *cobra.Command {
 			if err := s.resolve(cmd.Flags(), env); err != nil {
 				return err
 			}
-			s.db = cmp.Or(s.db, filepath.Join(dir, project.StateDir, "atelier.db"))
+			s.db = cmp.Or(s.db, defaultDB(dir))
 			p, err := project.Open(cmd.Context(), dir, project.Options{Model: s.model, DB: s.db})
 			if err != nil {
 				return fmt.Errorf("cannot load the project:\n%w", err)
@@ -52,25 +50,21 @@ func serve(cmd *cobra.Command, s settings, envDir string, projects []*project.Pr
 	if ctx.Err() != nil { // while a server was starting
 		return nil
 	}
-	agents := agentsOf(statesOf(projects))
-	// Opening the engine resumes unfinished runs, which a busy port would then cut off.
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.addr)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("%s is in use, perhaps by another Atelier: stop that program, or choose another port with --addr", s.addr)
-	}
-	if err != nil {
-		return fmt.Errorf("%w: choose another address with --addr", err)
-	}
 	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	newModel := func(name string) (llm.Model, error) { return project.NewModel(envDir, name) }
-	eng, err := engine.Open(ctx, engine.Config{DB: s.db, Workers: s.workers, Agents: agents, NewModel: newModel, Logger: logger})
+	agents := agentsOf(statesOf(projects))
+	h, err := openHost(ctx, s, serving, engine.Config{Agents: agents, NewModel: modelsOf(envDir), Logger: logger})
 	if err != nil {
-		return errors.Join(err, listener.Close())
+		return err
 	}
-	defer follow(ctx, projects, eng, logger)()
-	defer eng.StartSchedules()()
+	defer follow(ctx, projects, h.engine, logger)()
+	defer h.engine.StartSchedules()()
 
-	cmd.Printf("Agents    %s\nDatabase  %s\nAPI       http://%s\nStudio    http://%[3]s/studio/ui/\n", agentNames(agents), s.db, listener.Addr())
-	err = handlers.New(eng, handlers.Config{Logger: logger, Origins: s.origins}).Serve(ctx, listener)
-	return errors.Join(err, eng.Close())
+	cmd.Printf("Agents    %s\nDatabase  %s\nAPI       %s\nStudio    %[3]s%s\n", agentNames(agents), s.db, h.url, web.HomePath)
+	return errors.Join(h.serve(ctx), h.close())
 }
+
+func modelsOf(envDir string) func(string) (llm.Model, error) {
+	return func(name string) (llm.Model, error) { return project.NewModel(envDir, name) }
+}
+
+func defaultDB(dir string) string { return filepath.Join(dir, project.StateDir, "atelier.db") }

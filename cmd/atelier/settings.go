@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -19,11 +20,12 @@ const defaultAddr = "127.0.0.1:2024"
 
 // settings are the flags that demo and serve share.
 type settings struct {
-	addr    string
-	db      string
-	workers int
-	model   string
-	origins []string
+	addr                 string
+	db                   string
+	workers              int
+	model                string
+	origins              []string
+	notifyURL, publicURL string
 }
 
 func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
@@ -32,6 +34,8 @@ func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
 	flags.IntVar(&s.workers, "workers", engine.DefaultWorkers, "`number` of runs that may be active at once")
 	flags.StringVar(&s.model, "model", "", "replace every agent's model with `provider:name`")
 	flags.StringSliceVar(&s.origins, "allow-origin", nil, "let web pages of these `origins` use the APIs, as in http://localhost:3000")
+	flags.StringVar(&s.notifyURL, "notify-url", "", "`address` that gets a POST when a request starts waiting or a scheduled run ends")
+	flags.StringVar(&s.publicURL, "public-url", "", "`address` at which people reach this server, for links (default: that of --addr)")
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage += " [$" + variable(flag.Name) + "]" })
 }
 
@@ -41,7 +45,7 @@ func variable(flag string) string {
 
 // resolve takes what the command line left out from the environment, and checks the result.
 func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
-	for _, name := range []string{"addr", "db", "workers", "model", "allow-origin"} {
+	for _, name := range []string{"addr", "db", "workers", "model", "allow-origin", "notify-url", "public-url"} {
 		if value := env.Get(variable(name)); value != "" && !flags.Changed(name) {
 			if err := flags.Set(name, value); err != nil {
 				return fmt.Errorf("%s is %q: give a whole number, or unset it", variable(name), value)
@@ -53,17 +57,23 @@ func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
 			return fmt.Errorf("--allow-origin: %w", err)
 		}
 	}
+	if err := s.checkNotify(); err != nil {
+		return err
+	}
 	switch {
 	case env.Get("ATELIER_TOKEN") != "":
 		return errors.New("ATELIER_TOKEN is set, but this version has no sign-in, so the token would protect nothing: unset it")
 	case s.workers < 2:
 		return fmt.Errorf("--workers is %d: give at least 2, since one slot is kept for talking to a supervisor", s.workers)
-	case strings.Contains(s.db, "://"):
-		// The rest of the URL may hold a password.
-		scheme, _, _ := strings.Cut(s.db, "://")
+	}
+	return cmp.Or(checkDB(s.db), checkAddr(s.addr))
+}
+
+func checkDB(db string) error {
+	if scheme, _, isURL := strings.Cut(db, "://"); isURL { // The rest of it may hold a password.
 		return fmt.Errorf("--db is a %s:// URL, which this version does not support: give the path of a SQLite file", scheme)
 	}
-	return checkAddr(s.addr)
+	return nil
 }
 
 func checkAddr(addr string) error {

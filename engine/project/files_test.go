@@ -67,7 +67,7 @@ func TestTheDatabaseAndItsSideFilesAreDeniedBeforeTheyExist(t *testing.T) {
 	agents, err := project.Load(dir, project.Options{DB: filepath.Join(dir, "work/[data/app.db")})
 	require.NoError(t, err)
 	rules := agents[0].Config().Permissions
-	for _, suffix := range []string{"", "-wal", "-shm", ".lock"} {
+	for _, suffix := range []string{"", "-wal", "-shm", ".lock", ".address"} {
 		assert.Equal(t, storage.Deny, storage.Decide(rules, storage.Read, "/[data/app.db"+suffix), suffix)
 	}
 	assert.Equal(t, storage.Allow, storage.Decide(rules, storage.Write, "/[data/notes.md"))

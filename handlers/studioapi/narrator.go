@@ -180,14 +180,14 @@ func (n *narrator) tellRequest(request engine.Request) {
 	if !n.first(request.ID) {
 		return
 	}
-	var about struct{ Action, Name string }
+	var about struct{ Type, Action, Name string }
 	var at graph.Breakpoint
 	_, _ = json.Unmarshal(request.Value, &about), json.Unmarshal(request.Value, &at) // any JSON is allowed
 	node := n.nodes[request.CallID]
 	if nodes := append(at.Before, at.After...); request.CallID == "" && len(nodes) > 0 {
 		node = nodes[0]
 	}
-	kind := cmp.Or(typeOf(request), "interrupt")
+	kind := cmp.Or(about.Type, "interrupt")
 	n.say("breakpoint_hit", cmp.Or(node, "unknown"), data{
 		Reason: cmp.Or(about.Action, about.Name, kind), Resumable: true, InterruptType: kind, InterruptID: request.ID, Value: request.Value,
 	}, nil)

@@ -13,21 +13,25 @@ import (
 	"atelier/handlers/internal/wire"
 )
 
+type verdict struct {
+	Value  json.RawMessage `json:"value,omitempty"`
+	Action string          `json:"action,omitempty"`
+}
+
 type resumption struct {
-	Value       json.RawMessage `json:"value,omitempty"`
-	Action      string          `json:"action,omitempty"`
-	InterruptID string          `json:"interrupt_id,omitempty"`
+	verdict
+	InterruptID string `json:"interrupt_id,omitempty"`
 }
 
 func (s *server) resume(c echo.Context, _ *agent.Agent, in resumption) (wire.Events, error) {
-	if err := wire.OneOf("action", in.Action, "approve", "reject"); err != nil {
+	if err := in.check(); err != nil {
 		return wire.Events{}, err
 	}
 	request, err := s.addressee(c, in.InterruptID)
 	if err != nil {
 		return wire.Events{}, err
 	}
-	answer, err := in.answer(typeOf(request))
+	answer, err := in.answer(request.Type)
 	if err != nil {
 		return wire.Events{}, err
 	}
@@ -59,16 +63,12 @@ func (s *server) addressee(c echo.Context, id string) (engine.Request, error) {
 	return engine.Request{}, wire.Invalid("interrupt_id", "%d requests wait, so give one of: %s", len(ids), strings.Join(ids, ", "))
 }
 
-func typeOf(request engine.Request) string {
-	var value struct{ Type string }
-	_ = json.Unmarshal(request.Value, &value) // any JSON is allowed
-	return value.Type
-}
+func (in verdict) check() error { return wire.OneOf("action", in.Action, "approve", "reject") }
 
 // answer turns an action into what a type of request takes. Only a missing value
 // or a reason goes with it: any other value is the answer itself, which the
 // engine checks, so that a "no" can never pass for the default of approve.
-func (in resumption) answer(requestType string) (json.RawMessage, error) {
+func (in verdict) answer(requestType string) (json.RawMessage, error) {
 	rejects := in.Action == "reject"
 	var reason string
 	if wire.Given(in.Value) {

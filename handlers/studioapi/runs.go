@@ -219,7 +219,11 @@ func (s *server) listRuns(c echo.Context, a *agent.Agent, in page) ([]run, error
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.engine.FindRuns(c.Request().Context(), engine.RunQuery{Agent: a.Name(), Limit: limit, Offset: in.Offset})
+	return s.runs(c.Request().Context(), engine.RunQuery{Agent: a.Name(), Limit: limit, Offset: in.Offset})
+}
+
+func (s *server) runs(ctx context.Context, query engine.RunQuery) ([]run, error) {
+	found, err := s.engine.FindRuns(ctx, query)
 	runs := make([]run, len(found))
 	for i, r := range found {
 		runs[i] = runOf(r)

@@ -21,6 +21,8 @@ func Mount(r *wire.Router, eng *engine.Engine) {
 	s.mountAgents()
 	s.mountRuns()
 	s.mountThreads()
+	s.mountWork()
+	s.mountOverviews()
 }
 
 // route adds a route under an agent's address.

@@ -3,7 +3,6 @@ package studioapi
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -20,11 +19,12 @@ func (s *server) mountThreads() {
 	route(s, "POST", thread+"/state", "Write to the state, in a new checkpoint", s.updateState)
 	route(s, "GET", thread+"/history", "List the states of every branch, newest first", s.history)
 	route(s, "POST", thread+"/resume", "Answer a request of the thread or of its tasks, and stream the run that goes on", s.resume)
-	route(s, "GET", thread+"/tasks", "List a thread's tasks, oldest first", s.tasks)
-	route(s, "GET", thread+"/requests", "List the requests of a thread and its tasks, newest first", func(c echo.Context, _ *agent.Agent, in requestSearch) ([]request, error) {
-		return s.requests(c, in)
+	route(s, "GET", thread+"/tasks", "List a thread's tasks, newest first", func(c echo.Context, _ *agent.Agent, in taskSearch) ([]task, error) {
+		return s.tasks(c.Request().Context(), c.Param("thread_id"), in)
 	})
-	wire.Route(s.router, "GET /studio/requests", "List the requests of all threads, newest first", s.requests)
+	route(s, "GET", thread+"/requests", "List the requests of a thread and its tasks, newest first", func(c echo.Context, _ *agent.Agent, in requestSearch) ([]request, error) {
+		return s.requests(c.Request().Context(), c.Param("thread_id"), in)
+	})
 	route(s, "POST", thread+"/cancel", "Stop a thread's runs, or cancel a task", func(c echo.Context, _ *agent.Agent, _ wire.None) (wire.None, error) {
 		return wire.None{}, s.engine.Stop(context.WithoutCancel(c.Request().Context()), c.Param("thread_id"))
 	})
@@ -105,63 +105,4 @@ func (s *server) history(c echo.Context, _ *agent.Agent, in historySearch) ([]ch
 		history[i] = checkpoint{at.ID, at.Thread.ID, at.Step, wire.Values(at.State), about, orNull(at.ParentID), at.CreatedAt.UTC()}
 	}
 	return history, err
-}
-
-type task struct {
-	ID        string            `json:"id"`
-	ParentID  string            `json:"parent_thread_id"`
-	Agent     string            `json:"agent_name"`
-	Title     string            `json:"title"`
-	Status    engine.TaskStatus `json:"status"`
-	Error     *string           `json:"error"`
-	Runs      int               `json:"runs"`
-	RunID     string            `json:"run_id"`
-	Decision  engine.Decision   `json:"decision"`
-	CreatedAt time.Time         `json:"created_at"`
-	UpdatedAt time.Time         `json:"updated_at"`
-}
-
-func (s *server) tasks(c echo.Context, _ *agent.Agent, _ wire.None) ([]task, error) {
-	found, err := s.engine.Tasks(c.Request().Context(), c.Param("thread_id"))
-	tasks := make([]task, len(found))
-	for i, t := range found {
-		tasks[i] = task{t.ID, t.ParentID, t.Agent, t.Title, t.Status, orNull(t.Error), t.Runs, t.RunID, t.Decision, t.CreatedAt.UTC(), t.UpdatedAt.UTC()}
-	}
-	return tasks, err
-}
-
-type request struct {
-	ID        string               `json:"id"`
-	ThreadID  string               `json:"thread_id"`
-	RootID    string               `json:"root_thread_id"`
-	Agents    []string             `json:"agents"`
-	Value     json.RawMessage      `json:"value"`
-	Schema    json.RawMessage      `json:"answer_schema"`
-	Status    engine.RequestStatus `json:"status"`
-	Answer    json.RawMessage      `json:"answer"`
-	CreatedAt time.Time            `json:"created_at"`
-	ClosedAt  time.Time            `json:"closed_at,omitzero"`
-}
-
-type requestSearch struct {
-	// Status is pending by default, and may be all.
-	Status string `json:"-" query:"status"`
-	Limit  int    `json:"-" query:"limit"`
-}
-
-func (s *server) requests(c echo.Context, in requestSearch) ([]request, error) {
-	limit, err := wire.Page(in.Limit, 0, 100)
-	if err := cmp.Or(err, wire.OneOf("status", in.Status, "pending", "answered", "superseded", "cancelled", "all")); err != nil {
-		return nil, err
-	}
-	query := engine.RequestQuery{ThreadID: c.Param("thread_id"), Status: engine.RequestStatus(cmp.Or(in.Status, "pending")), Limit: limit}
-	if in.Status == "all" {
-		query.Status = ""
-	}
-	found, err := s.engine.Requests(c.Request().Context(), query)
-	requests := make([]request, len(found))
-	for i, r := range found {
-		requests[i] = request{r.ID, r.ThreadID, r.RootID, r.Agents, r.Value, r.Schema, r.Status, r.Answer, r.CreatedAt.UTC(), r.ClosedAt.UTC()}
-	}
-	return requests, err
 }

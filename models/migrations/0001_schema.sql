@@ -57,9 +57,11 @@ CREATE TABLE firings (
     missed    INTEGER NOT NULL,
     thread_id INTEGER NOT NULL,
     skipped   TEXT    NOT NULL,
+    ended     BOOLEAN NOT NULL,
     created   INTEGER NOT NULL
 );
 CREATE UNIQUE INDEX firings_once ON firings (agent, schedule, due) WHERE due > 0;
+CREATE INDEX firings_by_thread ON firings (thread_id);
 CREATE INDEX firings_by_schedule ON firings (agent, schedule, id);
 
 CREATE TABLE remote_stops (

@@ -251,6 +251,8 @@ func with(assistant string, members ...string) string {
 	return "{" + strings.Join(append(members, fmt.Sprintf(`"assistant_id":%q`, assistant)), ",") + "}"
 }
 
-func resumes(assistant, answer string) string { return with(assistant, `"command":{"resume":`+answer+`}`) }
+func resumes(assistant, answer string) string {
+	return with(assistant, `"command":{"resume":`+answer+`}`)
+}
 
 const lastText = "messages.@reverse.0.content"

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/gofrs/flock"
+
+	"atelier/engine"
+	"atelier/handlers"
+)
+
+// role is why a process has opened a database.
+type role string
+
+const (
+	serving role = "serving"
+	// working is a command that runs agents because no server does. Other commands go through it meanwhile.
+	working role = "working"
+	reading role = "reading"
+)
+
+// host is an engine with its server.
+type host struct {
+	engine   *engine.Engine
+	server   *handlers.Server
+	listener net.Listener
+	url      string
+	sign     *flock.Flock
+}
+
+// openHost fills in what the settings say of the engine.
+func openHost(ctx context.Context, s settings, as role, config engine.Config) (*host, error) {
+	// Opening the engine resumes unfinished runs, which a busy port would then cut off.
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.addr)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is in use, perhaps by another Atelier: stop that program, or choose another port with --addr", s.addr)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another address with --addr", err)
+	}
+	h := &host{listener: listener, url: "http://" + listener.Addr().String()}
+	config.DB, config.Workers, config.ReadOnly, config.Notify = s.db, s.workers, as == reading, s.notify(h.url)
+	if h.engine, err = engine.Open(ctx, config); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	h.server = handlers.New(h.engine, handlers.Config{Logger: config.Logger, Origins: s.origins})
+	if as != reading {
+		if h.sign, err = putUp(s.db, sign{h.url, as}); err != nil {
+			return nil, errors.Join(err, listener.Close(), h.engine.Close())
+		}
+	}
+	return h, nil
+}
+
+// serve answers until ctx ends.
+func (h *host) serve(ctx context.Context) error {
+	err := h.server.Serve(ctx, h.listener)
+	if h.sign != nil {
+		err = errors.Join(err, h.sign.Close())
+	}
+	return err
+}
+
+func (h *host) close() error { return h.engine.Close() }
+
+// sign tells commands where the process that has a database answers. It is a file
+// beside the database, and counts only while it is locked, so one that a crash left misleads nobody.
+type sign struct {
+	URL  string `json:"url"`
+	Role role   `json:"role"`
+}
+
+func signPath(db string) string {
+	if real, err := filepath.EvalSymlinks(db); err == nil {
+		db = real
+	}
+	return db + ".address"
+}
+
+// putUp is for the process that has the database.
+func putUp(db string, s sign) (*flock.Flock, error) {
+	data, _ := json.Marshal(s) // strings cannot fail
+	if err := os.WriteFile(signPath(db), data, 0o600); err != nil {
+		return nil, err
+	}
+	lock := flock.New(signPath(db))
+	return lock, lock.Lock()
+}
+
+// signOf returns the zero sign if no process answers for the database.
+func signOf(db string) (s sign) {
+	lock := flock.New(signPath(db), flock.SetFlag(os.O_RDONLY))
+	defer func() { _ = lock.Close() }() // nothing was written
+	if free, err := lock.TryRLock(); free || err != nil {
+		return s
+	}
+	data, _ := os.ReadFile(signPath(db)) // without it, the caller finds the database in use
+	_ = json.Unmarshal(data, &s)
+	return s
+}

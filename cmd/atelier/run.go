@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+
+	"atelier/engine/graph"
+)
+
+func runCommand() *cobra.Command {
+	var (
+		w        work
+		threadID string
+		pairs    []string
+	)
+	cmd := &cobra.Command{
+		Use:   "run AGENT [TEXT]",
+		Short: "Send an agent a message, and wait until it and its tasks have finished or need a person",
+		Long: "Send an agent a message, and wait until it and its tasks have finished or need a person.\n\n" +
+			"A TEXT of - is read from standard input. With --thread and no TEXT, it follows that thread,\nand continues it if it was stopped or failed.\n\n" + exitCodes,
+		Args:              arguments(1, 2, "name an agent"),
+		ValidArgsFunction: w.complete(agentChoices),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			values, err := parsePairs(pairs)
+			if err != nil {
+				return err
+			}
+			if len(args) == 1 && (threadID == "" || values != nil) {
+				return usage("give a message in quotes: %s", cmd.UseLine())
+			}
+			return w.do(cmd, func(ctx context.Context, c *client) (*watcher, error) {
+				order := newRun{Agent: args[0], Context: values}
+				if len(args) == 2 {
+					text, err := textOf(cmd, args[1])
+					if err != nil {
+						return nil, err
+					}
+					order.Input = map[string][]string{"messages": {text}}
+				}
+				return order.submit(ctx, c, threadID)
+			})
+		},
+	}
+	w.register(cmd)
+	cmd.Flags().StringVar(&threadID, "thread", "", "go on in the thread with this `id`")
+	cmd.Flags().StringArrayVar(&pairs, "context", nil, "add `name=value`, or a JSON object, to the run's context")
+	_ = cmd.RegisterFlagCompletionFunc("thread", w.completeAny(threadChoices)) // the flag exists
+	return cmd
+}
+
+type newRun struct {
+	Agent       string              `json:"assistant_id"`
+	Input       map[string][]string `json:"input,omitempty"`
+	Context     graph.RunContext    `json:"context,omitzero"`
+	IfNotExists string              `json:"if_not_exists,omitempty"`
+}
+
+func (order newRun) submit(ctx context.Context, c *client, threadID string) (*watcher, error) {
+	w := newWatcher(c, threadID)
+	if threadID == "" {
+		w.threadID, order.IfNotExists = uuid.NewString(), "create"
+	} else if before, err := w.catchUp(ctx); err != nil {
+		return nil, err
+	} else if order.Input == nil && before.Status != "stopped" && before.Status != "error" {
+		return w, nil
+	}
+	// Ctrl-C must not come between the run's being saved and our knowing of it.
+	return w, post(context.WithoutCancel(ctx), c, "/threads/"+url.PathEscape(w.threadID)+"/runs", order)
+}
+
+func textOf(cmd *cobra.Command, text string) (string, error) {
+	if text == "-" {
+		data, err := io.ReadAll(cmd.InOrStdin())
+		if err != nil {
+			return "", fmt.Errorf("read the message from standard input: %w", err)
+		}
+		text = string(data)
+	}
+	if strings.TrimSpace(text) == "" {
+		return "", usage("the message is empty: write something to send")
+	}
+	return text, nil
+}
+
+// parsePairs returns nil for none, which keeps a thread's context.
+func parsePairs(pairs []string) (graph.RunContext, error) {
+	if len(pairs) == 0 {
+		return nil, nil
+	}
+	all := graph.RunContext{}
+	for _, pair := range pairs {
+		one := graph.RunContext{}
+		name, value, paired := strings.Cut(pair, "=")
+		if strings.HasPrefix(pair, "{") {
+			if err := json.Unmarshal([]byte(pair), &one); err != nil {
+				return nil, usage("--context is not valid JSON (%v): check its quotes, commas and braces", err)
+			}
+		} else if !paired || name == "" {
+			return nil, usage("--context %q is not name=value: write it as in --context role=admin", pair)
+		} else {
+			one[name], _ = json.Marshal(value) // a string cannot fail
+		}
+		for name := range one {
+			if all[name] != nil {
+				return nil, usage("--context gives %s twice: keep one", name)
+			}
+		}
+		maps.Copy(all, one)
+	}
+	return all, nil
+}
