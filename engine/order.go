@@ -133,7 +133,7 @@ func (c *change) addToStep(t models.Thread, update graph.Update) error {
 	if ThreadStatus(t.Status) != ThreadWaiting {
 		return conflict("an update can go with an answer only while the thread's own step waits: answer without it")
 	}
-	a, err := c.engine.Agent(t.Agent)
+	a, err := c.engine.agents.Load().on(t, t.Agent)
 	if err != nil {
 		return err
 	}

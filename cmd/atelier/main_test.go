@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,10 +21,15 @@ import (
 // refusal runs a command line that must fail, and returns what it said.
 func refusal(t *testing.T, args ...string) string {
 	t.Helper()
+	return exits(t, 1, args...)
+}
+
+func exits(t *testing.T, status int, args ...string) string {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	require.Equal(t, 1, run(ctx, args, &stdout, &stderr), "it printed: %s", &stdout)
+	require.Equal(t, status, run(ctx, args, &stdout, &stderr), "it printed: %s", &stdout)
 	assert.Empty(t, stdout.String())
 	return stderr.String()
 }
@@ -54,7 +60,11 @@ func TestWrongCommandLines(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			t.Chdir(t.TempDir())
-			said := refusal(t, strings.Fields(line)...)
+			status := 1
+			if slices.Contains([]string{"sevre", "serve a b", "serve --prot 1", "init"}, line) {
+				status = 2
+			}
+			said := exits(t, status, strings.Fields(line)...)
 			assert.Contains(t, said, want)
 			assert.NotContains(t, said, "hunter2")
 			assert.Empty(t, filesIn(t, "."))

@@ -24,6 +24,8 @@ import (
 type interrupt struct {
 	ID    string          `json:"id"`
 	Value json.RawMessage `json:"value"`
+	// Schema is what an answer must fit. Reviews have their configs instead.
+	Schema json.RawMessage `json:"response_schema,omitempty"`
 
 	// task is the call that it shows under, and reviews are the ids of the requests that it stands for.
 	task    string
@@ -54,7 +56,7 @@ func interruptsOf(now engine.Standing) []interrupt {
 			var review agent.Review
 			if json.Unmarshal(request.Value, &review) != nil || review.Type != agent.ReviewType || len(review.Allowed) == 0 {
 				if !slices.ContainsFunc(list, func(other interrupt) bool { return other.ID == request.ID }) { // calls share a budget's
-					list = append(list, interrupt{ID: request.ID, Value: request.Value, task: call.ID})
+					list = append(list, interrupt{ID: request.ID, Value: request.Value, Schema: request.Schema, task: call.ID})
 				}
 				continue
 			}
