@@ -12,13 +12,14 @@ import (
 type change struct {
 	*models.Tx
 	engine *Engine
+	caller Caller
 }
 
 func (e *Engine) write(ctx context.Context, fn func(*change) error) error {
 	if e.readOnly {
 		return conflict("the database was opened only for reading: open it without ReadOnly")
 	}
-	return e.db.Write(ctx, func(tx *models.Tx) error { return fn(&change{tx, e}) })
+	return e.db.Write(ctx, func(tx *models.Tx) error { return fn(&change{tx, e, CallerOf(ctx)}) })
 }
 
 // settle brings a thread's status into line with its runs and requests, gives

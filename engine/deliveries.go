@@ -2,14 +2,18 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"atelier/models"
@@ -33,13 +37,15 @@ const (
 type parcel struct {
 	address string
 	body    []byte
+	// check, if set, may refuse the address that is dialled.
+	check func(netip.Addr) error
 }
 
 // packers returns, for each kind that this engine can send, what makes a parcel of
 // a subject. ErrNotFound from one says that there is nothing to send any more.
 func (e *Engine) packers() map[string]func(subject string) (parcel, error) {
 	packers := map[string]func(string) (parcel, error){}
-	if e.webhookBody.Load() != nil {
+	if e.webhooks.Load() != nil {
 		packers[kindWebhook] = e.webhookOf
 	}
 	if e.notify.URL != "" {
@@ -115,10 +121,24 @@ func (e *Engine) deliver(d models.Delivery, pack func(string) (parcel, error)) {
 	})
 }
 
-// deliveryClient follows no redirect, which would turn the POST into a GET.
-var deliveryClient = &http.Client{
-	Timeout: deliveryTimeout, Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+var errRefusedAddress = errors.New("the address is refused")
+
+// client follows no redirect, which would turn the POST into a GET. With a check it uses no proxy, which would dial in its place.
+func (p parcel) client() *http.Client {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	if p.check != nil {
+		transport.Proxy, transport.DialContext = nil, (&net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
+			target, err := netip.ParseAddrPort(address)
+			if err := cmp.Or(err, p.check(target.Addr())); err != nil {
+				return fmt.Errorf("%w: %w", errRefusedAddress, err)
+			}
+			return nil
+		}}).DialContext
+	}
+	return &http.Client{
+		Timeout: deliveryTimeout, Transport: transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // post reports whether a failure may pass. Its error leaves out the address's path and query, which may hold a secret.
@@ -128,9 +148,9 @@ func (p parcel) post(ctx context.Context) (again bool, _ error) {
 		return false, errors.New("its address cannot be used")
 	}
 	request.Header.Set("Content-Type", "application/json")
-	reply, err := deliveryClient.Do(request)
+	reply, err := p.client().Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return true, fmt.Errorf("%s: %w", request.URL.Host, failure.Err)
+		return !errors.Is(err, errRefusedAddress), fmt.Errorf("%s: %w", request.URL.Host, failure.Err)
 	}
 	_ = reply.Body.Close() // only the status matters
 	if status := reply.StatusCode; status/100 != 2 {

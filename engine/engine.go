@@ -82,7 +82,7 @@ type Engine struct {
 	trails *lru.Cache[trailKey, *trail]
 	// breakpointEdits counts changes to threads' breakpoints, so that active runs know to read theirs again.
 	breakpointEdits atomic.Int64
-	webhookBody     atomic.Pointer[WebhookBody]
+	webhooks        atomic.Pointer[Webhooks]
 	// chores are the goroutines that work beside the runs, until ctx ends.
 	chores sync.WaitGroup
 

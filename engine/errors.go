@@ -14,6 +14,8 @@ var (
 	ErrInvalid  = errors.New("invalid")
 	// ErrConflict says that the thread or request is in no state for this now.
 	ErrConflict = errors.New("conflict")
+	// ErrForbidden says that the Caller may not do this.
+	ErrForbidden = errors.New("forbidden")
 )
 
 // ErrInUse is Open's error while another process has the database.

@@ -68,5 +68,5 @@ func (e *Engine) notice(threadID string, request *Request) (parcel, error) {
 	if err != nil {
 		return parcel{}, err
 	}
-	return parcel{e.notify.URL, e.notify.Body(Notice{overview, request})}, nil
+	return parcel{address: e.notify.URL, body: e.notify.Body(Notice{overview, request})}, nil
 }

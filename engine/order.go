@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,7 +31,7 @@ type Order struct {
 	// Metadata and Options are kept with the run, for the client and for its API.
 	Metadata map[string]json.RawMessage
 	Options  json.RawMessage
-	// Webhook is an HTTP address that hears of the run's end: see SetWebhookBody.
+	// Webhook is an HTTP address that hears of the run's end: see SendWebhooks.
 	Webhook string
 }
 
@@ -38,7 +39,7 @@ type Order struct {
 // saved. With no threadID it makes a temporary thread, which no list shows, and
 // which is deleted once it and its tasks have been at rest for a minute.
 func (e *Engine) Submit(ctx context.Context, threadID string, order Order) (Run, error) {
-	if err := order.check(); err != nil {
+	if err := cmp.Or(order.check(), e.checkWebhook(order.Webhook)); err != nil {
 		return Run{}, err
 	}
 	answered, err := e.checkAnswers(ctx, threadID, order.Answers)
@@ -54,7 +55,7 @@ func (e *Engine) Submit(ctx context.Context, threadID string, order Order) (Run,
 		if err != nil {
 			return t, models.Run{}, err
 		}
-		run, err := c.carryOut(t, order, answered)
+		run, err := c.carryOut(t, &order, answered)
 		if err == nil && run.ThreadID != t.ID { // the answer was a task's
 			t, err = c.Thread(run.ThreadID)
 		}
@@ -70,8 +71,6 @@ func (o Order) hasInput() bool { return o.Text != "" || len(o.Attachments)+len(o
 
 func (o Order) check() error {
 	switch {
-	case o.Webhook != "" && !isHTTPAddress(o.Webhook):
-		return invalid("the webhook is no HTTP address: give one such as https://example.com/done")
 	case o.StepLimit < 0:
 		return invalid("the step limit is %d: give 1 or more", o.StepLimit)
 	case len(o.Answers) > 0 && o.hasInput():
@@ -80,7 +79,7 @@ func (o Order) check() error {
 	return nil
 }
 
-func (c *change) carryOut(t models.Thread, order Order, answered []models.Request) (models.Run, error) {
+func (c *change) carryOut(t models.Thread, order *Order, answered []models.Request) (models.Run, error) {
 	if order.Checkpoint != "" {
 		at, err := findCheckpoint(c.Reader, t.ID, order.Checkpoint)
 		if err != nil {
@@ -88,6 +87,11 @@ func (c *change) carryOut(t models.Thread, order Order, answered []models.Reques
 		}
 		if at.Number == t.Head {
 			order.Checkpoint = ""
+		}
+	}
+	if c.caller.ChatOnly {
+		if err := c.limitToChat(t, order); err != nil {
+			return models.Run{}, err
 		}
 	}
 	order.targets = order.Goto
@@ -99,7 +103,7 @@ func (c *change) carryOut(t models.Thread, order Order, answered []models.Reques
 	case len(answered) > 0 && order.Checkpoint != "":
 		return models.Run{}, conflict("no request waits at an earlier checkpoint: run from it without an answer, and it asks again")
 	case len(answered) > 0:
-		return c.answerWith(t, answered, order)
+		return c.answerWith(t, answered, *order)
 	case sends && order.Checkpoint != "":
 		return c.branchOut(t, Fork{Checkpoint: order.Checkpoint, Input: &order.Input}, nil, CauseFork)
 	case sends:

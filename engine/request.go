@@ -22,11 +22,13 @@ type Request struct {
 	// agent.Review, agent.ApprovalRequest, graph.Breakpoint and graph.UnknownOutcome.
 	Value json.RawMessage
 	// Schema is the JSON Schema that an answer must fit.
-	Schema    json.RawMessage
-	Status    RequestStatus
-	Answer    json.RawMessage
-	CreatedAt time.Time
-	ClosedAt  time.Time
+	Schema json.RawMessage
+	Status RequestStatus
+	Answer json.RawMessage
+	// AnsweredBy is the Name of the Caller who answered.
+	AnsweredBy string
+	CreatedAt  time.Time
+	ClosedAt   time.Time
 }
 
 // OtherRequest is the Type of a request that is not built in.

@@ -36,7 +36,7 @@ func findRequest(r models.Reader, id string) (models.Request, error) {
 func requestOf(row models.Request) Request {
 	request := Request{
 		ID: row.UUID, ThreadID: row.ThreadUUID, RootID: row.RootUUID, RootTitle: row.RootTitle, Type: row.Kind, CallID: row.CallID, Agents: row.Agents,
-		Value: json.RawMessage(row.Value), Schema: json.RawMessage(row.AnswerSchema), Status: RequestStatus(row.Status),
+		Value: json.RawMessage(row.Value), Schema: json.RawMessage(row.AnswerSchema), Status: RequestStatus(row.Status), AnsweredBy: row.AnsweredBy,
 		CreatedAt: row.Created.Time(), ClosedAt: row.Closed.Time(),
 	}
 	if row.Answer != "" {
@@ -82,6 +82,9 @@ func (e *Engine) Answer(ctx context.Context, threadID string, answers ...Answer)
 func (e *Engine) checkAnswers(ctx context.Context, threadID string, answers []Answer) ([]models.Request, error) {
 	if len(answers) == 0 {
 		return nil, nil
+	}
+	if CallerOf(ctx).ChatOnly {
+		return nil, chatCannot("answer a request")
 	}
 	r := e.db.Read(ctx)
 	t, err := findThread(r, threadID)
@@ -212,6 +215,11 @@ func (c *change) takeAnswer(request models.Request) (models.Thread, error) {
 
 // closeRequest gives a request its final status, or fails if another change got there first.
 func (c *change) closeRequest(t models.Thread, request models.Request, status RequestStatus) error {
+	if status == RequestAnswered {
+		if request.AnsweredBy = c.caller.Name; c.caller.ChatOnly {
+			return chatCannot("answer a request")
+		}
+	}
 	closed, err := c.CloseRequest(request, string(status), request.Answer)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -72,8 +73,11 @@ func (e *Engine) Cancel(ctx context.Context, runID string, how Strategy) error {
 		if err != nil {
 			return err
 		}
+		if c.caller.ChatOnly && how == Rollback {
+			return chatCannot("roll a run back")
+		}
 		runs, err := unfinished(c.Reader, t)
-		if err != nil {
+		if err := cmp.Or(c.caller.permit(t), err); err != nil {
 			return err
 		}
 		switch place := slices.IndexFunc(runs, func(r models.Run) bool { return r.ID == run.ID }); {

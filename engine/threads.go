@@ -55,7 +55,7 @@ func (c *change) createThread(t *models.Thread, metadata map[string]json.RawMess
 		return err
 	}
 	t.Metadata, t.Status, t.Decision = cmp.Or(data, "{}"), string(ThreadIdle), string(NeverAsked)
-	t.Created, t.Updated = models.Now(), models.Now()
+	t.Owner, t.Created, t.Updated = c.caller.owner(), models.Now(), models.Now()
 	c.After(c.engine.signals.notifyAll)
 	return c.CreateThread(t)
 }

@@ -30,7 +30,7 @@ func (e *Engine) SearchThreads(ctx context.Context, search ThreadSearch) (thread
 	if !known {
 		return nil, 0, invalid("threads cannot be sorted by %q: use created, updated, id or status", search.SortBy)
 	}
-	filter := models.ThreadScan{UUIDs: search.IDs, Agent: search.Agent, Statuses: texts(search.Statuses), Column: column, Ascending: search.Ascending}
+	filter := models.ThreadScan{UUIDs: search.IDs, Agent: search.Agent, Owner: CallerOf(ctx).owner(), Statuses: texts(search.Statuses), Column: column, Ascending: search.Ascending}
 	err := e.db.Snapshot(ctx, func(r models.Reader) error {
 		var keys []int64
 		page := window{skip: search.Offset, limit: search.Limit}

@@ -23,7 +23,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // guard keeps other websites, open in the same browser, from reading or steering the agents.
-func guard(allowed []string) echo.MiddlewareFunc {
+func guard(cfg Config) echo.MiddlewareFunc {
 	origins := http.NewCrossOriginProtection()
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
@@ -32,10 +32,10 @@ func guard(allowed []string) echo.MiddlewareFunc {
 			header.Set("X-Content-Type-Options", "nosniff")
 			header.Set("Referrer-Policy", "same-origin")
 
-			if !ownHost(r.Host) {
-				return refuse(c, fmt.Sprintf("Atelier does not answer to the name %q. Open it as localhost, or by its IP address.", r.Host))
+			if len(cfg.Tokens) == 0 && !ownHost(r.Host) { // With tokens, a page under another name has none.
+				return refuse(c, fmt.Sprintf("Atelier does not answer to the name %q. Open it as localhost, or by its IP address, or give it ATELIER_TOKEN.", r.Host))
 			}
-			if origins.Check(r) != nil && !invited(c, allowed) {
+			if origins.Check(r) != nil && !invited(c, cfg.Origins) {
 				return refuse(c, "Atelier refuses changes that come from another site. Make this one from the Studio's own page, "+
 					"or let that site use the APIs with --allow-origin.")
 			}

@@ -26,7 +26,7 @@ func ListenAndServe(ctx context.Context, addr string, config engine.Config) erro
 		return fmt.Errorf("%w: write a host and a port, as in 127.0.0.1:2024", err)
 	}
 	if !local.IP.IsLoopback() {
-		return fmt.Errorf("%q is not a loopback address, and the Studio has no sign-in: use 127.0.0.1, or mount a Server behind your own", addr)
+		return fmt.Errorf("%q is not a loopback address, and this server would have no tokens: use 127.0.0.1, or New with Config.Tokens", addr)
 	}
 	// Before the engine, which resumes runs that a busy port would then cut off.
 	listener, err := net.ListenTCP("tcp", local)
@@ -38,6 +38,6 @@ func ListenAndServe(ctx context.Context, addr string, config engine.Config) erro
 		return errors.Join(err, listener.Close())
 	}
 	cmp.Or(config.Logger, slog.Default()).Info("the Studio is ready", "url", "http://"+listener.Addr().String()+web.HomePath)
-	err = New(eng, Config{Logger: config.Logger}).Serve(ctx, listener)
+	err = New(eng, Config{Logger: config.Logger, WebhookRanges: Loopback()}).Serve(ctx, listener)
 	return errors.Join(err, eng.Close())
 }

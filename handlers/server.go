@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -28,24 +29,37 @@ type Config struct {
 	// Origins are those of the web pages that may use the APIs, such as http://localhost:3000.
 	// New passes over one that CheckOrigin refuses.
 	Origins []string
+	// Tokens, if there are any, are needed on every route. Without them the server
+	// answers only to localhost and to IP addresses, and Serve only on loopback.
+	Tokens []Token
+	// WebhookRanges may get runs' webhooks, beside the public internet. See Loopback.
+	WebhookRanges []netip.Prefix
+}
+
+// Loopback returns the ranges of this machine's own addresses.
+func Loopback() []netip.Prefix {
+	return []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 }
 
 // Server serves one engine over HTTP.
 type Server struct {
 	router *echo.Echo
 	logger *slog.Logger
+	// guarded says that it has tokens.
+	guarded bool
 }
 
 // New makes a server. The engine stays the caller's to close, after Serve returns.
 func New(eng *engine.Engine, cfg Config) *Server {
 	logger := cmp.Or(cfg.Logger, slog.Default())
-	router := echo.New()
-	router.Use(allowOrigins(cfg.Origins), guard(cfg.Origins))
+	router, gate := echo.New(), &access{eng, cfg.Tokens, newTries()}
+	router.Use(allowOrigins(cfg.Origins), guard(cfg), gate.admit)
+	gate.mount(router)
 	pages.Mount(router, eng, logger)
 	api := wire.NewRouter(router, logger)
 	studioapi.Mount(api, eng)
-	agentserver.Mount(api, eng)
-	return &Server{router: router, logger: logger}
+	agentserver.Mount(api, eng, cfg.WebhookRanges)
+	return &Server{router: router, logger: logger, guarded: len(cfg.Tokens) > 0}
 }
 
 // shutdownGrace is how long requests under way get to finish. A stop, the
@@ -55,6 +69,9 @@ const shutdownGrace = 6 * time.Second
 // Serve answers on the listener until ctx ends, and closes it. Streams end at
 // once, and other requests get a few seconds to finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	if addr, ok := listener.Addr().(*net.TCPAddr); ok && !addr.IP.IsLoopback() && !s.guarded {
+		return errors.Join(fmt.Errorf("%s is not a loopback address, so anyone could run your tools: set Config.Tokens", addr), listener.Close())
+	}
 	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer endRequests(nil)
 	server := &http.Server{

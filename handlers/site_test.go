@@ -33,6 +33,7 @@ type site struct {
 	t      *testing.T
 	engine *engine.Engine
 	addr   string
+	tokens []handlers.Token
 	// stop ends the server and leaves the engine running.
 	stop func()
 }
@@ -64,7 +65,7 @@ func (s *site) serve() {
 	listener, err := new(net.ListenConfig).Listen(s.t.Context(), "tcp", s.addr)
 	require.NoError(s.t, err)
 	s.addr = listener.Addr().String()
-	server := handlers.New(s.engine, handlers.Config{Logger: slog.New(slog.NewTextHandler(failOnWrite{s.t}, nil))})
+	server := handlers.New(s.engine, handlers.Config{Tokens: s.tokens, Logger: slog.New(slog.NewTextHandler(failOnWrite{s.t}, nil))})
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- server.Serve(ctx, listener) }()

@@ -27,12 +27,13 @@ type Request struct {
 	Live bool
 	// Shared marks a request that stands for its members, and is not its thread's own.
 	// MemberOf is its public id in each of them. Lists show it in their place.
-	Shared   bool
-	MemberOf string
-	Status   string
-	Answer   string
-	Created  Time
-	Closed   Time
+	Shared     bool
+	MemberOf   string
+	Status     string
+	Answer     string
+	AnsweredBy string
+	Created    Time
+	Closed     Time
 
 	// The public ids of ThreadID and RootID, and the latter's title, filled in by queries.
 	ThreadUUID string `gorm:"->"`
@@ -166,7 +167,7 @@ func (tx *Tx) CreateRequest(request *Request) error { return tx.db.Create(reques
 // CloseRequest changes a request's status and answer, if it still has the status
 // that it was read with, and reports whether it had.
 func (tx *Tx) CloseRequest(request Request, status, answer string) (bool, error) {
-	result := tx.db.Exec("UPDATE requests SET status = ?, answer = ?, closed = ? WHERE id = ? AND status = ?",
-		status, answer, Now(), request.ID, request.Status)
+	result := tx.db.Exec("UPDATE requests SET status = ?, answer = ?, answered_by = ?, closed = ? WHERE id = ? AND status = ?",
+		status, answer, request.AnsweredBy, Now(), request.ID, request.Status)
 	return result.RowsAffected == 1, result.Error
 }

@@ -27,6 +27,8 @@ type Thread struct {
 	Schedule string
 	// Temporary keeps a root thread out of lists, and has it deleted once it is spent.
 	Temporary bool
+	// Owner stands for the caller who made it, if that one may only chat.
+	Owner string
 
 	// Head is the number of the checkpoint where the thread stands.
 	Head           int64

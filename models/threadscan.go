@@ -10,14 +10,14 @@ import (
 
 // ThreadScan narrows the threads that are not Temporary by each field that is set, and sorts them by a Column.
 type ThreadScan struct {
-	UUIDs, Statuses []string
-	Agent, Column   string
-	Ascending       bool
+	UUIDs, Statuses      []string
+	Agent, Owner, Column string
+	Ascending            bool
 }
 
 // EachThread visits threads in order. The metadata is valid only during the visit.
 func (r Reader) EachThread(filter ThreadScan, visit func(key int64, metadata []byte)) error {
-	query := r.db.Model(&Thread{}).Select("id, metadata").Where("NOT temporary").Where(&Thread{Agent: filter.Agent})
+	query := r.db.Model(&Thread{}).Select("id, metadata").Where("NOT temporary").Where(&Thread{Agent: filter.Agent, Owner: filter.Owner})
 	for column, values := range map[string][]string{"uuid": filter.UUIDs, "status": filter.Statuses} {
 		if len(values) > 0 {
 			query = query.Where(column+" IN ?", values)

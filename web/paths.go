@@ -11,6 +11,8 @@ const (
 	InboxPath   = HomePath + "inbox"
 	TasksPath   = HomePath + "tasks"
 	ThreadsPath = HomePath + "threads"
+	SignInPath  = HomePath + "sign-in"
+	SignOutPath = HomePath + "sign-out"
 	// CountPath gives the number of pending requests, for the title of a tab that is hidden.
 	CountPath = HomePath + "count"
 	// LivePath takes the place of HomePath in the address of a page's stream.

@@ -67,7 +67,7 @@ func (c *client) open(ctx context.Context, route string, body []byte, lastEventI
 		if err != nil {
 			return nil, err
 		}
-		for name, value := range map[string]string{"Content-Type": "application/json", "X-Api-Key": c.place.env.Get("ATELIER_TOKEN"), "Last-Event-ID": lastEventID} {
+		for name, value := range map[string]string{"Content-Type": "application/json", "X-Api-Key": ownSecret(c.place.tokens), "Last-Event-ID": lastEventID} {
 			if value != "" {
 				request.Header.Set(name, value)
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,9 @@ func demoProjects(ctx context.Context, root string, opts project.Options) (_ []*
 			closeAll(all)
 		}
 	}()
+	if err := os.MkdirAll(root, 0o700); err != nil { // first, or the database's folder would be open to all
+		return nil, fmt.Errorf("write the demo's projects: %w; start in a folder that you can write to, or name one with --db", err)
+	}
 	for _, name := range templates.Names() {
 		if opts.Model == "" && !templates.Scripted(name) {
 			continue
@@ -55,7 +59,7 @@ func demoProjects(ctx context.Context, root string, opts project.Options) (_ []*
 			return nil, err
 		}
 		if err := files.refresh(dir); err != nil {
-			return nil, fmt.Errorf("write the demo's projects: %w; start in a folder that you can write to, or name one with --db", err)
+			return nil, fmt.Errorf("write the demo's projects: %w", err)
 		}
 		p, err := project.Open(ctx, dir, opts)
 		if err != nil {

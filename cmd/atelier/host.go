@@ -45,12 +45,13 @@ func openHost(ctx context.Context, s settings, as role, config engine.Config) (*
 	if err != nil {
 		return nil, fmt.Errorf("%w: choose another address with --addr", err)
 	}
-	h := &host{listener: listener, url: "http://" + listener.Addr().String()}
+	h := &host{listener: listener, url: "http://" + reachable(listener)}
 	config.DB, config.Workers, config.ReadOnly, config.Notify = s.db, s.workers, as == reading, s.notify(h.url)
 	if h.engine, err = engine.Open(ctx, config); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	h.server = handlers.New(h.engine, handlers.Config{Logger: config.Logger, Origins: s.origins})
+	ranges, _ := s.allowedRanges() // resolve has checked them
+	h.server = handlers.New(h.engine, handlers.Config{Logger: config.Logger, Origins: s.origins, Tokens: s.tokens, WebhookRanges: ranges})
 	if as != reading {
 		if h.sign, err = putUp(s.db, sign{h.url, as}); err != nil {
 			return nil, errors.Join(err, listener.Close(), h.engine.Close())

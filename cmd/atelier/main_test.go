@@ -48,7 +48,7 @@ func TestWrongCommandLines(t *testing.T) {
 		"serve":                                "atelier init DIR --template NAME",
 		"demo --addr 2024":                     "write a host and a port",
 		"demo --addr 127.0.0.1:99999":          "write a host and a port",
-		"demo --addr :0":                       "is not a loopback address, and this version has no sign-in",
+		"demo --addr :0":                       "set ATELIER_TOKEN",
 		"demo --addr 0.0.0.0:0":                "is not a loopback address",
 		"demo --workers 1":                     "give at least 2",
 		"demo --db postgres://me:hunter2@db/x": "--db is a postgres:// URL, which this version does not support",
@@ -84,7 +84,7 @@ func TestSettingsComeFromFlagThenEnvironmentThenFile(t *testing.T) {
 func TestTokenIsRefusedRatherThanIgnored(t *testing.T) {
 	dir := t.TempDir()
 	put(t, dir, ".env", "ATELIER_TOKEN=secret\n")
-	assert.Contains(t, refusal(t, "serve", dir), "this version has no sign-in")
+	assert.Contains(t, refusal(t, "serve", dir), "ATELIER_TOKEN: token 1: its secret needs 16")
 }
 
 func TestInitWritesNothingIfAnythingIsInTheWay(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/project"
+	"atelier/handlers"
 )
 
 // place holds the flags that say where a command does its work, and how it prints.
@@ -22,6 +23,7 @@ type place struct {
 	dir, db, url, model string
 	json                bool
 	env                 project.Env
+	tokens              []handlers.Token
 }
 
 func (p *place) register(cmd *cobra.Command, as role) {
@@ -43,6 +45,9 @@ func (p *place) resolve(cmd *cobra.Command) (err error) {
 		return usage("--url names a server, which has its own project and database: leave out --dir and --db")
 	}
 	if p.env, err = project.ReadEnv(p.dir); err != nil {
+		return err
+	}
+	if p.tokens, err = tokensOf(p.env); err != nil {
 		return err
 	}
 	if !local {
@@ -102,7 +107,7 @@ func pause(ctx context.Context) error {
 // openOwn serves the database on a free loopback port, so that every command has one way to work.
 func (c *client) openOwn(ctx context.Context) error {
 	p := c.place
-	s := settings{addr: "127.0.0.1:0", db: p.db, notifyURL: p.env.Get("ATELIER_NOTIFY_URL")}
+	s := settings{addr: "127.0.0.1:0", db: p.db, tokens: p.tokens, notifyURL: p.env.Get("ATELIER_NOTIFY_URL")}
 	s.publicURL = cmp.Or(p.env.Get("ATELIER_PUBLIC_URL"), "http://"+cmp.Or(p.env.Get("ATELIER_ADDR"), defaultAddr))
 	config := engine.Config{NewModel: modelsOf(p.dir), Logger: slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))}
 	if err := cmp.Or(checkDB(p.db), s.checkNotify(), c.loadAgents(ctx, &config)); err != nil {

@@ -2,11 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"net"
-	"net/netip"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -20,6 +16,8 @@ const defaultAddr = "127.0.0.1:2024"
 
 // settings are the flags that demo and serve share.
 type settings struct {
+	tokens               []handlers.Token
+	webhookRanges        []string
 	addr                 string
 	db                   string
 	workers              int
@@ -29,13 +27,14 @@ type settings struct {
 }
 
 func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
-	flags.StringVar(&s.addr, "addr", defaultAddr, "loopback `address` to listen on; port 0 picks a free one")
+	flags.StringVar(&s.addr, "addr", defaultAddr, "`address` to listen on; port 0 picks a free one, and beyond loopback it needs ATELIER_TOKEN")
 	flags.StringVar(&s.db, "db", "", "SQLite `file` (default "+defaultDB+")")
 	flags.IntVar(&s.workers, "workers", engine.DefaultWorkers, "`number` of runs that may be active at once")
 	flags.StringVar(&s.model, "model", "", "replace every agent's model with `provider:name`")
 	flags.StringSliceVar(&s.origins, "allow-origin", nil, "let web pages of these `origins` use the APIs, as in http://localhost:3000")
 	flags.StringVar(&s.notifyURL, "notify-url", "", "`address` that gets a POST when a request starts waiting or a scheduled run ends")
 	flags.StringVar(&s.publicURL, "public-url", "", "`address` at which people reach this server, for links (default: that of --addr)")
+	flags.StringSliceVar(&s.webhookRanges, "allow-webhooks", nil, "let runs' webhooks go to these private `ranges`, as in 10.0.0.0/8")
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage += " [$" + variable(flag.Name) + "]" })
 }
 
@@ -45,7 +44,7 @@ func variable(flag string) string {
 
 // resolve takes what the command line left out from the environment, and checks the result.
 func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
-	for _, name := range []string{"addr", "db", "workers", "model", "allow-origin", "notify-url", "public-url"} {
+	for _, name := range []string{"addr", "db", "workers", "model", "allow-origin", "allow-webhooks", "notify-url", "public-url"} {
 		if value := env.Get(variable(name)); value != "" && !flags.Changed(name) {
 			if err := flags.Set(name, value); err != nil {
 				return fmt.Errorf("%s is %q: give a whole number, or unset it", variable(name), value)
@@ -57,36 +56,26 @@ func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
 			return fmt.Errorf("--allow-origin: %w", err)
 		}
 	}
+	var err error
+	if s.tokens, err = tokensOf(env); err != nil {
+		return err
+	}
+	if _, err := s.allowedRanges(); err != nil {
+		return err
+	}
 	if err := s.checkNotify(); err != nil {
 		return err
 	}
 	switch {
-	case env.Get("ATELIER_TOKEN") != "":
-		return errors.New("ATELIER_TOKEN is set, but this version has no sign-in, so the token would protect nothing: unset it")
 	case s.workers < 2:
 		return fmt.Errorf("--workers is %d: give at least 2, since one slot is kept for talking to a supervisor", s.workers)
 	}
-	return cmp.Or(checkDB(s.db), checkAddr(s.addr))
+	return cmp.Or(checkDB(s.db), s.checkAddr())
 }
 
 func checkDB(db string) error {
 	if scheme, _, isURL := strings.Cut(db, "://"); isURL { // The rest of it may hold a password.
 		return fmt.Errorf("--db is a %s:// URL, which this version does not support: give the path of a SQLite file", scheme)
-	}
-	return nil
-}
-
-func checkAddr(addr string) error {
-	host, port, err := net.SplitHostPort(addr)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	if err != nil {
-		return fmt.Errorf("--addr %s: write a host and a port up to 65535, as in %s", addr, defaultAddr)
-	}
-	if ip, err := netip.ParseAddr(host); host != "localhost" && (err != nil || !ip.IsLoopback()) {
-		return fmt.Errorf("--addr %s is not a loopback address, and this version has no sign-in, so anyone who reached it could run your tools: "+
-			"use 127.0.0.1:%s, and an SSH tunnel from another machine", addr, port)
 	}
 	return nil
 }

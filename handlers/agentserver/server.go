@@ -4,19 +4,21 @@ package agentserver
 
 import (
 	"encoding/json"
+	"net/netip"
 
 	"github.com/labstack/echo/v4"
 
 	"atelier/engine"
+	"atelier/engine/toolkit"
 	"atelier/handlers/internal/wire"
 )
 
 type server struct{ engine *engine.Engine }
 
-// Mount adds the protocol's routes, and lets the engine send runs' webhooks.
-func Mount(r *wire.Router, eng *engine.Engine) {
+// Mount adds the protocol's routes, and lets the engine send runs' webhooks to public addresses and to those in the ranges.
+func Mount(r *wire.Router, eng *engine.Engine, webhookRanges []netip.Prefix) {
 	s := &server{eng}
-	eng.SetWebhookBody(s.webhookBody)
+	eng.SendWebhooks(engine.Webhooks{Body: s.webhookBody, CheckAddress: func(addr netip.Addr) error { return toolkit.CheckAddress(addr, webhookRanges) }})
 	wire.Route(r, "GET /ok", "Check that the server is up", func(echo.Context, wire.None) (health, error) { return health{true}, nil })
 	wire.Route(r, "GET /info", "Get the server's version and features", showInfo)
 	s.mountAssistants(r)

@@ -126,6 +126,9 @@ func (s *server) createThread(c echo.Context, in newThread) (thread, error) {
 	}
 	made, err := s.engine.CreateThread(c.Request().Context(), spec)
 	if errors.Is(err, engine.ErrConflict) && in.IfExists == "do_nothing" {
+		if err := s.engine.Permit(c.Request().Context(), in.ID); err != nil {
+			return thread{}, err
+		}
 		return s.thread(c.Request().Context(), in.ID)
 	}
 	return threadOf(engine.Standing{Thread: made}), err

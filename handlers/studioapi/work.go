@@ -88,19 +88,20 @@ type request struct {
 	Agents   []string `json:"agents"`
 	Type     string   `json:"type"`
 	// Text is the Value for a person to read.
-	Text      string               `json:"text"`
-	Value     json.RawMessage      `json:"value"`
-	Schema    json.RawMessage      `json:"answer_schema"`
-	Status    engine.RequestStatus `json:"status"`
-	Answer    json.RawMessage      `json:"answer"`
-	CreatedAt time.Time            `json:"created_at"`
-	ClosedAt  time.Time            `json:"closed_at,omitzero"`
+	Text       string               `json:"text"`
+	Value      json.RawMessage      `json:"value"`
+	Schema     json.RawMessage      `json:"answer_schema"`
+	Status     engine.RequestStatus `json:"status"`
+	Answer     json.RawMessage      `json:"answer"`
+	AnsweredBy string               `json:"answered_by,omitempty"`
+	CreatedAt  time.Time            `json:"created_at"`
+	ClosedAt   time.Time            `json:"closed_at,omitzero"`
 }
 
 func requestOf(r engine.Request) request {
 	return request{
 		ID: r.ID, ThreadID: r.ThreadID, RootID: r.RootID, Agents: r.Agents, Type: r.Type, Text: web.RequestText(r), Value: r.Value,
-		Schema: r.Schema, Status: r.Status, Answer: r.Answer, CreatedAt: r.CreatedAt.UTC(), ClosedAt: r.ClosedAt.UTC(),
+		Schema: r.Schema, Status: r.Status, Answer: r.Answer, AnsweredBy: r.AnsweredBy, CreatedAt: r.CreatedAt.UTC(), ClosedAt: r.ClosedAt.UTC(),
 	}
 }
 

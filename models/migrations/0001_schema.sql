@@ -17,6 +17,7 @@ CREATE TABLE threads (
     unseen          BOOLEAN NOT NULL,
     schedule        TEXT    NOT NULL DEFAULT '',
     temporary       BOOLEAN NOT NULL,
+    owner           TEXT    NOT NULL,
     head            INTEGER NOT NULL,
     last_checkpoint INTEGER NOT NULL,
     last_event      INTEGER NOT NULL,
@@ -223,6 +224,7 @@ CREATE TABLE requests (
     member_of     TEXT    NOT NULL,
     status        TEXT    NOT NULL,
     answer        TEXT    NOT NULL,
+    answered_by   TEXT    NOT NULL,
     created       INTEGER NOT NULL,
     closed        INTEGER NOT NULL
 );

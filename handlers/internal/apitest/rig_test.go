@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -33,6 +34,10 @@ type api struct {
 	engine *engine.Engine
 	url    string
 	stop   func()
+	// The server takes these when it starts, and every request has the key.
+	tokens        []handlers.Token
+	webhookRanges []netip.Prefix
+	key           string
 }
 
 const allowedOrigin = "http://localhost:3000"
@@ -40,7 +45,7 @@ const allowedOrigin = "http://localhost:3000"
 func serve(t *testing.T, agents ...*agent.Agent) *api {
 	t.Helper()
 	t.Parallel()
-	a := &api{t: t, config: engine.Config{DB: filepath.Join(t.TempDir(), "atelier.db"), Agents: agents, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}}
+	a := &api{t: t, webhookRanges: handlers.Loopback(), config: engine.Config{DB: filepath.Join(t.TempDir(), "atelier.db"), Agents: agents, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}}
 	a.start()
 	t.Cleanup(func() { a.stop() })
 	return a
@@ -51,7 +56,7 @@ func (a *api) start() {
 	require.NoError(a.t, err)
 	listener, err := new(net.ListenConfig).Listen(a.t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(a.t, err)
-	server := handlers.New(eng, handlers.Config{Logger: slog.New(slog.NewTextHandler(failOnWrite{a.t}, nil)), Origins: []string{allowedOrigin}})
+	server := handlers.New(eng, handlers.Config{Logger: slog.New(slog.NewTextHandler(failOnWrite{a.t}, nil)), Origins: []string{allowedOrigin}, Tokens: a.tokens, WebhookRanges: a.webhookRanges})
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- server.Serve(ctx, listener) }()
@@ -82,6 +87,7 @@ func (a *api) open(route, body string, headers ...string) *http.Response {
 	request, err := http.NewRequestWithContext(a.t.Context(), method, a.url+path, strings.NewReader(body))
 	require.NoError(a.t, err)
 	request.Close = true
+	request.Header.Set("X-Api-Key", a.key)
 	request.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])

@@ -23,6 +23,8 @@ func Of(err error) (status int, reason string) {
 		status = http.StatusNotFound
 	case errors.Is(err, engine.ErrInvalid):
 		status = http.StatusUnprocessableEntity
+	case errors.Is(err, engine.ErrForbidden):
+		status = http.StatusForbidden
 	case errors.Is(err, engine.ErrConflict):
 		status = http.StatusConflict
 	case errors.Is(err, stream.ErrCursor):
