@@ -38,10 +38,10 @@ func (r *rig) chat(thread string, texts ...string) {
 	r.rests(thread, engine.ThreadIdle)
 }
 
-func (r *rig) fork(thread string, fork engine.Fork, want engine.ThreadStatus) {
+func (r *rig) fork(thread string, fork engine.Fork) {
 	r.t.Helper()
 	must(r.Fork(r.ctx, thread, fork))
-	r.rests(thread, want)
+	r.rests(thread, engine.ThreadIdle)
 }
 
 // editing returns the fork that changes the text of the message at an index.
@@ -60,9 +60,9 @@ func TestEditingAMessageDropsWhatFollowedIt(t *testing.T) {
 	r.chat(thread, "two", "three")
 	first := r.lines(thread)
 
-	r.fork(thread, r.editing(thread, 2, "2"), engine.ThreadIdle)
+	r.fork(thread, r.editing(thread, 2, "2"))
 	assert.Equal(t, []string{"human: one", "ai: a heard one", "human: 2", "ai: a heard 2"}, r.lines(thread))
-	r.fork(thread, r.editing(thread, 0, "1"), engine.ThreadIdle)
+	r.fork(thread, r.editing(thread, 0, "1"))
 	assert.Equal(t, []string{"human: 1", "ai: a heard 1"}, r.lines(thread))
 	assert.ErrorIs(t, second(r.Fork(r.ctx, thread, r.editing(thread, 0, " "))), engine.ErrInvalid)
 	assert.ErrorIs(t, second(r.Arrival(r.ctx, thread, "", "nobody's")), engine.ErrNotFound)
@@ -81,7 +81,7 @@ func TestEditingAMessageKeepsItsAttachments(t *testing.T) {
 	thread := must(r.Start(r.ctx, engine.Input{Agent: "solo", Text: "Read", Attachments: []agent.Attachment{{Name: "a.txt", Data: []byte("contents")}}})).ThreadID
 	r.rests(thread, engine.ThreadIdle)
 	old := r.messages(thread)[0]
-	r.fork(thread, r.editing(thread, 0, "Sum it up"), engine.ThreadIdle)
+	r.fork(thread, r.editing(thread, 0, "Sum it up"))
 	edited := r.messages(thread)[0]
 	assert.Equal(t, "Sum it up", edited.Text[:edited.Extra.Attached[0].At])
 	assert.Equal(t, old.Text[old.Extra.Attached[0].At:], edited.Text[edited.Extra.Attached[0].At:])
@@ -97,10 +97,10 @@ func TestEditingAReplysToolCallsChangesWhatRuns(t *testing.T) {
 	fork.Message.ToolCalls = []llm.ToolCall{{Name: "right", Args: json.RawMessage(`[]`)}}
 	assert.ErrorContains(t, second(r.Fork(r.ctx, thread, fork)), "no JSON object")
 	fork.Message.ToolCalls[0].Args = json.RawMessage(`{}`)
-	r.fork(thread, fork, engine.ThreadIdle)
+	r.fork(thread, fork)
 	assert.Equal(t, "ai: right done", r.lastLine(thread))
 
-	r.fork(thread, r.editing(thread, 2, "forged"), engine.ThreadIdle)
+	r.fork(thread, r.editing(thread, 2, "forged"))
 	assert.Equal(t, "ai: forged", r.lastLine(thread))
 	assert.Equal(t, []int{1, 1}, []int{left.count(), right.count()})
 }
@@ -124,7 +124,7 @@ func TestEditingTheStateLetsTheEdgesChooseAgain(t *testing.T) {
 	} {
 		assert.ErrorIs(t, second(r.Fork(r.ctx, thread, engine.Fork{Checkpoint: point, Values: bad})), engine.ErrInvalid, "%s", bad)
 	}
-	r.fork(thread, engine.Fork{Checkpoint: point, Values: values("total", `9`)}, engine.ThreadIdle)
+	r.fork(thread, engine.Fork{Checkpoint: point, Values: values("total", `9`)})
 	assert.Equal(t, []string{"high"}, r.trail(thread), "a value replaces, past the reducer")
 
 	made := must(r.UpdateState(r.ctx, thread, engine.Fork{Checkpoint: point, Update: graph.Update{total.Write(7)}}))
@@ -144,7 +144,7 @@ func TestAForkTakesNewInput(t *testing.T) {
 	r.rests(thread, engine.ThreadIdle)
 	end := must(r.Snapshot(r.ctx, thread, "")).ID
 	r.chat(thread, "two")
-	r.fork(thread, engine.Fork{Checkpoint: end, Input: &engine.Input{Text: "instead"}}, engine.ThreadIdle)
+	r.fork(thread, engine.Fork{Checkpoint: end, Input: &engine.Input{Text: "instead"}})
 	assert.Equal(t, []string{"human: one", "ai: a heard one", "human: instead", "ai: a heard instead"}, r.lines(thread))
 }
 
@@ -162,8 +162,8 @@ func TestABranchKeepsItsModel(t *testing.T) {
 		return engine.Fork{Checkpoint: r.before(thread, agent.ModelNode).ID, Models: map[string]string{"solo": model}}
 	}
 	assert.ErrorIs(t, second(r.Fork(r.ctx, thread, on("c"))), engine.ErrInvalid)
-	r.fork(thread, on("b"), engine.ThreadIdle)
-	r.fork(thread, r.editing(thread, 0, "1"), engine.ThreadIdle)
+	r.fork(thread, on("b"))
+	r.fork(thread, r.editing(thread, 0, "1"))
 	r.restart()
 	r.chat(thread, "two")
 	assert.Equal(t, []string{"human: 1", "ai: b heard 1", "human: two", "ai: b heard two"}, r.lines(thread))
@@ -172,7 +172,7 @@ func TestABranchKeepsItsModel(t *testing.T) {
 	gone.Store(true)
 	r.send(thread, "three", engine.Enqueue)
 	assert.Contains(t, r.rests(thread, engine.ThreadFailed).Error, "runs solo on b, but no key")
-	r.fork(thread, on(""), engine.ThreadIdle)
+	r.fork(thread, on(""))
 	assert.Contains(t, r.lastLine(thread), "a heard three", "the message was kept")
 	assert.Empty(t, must(r.Branches(r.ctx, thread))[3].Models)
 }
@@ -185,7 +185,7 @@ func TestAForkInsideASubagentChangesItsMessageAndModel(t *testing.T) {
 	inside := history[slices.IndexFunc(history, func(c engine.Checkpoint) bool { return c.Agent == "child" && len(c.Next) > 0 })]
 	job := must(agent.Messages.At(must(r.Snapshot(r.ctx, thread, inside.ID)).State, 0))
 
-	r.fork(thread, engine.Fork{Checkpoint: inside.ID, Message: &engine.MessageEdit{ID: job.ID, Text: "stay"}, Models: map[string]string{"child": "b"}}, engine.ThreadIdle)
+	r.fork(thread, engine.Fork{Checkpoint: inside.ID, Message: &engine.MessageEdit{ID: job.ID, Text: "stay"}, Models: map[string]string{"child": "b"}})
 	assert.Equal(t, "ai: b heard stay", r.lastLine(thread))
 	assert.Equal(t, inside.ID, must(r.Branches(r.ctx, thread))[1].From.ID)
 	compared := must(r.Compare(r.ctx, thread, [2]int{1, 2}, 0))
@@ -203,7 +203,7 @@ func TestSwitchingBranchesRunsNothingAndAsksAgain(t *testing.T) {
 	paths := func() int { return len(must(r.Files(r.ctx, thread, engine.FileQuery{}))) }
 	plain := r.editing(thread, 1, "No need.")
 	plain.Message.ToolCalls = []llm.ToolCall{}
-	r.fork(thread, plain, engine.ThreadIdle)
+	r.fork(thread, plain)
 	assert.Zero(t, paths())
 
 	require.NoError(t, r.SwitchBranch(r.ctx, thread, 1))
@@ -260,10 +260,10 @@ func TestBranchesAreComparedFromWhereTheyPart(t *testing.T) {
 	thread := r.start("one")
 	r.chat(thread, "two")
 	early := r.editing(thread, 2, "2")
-	r.fork(thread, early, engine.ThreadIdle)
+	r.fork(thread, early)
 	r.chat(thread, "three")
 	late := r.editing(thread, 4, "3")
-	r.fork(thread, late, engine.ThreadIdle)
+	r.fork(thread, late)
 
 	for numbers, want := range map[[2]int]struct {
 		parting string

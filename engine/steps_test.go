@@ -27,7 +27,7 @@ func TestSteppingFollowsTheWayToThePresent(t *testing.T) {
 	r := newRig(t, solo(echo("a")))
 	thread := r.start("one")
 	r.chat(thread, "two")
-	r.fork(thread, r.editing(thread, 2, "2"), engine.ThreadIdle)
+	r.fork(thread, r.editing(thread, 2, "2"))
 
 	steps := r.steps(thread)
 	name := func(id string) int { return slices.IndexFunc(steps, func(s engine.Step) bool { return s.ID == id }) }

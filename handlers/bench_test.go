@@ -49,54 +49,56 @@ func BenchmarkLongThreadPage(b *testing.B) {
 	present, err := eng.Snapshot(b.Context(), thread.ID, "")
 	require.NoError(b, err)
 	require.Equal(b, 5000, agent.Messages.Len(present.State))
-	past, err := eng.History(b.Context(), thread.ID, engine.HistoryQuery{Limit: 1000})
+	past, err := eng.History(b.Context(), thread.ID, engine.HistoryQuery{})
 	require.NoError(b, err)
 
 	server := handlers.New(eng, handlers.Config{})
-	render := func(b *testing.B, query string) {
-		page := httptest.NewRecorder()
-		server.ServeHTTP(page, httptest.NewRequestWithContext(b.Context(), http.MethodGet, "http://localhost"+web.ThreadPath(thread.ID)+"?"+query, nil))
-		require.Equal(b, http.StatusOK, page.Code)
-	}
+	render := func(b *testing.B, query string) { renderPage(b, server, web.ThreadPath(thread.ID)+"?"+query) }
+	step := 0
 	for _, tab := range []string{"graph", "timeline", "history", "state", "files"} {
 		b.Run(tab, func(b *testing.B) {
 			for b.Loop() {
 				render(b, "tab="+tab)
 			}
 		})
-	}
-	// Each is a checkpoint whose state is not in memory.
-	step := 0
-	b.Run("rewound", func(b *testing.B) {
-		for b.Loop() {
-			step++
-			render(b, "tab=state&checkpoint="+past[step%len(past)].ID)
-		}
-	})
-	all, err := eng.History(b.Context(), thread.ID, engine.HistoryQuery{})
-	require.NoError(b, err)
-	_, err = eng.UpdateState(b.Context(), thread.ID, engine.Fork{})
-	require.NoError(b, err)
-	for _, c := range []struct {
-		name string
-		by   int
-	}{{"history, stepping back", 1}, {"history, jumping back", 101}} {
-		b.Run(c.name, func(b *testing.B) {
+		// The stride spreads the checkpoints over the whole thread.
+		b.Run(tab+" rewound", func(b *testing.B) {
 			for b.Loop() {
-				step += c.by
-				render(b, "tab=history&checkpoint="+all[step%len(all)].ID)
+				step += 1931
+				render(b, "tab="+tab+"&checkpoint="+past[step%len(past)].ID)
 			}
 		})
 	}
-	b.Run("after a restart", func(b *testing.B) {
-		for b.Loop() {
-			b.StopTimer()
-			require.NoError(b, eng.Close())
-			eng, err = engine.Open(context.WithoutCancel(b.Context()), config)
-			require.NoError(b, err)
-			server = handlers.New(eng, handlers.Config{})
-			b.StartTimer()
-			render(b, "")
+	b.Run("stepping back", func(b *testing.B) {
+		for i := 0; b.Loop(); i++ {
+			render(b, "tab=history&checkpoint="+past[i%len(past)].ID)
 		}
 	})
+	// With nothing in memory, these are the worst cases.
+	for _, view := range [][2]string{
+		{"graph", ""},
+		{"graph rewound", "checkpoint=" + past[100].ID},
+		{"history rewound", "tab=history&checkpoint=" + past[100].ID},
+	} {
+		b.Run(view[0]+" after a restart", func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				require.NoError(b, eng.Close())
+				eng, err = engine.Open(context.WithoutCancel(b.Context()), config)
+				require.NoError(b, err)
+				server = handlers.New(eng, handlers.Config{})
+				b.StartTimer()
+				render(b, view[1])
+			}
+		})
+	}
+}
+
+// renderPage serves a whole page, sidebar included.
+func renderPage(b *testing.B, server http.Handler, path string) *httptest.ResponseRecorder {
+	b.Helper()
+	page := httptest.NewRecorder()
+	server.ServeHTTP(page, httptest.NewRequestWithContext(b.Context(), http.MethodGet, "http://localhost"+path, nil))
+	require.Equal(b, http.StatusOK, page.Code)
+	return page
 }

@@ -268,5 +268,6 @@ func TestOnePageHasTheGraphTheConversationTheApprovalsAndTheTasks(t *testing.T) 
 	b.node("researcher", "waiting")
 	b.statusIs("idle")
 	b.await(`["#graph", "#composer", args[0], ".task"].every((s) => all(s)[0].getBoundingClientRect().bottom <= innerHeight)`, pending)
+	b.resize(1440, 972) // for the first message too
 	b.shot("studio")
 }

@@ -340,4 +340,7 @@ func TestANarrowWindowHasAMenuAndOldThreadsAreListed(t *testing.T) {
 	b.click(".pager a", "Older")
 	b.click(".thread-row", "the oldest")
 	b.replied("You said: the oldest")
+	b.resize(390, 844)
+	b.click("#to-inspector")
+	b.await(`all("#graph")[0].getBoundingClientRect().bottom <= innerHeight`)
 }

@@ -1,7 +1,6 @@
 package handlers_test
 
 import (
-	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
@@ -31,17 +30,15 @@ func benchEngine(b *testing.B, a *agent.Agent, messages ...string) (_ *engine.En
 	return eng, lastThread
 }
 
-// benchPage renders a whole page, sidebar included, which must hold a text.
+// benchPage times a page, which must hold a text.
 func benchPage(b *testing.B, eng *engine.Engine, name, path, text string) {
 	b.Helper()
 	server := handlers.New(eng, handlers.Config{})
 	b.Run(name, func(b *testing.B) {
 		var page *httptest.ResponseRecorder
 		for b.Loop() {
-			page = httptest.NewRecorder()
-			server.ServeHTTP(page, httptest.NewRequestWithContext(b.Context(), http.MethodGet, "http://localhost"+path, nil))
+			page = renderPage(b, server, path)
 		}
-		require.Equal(b, http.StatusOK, page.Code)
 		require.Contains(b, page.Body.String(), text)
 	})
 }

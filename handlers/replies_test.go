@@ -170,7 +170,7 @@ func TestARunningToolAsksWithAForm(t *testing.T) {
 	b.count(2, pending)
 	b.expectRefusal(http.StatusUnprocessableEntity)
 	b.decide("Send")
-	b.see(`[data-field="guests"] .form-error`, "guests", "multipleOf")
+	b.see(`[data-field="guests"] .form-error`, "guests does not fit", "want a multiple of 2")
 	b.see(`[data-field="guests"]`, "integer, at most 20")
 	b.inspect("elicitation")
 	b.fill(`[data-field="guests"] input`, "04")

@@ -2,8 +2,6 @@ package handlers_test
 
 import (
 	"context"
-	"net/http"
-	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -63,9 +61,7 @@ func BenchmarkTimelineOfLongRuns(b *testing.B) {
 	} {
 		b.Run(view.name, func(b *testing.B) {
 			for b.Loop() {
-				page, address := httptest.NewRecorder(), "http://localhost"+web.ThreadPath(thread.ID)+"?tab=timeline"+view.query()
-				server.ServeHTTP(page, httptest.NewRequestWithContext(b.Context(), http.MethodGet, address, nil))
-				require.Equal(b, http.StatusOK, page.Code)
+				renderPage(b, server, web.ThreadPath(thread.ID)+"?tab=timeline"+view.query())
 			}
 		})
 	}

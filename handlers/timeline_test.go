@@ -33,9 +33,9 @@ func (b *tab) bar(selector string, texts ...string) (left, right float64) {
 	return left, right
 }
 
-func (s *site) visitTimeline(threadID, query string) *tab {
+func (s *site) visitTimeline(threadID string) *tab {
 	s.t.Helper()
-	return s.visit("/studio/ui/threads/" + threadID + "?tab=timeline" + query)
+	return s.visit("/studio/ui/threads/" + threadID + "?tab=timeline")
 }
 
 func TestTheTimelineShowsTheAnswerArriveWhileTheResearcherWorks(t *testing.T) {
@@ -90,7 +90,7 @@ func TestIdleTimeIsDrawnShortAndFoldsOutlastNews(t *testing.T) {
 	planner, err := s.engine.Agent("trip-planner")
 	require.NoError(t, err)
 	thread := s.converse("trip-planner")
-	b := s.visitTimeline(thread, "")
+	b := s.visitTimeline(thread)
 	b.see("#timeline .empty", "Nothing has run yet")
 	b.inspect("timeline-empty")
 
@@ -154,7 +154,7 @@ func troubled(t *testing.T) *agent.Agent {
 func TestTheTimelineShowsWhatBefellARunAndOpensItsCalls(t *testing.T) {
 	s := siteOf(t, troubled(t))
 	thread := s.converse("forecaster", "Will it rain?")
-	b := s.visitTimeline(thread, "")
+	b := s.visitTimeline(thread)
 	b.see(spanOf("hook"), "manners.before_agent")
 	b.see(spanOf("wrapper"), "manners.wrap_model", "changed the messages")
 	b.see(spanOf("attempt"), "the server is overloaded", "failed")
@@ -207,7 +207,7 @@ func TestTheTimelineIsPagedAndFindsACallOrCheckpointOnAnOlderPage(t *testing.T) 
 	for i := range 25 {
 		s.say(thread, fmt.Sprintf("(%d)", i))
 	}
-	b := s.visitTimeline(thread, "")
+	b := s.visitTimeline(thread)
 	b.resize(1440, 700)
 	b.reload()
 	b.count(10, spanOf("run"))
@@ -252,7 +252,7 @@ func TestTheTimelineIsPagedAndFindsACallOrCheckpointOnAnOlderPage(t *testing.T) 
 func TestRawEventsAreFilteredByTypeAndPaged(t *testing.T) {
 	s := siteOf(t, parrot(t))
 	thread := s.converse("parrot", strings.Fields("a b c d e f g")...)
-	b := s.visitTimeline(thread, "")
+	b := s.visitTimeline(thread)
 	b.click("#to-events")
 	b.count(50, ".event")
 	b.unfold(`.event[data-type="tokens"]`)

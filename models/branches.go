@@ -36,26 +36,19 @@ type Ancestor struct {
 }
 
 // Ancestors returns a checkpoint and those that it descends from, newest first.
-func (r Reader) Ancestors(threadID, number, limit int64) ([]Ancestor, error) {
-	rows, err := r.db.Raw(`WITH RECURSIVE line (number, parent, uuid, source, effect, depth) AS (
+func (r Reader) Ancestors(threadID, number, limit int64) (line []Ancestor, _ error) {
+	var a Ancestor
+	err := r.each(func(into func(...any) error) error {
+		err := into(&a.Number, &a.UUID, &a.Source, &a.Effect)
+		line = append(line, a)
+		return err
+	}, `WITH RECURSIVE line (number, parent, uuid, source, effect, depth) AS (
 			SELECT number, parent, uuid, source, effect, 1 FROM checkpoints WHERE thread_id = ? AND number = ?
 			UNION ALL
 			SELECT c.number, c.parent, c.uuid, c.source, c.effect, depth + 1
 			FROM line JOIN checkpoints c ON c.thread_id = ? AND c.number = line.parent WHERE depth < ?)
-		SELECT number, uuid, source, effect FROM line ORDER BY depth`, threadID, number, threadID, limit).Rows()
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var line []Ancestor
-	for rows.Next() {
-		var a Ancestor
-		if err := rows.Scan(&a.Number, &a.UUID, &a.Source, &a.Effect); err != nil {
-			return nil, err
-		}
-		line = append(line, a)
-	}
-	return line, rows.Err()
+		SELECT number, uuid, source, effect FROM line ORDER BY depth`, threadID, number, threadID, limit)
+	return line, err
 }
 
 // CallsOf returns the saved calls of several checkpoints' steps.

@@ -10,8 +10,10 @@ import (
 
 // The fields of the breakpoints' form. Each value is a breakpoint's name.
 const (
-	SetBefore, SetAfter     = "set-before", "set-after"
-	ClearBefore, ClearAfter = "clear-before", "clear-after"
+	SetBefore   = "set-before"
+	SetAfter    = "set-after"
+	ClearBefore = "clear-before"
+	ClearAfter  = "clear-after"
 )
 
 // stop is a breakpoint that a node can have.

@@ -49,12 +49,13 @@ func team(chain ...agent.Config) []member {
 	var held, free []member
 	for _, t := range cfg.Tools {
 		m := toolMember(t.Name, gated(t.Name))
-		if t.Name == agent.WriteTodosName {
+		switch {
+		case t.Name == agent.WriteTodosName:
 			m.caption, m.kind, m.icon = "planning", "planning", iconPlan
 			members = append(members, m)
-		} else if m.gated {
+		case m.gated:
 			held = append(held, m)
-		} else {
+		default:
 			free = append(free, m)
 		}
 	}

@@ -65,13 +65,14 @@ func unsent(d engine.CallDetail) string {
 
 // sender says who a message is from, as its model was told.
 func sender(m agent.SentMessage) (who, kind string) {
-	switch {
-	case m.Role == llm.AI:
+	switch m.Role {
+	case llm.AI:
 		return "assistant", "agent"
-	case m.Role == llm.Tool:
+	case llm.Tool:
 		return m.Name + " result", "tool"
+	default:
+		return "user", "end"
 	}
-	return "user", "end"
 }
 
 // remarks say what a message is, beyond its role.

@@ -99,6 +99,9 @@ func (s *studio) explain(next echo.HandlerFunc) echo.HandlerFunc {
 
 func inWords(err error) (status int, reason string) {
 	status, reason = refusal.Of(err)
+	if _, worded := errors.AsType[*echo.HTTPError](err); worded { // It may begin with a field's name, whose case matters.
+		return status, reason
+	}
 	return status, sentence(reason)
 }
 

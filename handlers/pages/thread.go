@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 
 	"github.com/labstack/echo/v4"
 
@@ -25,6 +26,15 @@ func (s *studio) mountThread() {
 }
 
 func (s *studio) showThread(c echo.Context) error {
+	// The first look at a long thread reads its whole history twice, for the state and for
+	// the graph's counts. The engine keeps both, so the counts can be read ahead on another core.
+	if ctx, id, view := c.Request().Context(), c.Param("id"), web.ParseView(c.QueryParams()); view.Tab == web.GraphTab {
+		var ahead sync.WaitGroup
+		defer ahead.Wait()
+		ahead.Go(func() {
+			_, _ = s.engine.Activity(ctx, id, engine.ActivityQuery{Checkpoint: view.Checkpoint}) // readGraph reports a failure
+		})
+	}
 	page, err := s.openThread(c)
 	if err != nil {
 		return err

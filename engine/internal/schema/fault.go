@@ -68,6 +68,8 @@ func describe(fault jsonschema.ErrorKind) string {
 		bound = "more than "
 	case *kind.ExclusiveMaximum:
 		bound = "less than "
+	case *kind.MultipleOf:
+		bound = "a multiple of "
 	}
 	return strings.Replace(fault.LocalizedString(english), ", want ", ", want "+bound, 1)
 }
