@@ -52,7 +52,7 @@ func (w *worker) withBreakpoints(ctx context.Context) (context.Context, error) {
 		if edits := w.engine.breakpointEdits.Load(); edits != seen {
 			standing, err := threadBreakpoints(w.read(), w.thread)
 			if err != nil {
-				w.engine.log.Error("cannot read a thread's breakpoints; trying again after the next step", "thread", w.thread.UUID, "error", err)
+				w.engine.log.Error("cannot read a thread's breakpoints; trying again after the next step", "thread", w.thread.UUID, "run", w.run.UUID, "error", err)
 				return all
 			}
 			all, seen = graph.Breakpoints{Before: slices.Concat(own.Before, standing.Before), After: slices.Concat(own.After, standing.After)}, edits

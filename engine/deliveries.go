@@ -109,7 +109,7 @@ func (e *Engine) deliver(d models.Delivery, pack func(string) (parcel, error)) {
 	d.Attempts++
 	again = again && d.Attempts < deliveryAttempts
 	if err != nil && !errors.Is(err, ErrNotFound) {
-		e.log.Warn("a delivery failed", "kind", d.Kind, "about", d.Subject, "attempt", d.Attempts, "again", again, "error", err)
+		e.log.Warn("a delivery failed", "thread", e.publicID(d.ThreadID), "kind", d.Kind, "about", d.Subject, "attempt", d.Attempts, "again", again, "error", err)
 	}
 	d.Due = models.At(time.Now().Add(min(time.Hour, time.Second<<(d.Attempts-1))))
 	e.persist(context.Background(), d.ThreadID, func(c *change) error {

@@ -51,7 +51,8 @@ type Config struct {
 	Notify Notify
 	// ReadOnly leaves unfinished runs as they are, and refuses every change.
 	ReadOnly bool
-	// Logger gets the failures that no caller sees. The default is slog's.
+	// Logger gets the failures that no caller sees, and at the level Debug the
+	// start and end of each run and request. The default is slog's.
 	Logger *slog.Logger
 }
 
@@ -74,10 +75,12 @@ type Engine struct {
 	dispatcher *dispatcher
 	tender     *tender
 	signals    signals
+	counts     counts
+	course     courseLog
 	// states holds recent checkpoints' states by the checkpoint's id.
 	states *lru.Cache[string, graph.State]
-	// prompts holds the hashes of prompts known to be stored.
-	prompts *lru.Cache[string, struct{}]
+	// prompts says of the prompts in use, by hash, whether each is known to be stored.
+	prompts *lru.Cache[string, bool]
 	// trails holds the calls that led to recent checkpoints.
 	trails *lru.Cache[trailKey, *trail]
 	// breakpointEdits counts changes to threads' breakpoints, so that active runs know to read theirs again.
@@ -110,12 +113,13 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		readOnly:  config.ReadOnly,
 		active:    map[int64]*worker{},
 	}
+	e.course.handler = e.log.Handler()
 	if err := e.SetAgents(config.Agents); err != nil {
 		return nil, err
 	}
 	// lru.New fails only for a size below 1.
 	e.states, _ = lru.New[string, graph.State](cachedStates)
-	e.prompts, _ = lru.New[string, struct{}](cachedStates)
+	e.prompts, _ = lru.New[string, bool](cachedStates)
 	e.trails, _ = lru.New[trailKey, *trail](cachedTrails)
 
 	var err error
@@ -126,6 +130,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.dispatcher = newDispatcher(workers, e.advance)
 	e.tender = startTender(e)
 	e.close = sync.OnceValue(func() error {
+		defer e.course.flush()
 		e.shutdown(errShutdown)
 		e.dispatcher.stop()
 		e.tender.jobs.Wait()

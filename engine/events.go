@@ -13,7 +13,7 @@ import (
 
 // Event is an entry in a thread's log.
 type Event struct {
-	// ID counts from 1 within the thread, without gaps.
+	// ID counts from 1 within the thread. Only a pruning of token events leaves gaps.
 	ID   int64     `json:"-"`
 	Type EventType `json:"-"`
 	At   time.Time `json:"-"`

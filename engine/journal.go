@@ -222,11 +222,12 @@ func (w *worker) Mail(context.Context) (_ graph.Update, err error) {
 
 // Prompt implements agent.Log.
 func (w *worker) Prompt(_ context.Context, prompt agent.Prompt) error {
-	if _, stored := w.engine.prompts.Get(prompt.Hash); stored {
+	if stored, _ := w.engine.prompts.Get(prompt.Hash); stored {
 		return nil
 	}
+	w.engine.prompts.Add(prompt.Hash, false) // so that a pruning spares it
 	return w.write(func(c *change) error {
-		c.After(func() { w.engine.prompts.Add(prompt.Hash, struct{}{}) })
+		c.After(func() { w.engine.prompts.Add(prompt.Hash, true) })
 		return c.AddPrompt(prompt.Hash, prompt.Body)
 	})
 }

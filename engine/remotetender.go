@@ -62,21 +62,21 @@ func (d *tender) round() {
 	waiting, err := r.WaitingRemoteTasks()
 	d.logFailure(errors.Join(stopsErr, err))
 	for _, stop := range stops {
-		d.offer(strconv.FormatInt(stop.ID, 10), stop.Created, func() error { return d.passStop(stop) })
+		d.offer(strconv.FormatInt(stop.ID, 10), stop.TaskUUID, stop.Created, func() error { return d.passStop(stop) })
 	}
 	for _, t := range waiting {
-		d.offer(t.UUID+"/"+strconv.FormatInt(t.Lease, 10), t.Updated, func() error { return d.closeOutdated(t) })
+		d.offer(t.UUID+"/"+strconv.FormatInt(t.Lease, 10), t.UUID, t.Updated, func() error { return d.closeOutdated(t) })
 	}
 }
 
 // offer starts a job if it is due. Each has a goroutine, so that a silent server delays no other.
-func (d *tender) offer(key string, since models.Time, job func() error) {
+func (d *tender) offer(key, taskID string, since models.Time, job func() error) {
 	if _, taken := d.taken.LoadOrStore(key, nil); taken {
 		return
 	}
 	d.jobs.Go(func() {
 		defer d.taken.Delete(key)
-		d.logFailure(job())
+		d.logFailure(job(), "thread", taskID)
 		select {
 		case <-time.After(min(time.Since(since.Time())/10, maxTendWait)):
 		case <-d.ctx.Done():
@@ -84,9 +84,9 @@ func (d *tender) offer(key string, since models.Time, job func() error) {
 	})
 }
 
-func (d *tender) logFailure(err error) {
+func (d *tender) logFailure(err error, about ...any) {
 	if err != nil && d.ctx.Err() == nil {
-		d.log.Error("cannot look after a remote task", "error", err)
+		d.log.Error("cannot look after a remote task", append(about, "error", err)...)
 	}
 }
 

@@ -276,6 +276,7 @@ func (c *change) closeIfPending(t models.Thread, id string, status RequestStatus
 }
 
 func (c *change) emitRequest(t models.Thread, request models.Request, status RequestStatus) error {
+	c.observeRequest(t, request, status)
 	c.After(c.engine.signals.notifyAll)
 	err := c.emit(t, request.RunID, Event{Type: EventRequest, Subject: request.UUID, Status: string(status)})
 	if err != nil || status != RequestPending {

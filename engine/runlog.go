@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"atelier/models"
@@ -13,6 +14,8 @@ type RunLog struct {
 	// Run is the run as it was when the log was opened, and Present the thread's last event then.
 	Run     Run
 	Present int64
+	// Pruned says that the run's token events have been pruned, so the log gives none.
+	Pruned bool
 
 	engine         *Engine
 	thread         models.Thread
@@ -28,7 +31,7 @@ func (e *Engine) RunLog(ctx context.Context, runID string) (*RunLog, error) {
 		return nil, err
 	}
 	first, err := r.FirstEventOf(run)
-	return &RunLog{Run: runOf(t.UUID, run), Present: t.LastEvent, engine: e, thread: t, key: run.ID, cursor: first - 1}, err
+	return &RunLog{Run: runOf(t.UUID, run), Present: t.LastEvent, Pruned: run.Pruned, engine: e, thread: t, key: run.ID, cursor: first - 1}, err
 }
 
 // Read returns the next events, and waits until there are some. After the event
@@ -66,9 +69,15 @@ func (l *RunLog) Poll(ctx context.Context) (events []Event, _ error) {
 			_, err := findThread(r, l.thread.UUID) // it may have been deleted
 			return nil, err
 		}
+		if err := l.checkWhole(r, rows); err != nil {
+			return nil, err
+		}
 		for _, row := range rows {
 			l.cursor = row.Number
 			if row.RunID != l.key && (!l.started || EventType(row.Type) != EventTask) {
+				continue
+			}
+			if l.Pruned && EventType(row.Type) == EventTokens {
 				continue
 			}
 			event, err := eventOf(row)
@@ -84,4 +93,16 @@ func (l *RunLog) Poll(ctx context.Context) (events []Event, _ error) {
 		}
 	}
 	return events, nil
+}
+
+// checkWhole fails if the run was pruned after the log was opened, and the next rows have a gap.
+func (l *RunLog) checkWhole(r models.Reader, rows []models.Event) error {
+	if l.Pruned || rows[len(rows)-1].Number == l.cursor+int64(len(rows)) {
+		return nil
+	}
+	run, err := r.Run(l.key) // the gap may be another run's
+	if run.Pruned || errors.Is(err, models.ErrNotFound) {
+		return conflict("the token events of run %s were pruned while it was being read: read its result instead", l.Run.ID)
+	}
+	return err
 }

@@ -84,6 +84,7 @@ func (c *change) addUsage(t models.Thread, call *graph.Call, usage models.Usage)
 	if t.ParentID != 0 { // the pages of the threads above show it too
 		c.After(c.engine.signals.notifyAll)
 	}
+	c.After(func() { c.engine.counts.addUsage(t.Agent, usage) })
 	ids := []string{"", call.ID}
 	for level := range strings.SplitSeq(call.Namespace, "|") {
 		if level != "" {

@@ -75,7 +75,7 @@ func (e *Engine) persist(ctx context.Context, threadID int64, fn func(*change) e
 		if err == nil || e.ctx.Err() != nil {
 			return err == nil
 		}
-		e.log.Error("cannot save a run; trying again", "thread", threadID, "error", err)
+		e.log.Error("cannot save a run; trying again", "thread", e.publicID(threadID), "error", err)
 		select {
 		case <-time.After(retryWrite):
 		case <-e.ctx.Done():

@@ -53,12 +53,14 @@ type Server struct {
 func New(eng *engine.Engine, cfg Config) *Server {
 	logger := cmp.Or(cfg.Logger, slog.Default())
 	router, gate := echo.New(), &access{eng, cfg.Tokens, newTries()}
+	router.Use(logRequests(logger))
 	router.Use(allowOrigins(cfg.Origins), guard(cfg), gate.admit)
 	gate.mount(router)
 	pages.Mount(router, eng, logger)
 	api := wire.NewRouter(router, logger)
 	studioapi.Mount(api, eng)
 	agentserver.Mount(api, eng, cfg.WebhookRanges)
+	mountMetrics(api, eng)
 	return &Server{router: router, logger: logger, guarded: len(cfg.Tokens) > 0}
 }
 

@@ -60,6 +60,9 @@ func (db *DB) open(ctx context.Context, path string) error {
 		return ErrInUse
 	}
 
+	if err := refuseNewer(ctx, path); err != nil {
+		return err
+	}
 	// An immediate transaction takes the write lock at once, so that it cannot fail halfway for lack of it.
 	writes, err := connect(path, "_journal_mode=WAL&_synchronous=FULL&_txlock=immediate&_foreign_keys=1", 1)
 	if err != nil {
@@ -122,12 +125,9 @@ func migrate(ctx context.Context, db *gorm.DB) error {
 	if err != nil {
 		return err
 	}
-	current, known, err := provider.GetVersions(ctx)
-	if err != nil {
+	current, _, err := provider.GetVersions(ctx)
+	if err := errors.Join(err, checkFormat(int(current))); err != nil {
 		return err
-	}
-	if current > known {
-		return fmt.Errorf("its format is version %d, and this Atelier knows only up to %d: upgrade Atelier", current, known)
 	}
 	_, err = provider.Up(ctx)
 	return err

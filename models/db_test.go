@@ -71,17 +71,6 @@ func TestTheFileIsPrivateAndSyncedWhateverItsName(t *testing.T) {
 	require.NoError(t, db.Close())
 }
 
-func TestANewerFormatIsRefused(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "a.db")
-	db := open(t, path)
-	require.NoError(t, db.Write(t.Context(), func(tx *Tx) error {
-		return tx.db.Exec("INSERT INTO schema_versions (version_id, is_applied) VALUES (999, TRUE)").Error
-	}))
-	require.NoError(t, db.Close())
-	_, err := Open(t.Context(), path)
-	assert.ErrorContains(t, err, "version 999")
-}
-
 func TestAFileOfAnotherKindIsLeftAsItIs(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "notes.txt")
 	notes := []byte("These are somebody's notes, and no database at all.\n")

@@ -38,6 +38,8 @@ type Run struct {
 	Head int64
 	// Forgotten keeps an ended run out of lists.
 	Forgotten bool
+	// Pruned says that some of its token events have been deleted.
+	Pruned bool
 }
 
 // Run returns a run by its key.

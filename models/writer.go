@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"gorm.io/gorm"
 )
@@ -60,6 +61,7 @@ type writer struct {
 	jobs     chan *job
 	stopping chan struct{}
 	stopped  chan struct{}
+	clock    commitClock
 }
 
 func startWriter(db *gorm.DB) *writer {
@@ -97,6 +99,7 @@ func (w *writer) gather(first *job) []*job {
 }
 
 func (w *writer) commit(group []*job) {
+	began := time.Now()
 	err := w.db.Transaction(func(db *gorm.DB) error {
 		if len(group) == 1 {
 			return group[0].run(db)
@@ -108,6 +111,7 @@ func (w *writer) commit(group []*job) {
 		}
 		return nil
 	})
+	w.clock.add(began, len(group))
 	for _, job := range group {
 		if err != nil {
 			job.err = err

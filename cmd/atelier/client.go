@@ -25,6 +25,8 @@ type client struct {
 	stdout, stderr io.Writer
 	at             sign
 	answered       bool
+	// patient waits for an answer however long the work takes.
+	patient bool
 
 	project     *project.Project
 	own         *host
@@ -52,10 +54,13 @@ func (c *client) note(format string, args ...any) {
 	_, _ = fmt.Fprintln(c.stderr, web.Revealed(fmt.Sprintf(format, args...)))
 }
 
-// httpClient follows no redirect, which would take the token along.
-var httpClient = &http.Client{
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, ResponseHeaderTimeout: time.Minute},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+// http follows no redirect, which would take the token along.
+func (c *client) http() *http.Client {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	if !c.patient {
+		transport.ResponseHeaderTimeout = time.Minute
+	}
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
 // open sends a route such as "GET /ok", and returns the body of a success. It outlasts a
@@ -72,7 +77,7 @@ func (c *client) open(ctx context.Context, route string, body []byte, lastEventI
 				request.Header.Set(name, value)
 			}
 		}
-		response, err := httpClient.Do(request)
+		response, err := c.http().Do(request)
 		if err == nil {
 			c.answered = true
 			return accepted(response)

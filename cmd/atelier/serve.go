@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -50,7 +49,7 @@ func serve(cmd *cobra.Command, s settings, envDir string, projects []*project.Pr
 	if ctx.Err() != nil { // while a server was starting
 		return nil
 	}
-	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	logger := s.logs.logger(cmd.ErrOrStderr())
 	agents := agentsOf(statesOf(projects))
 	h, err := openHost(ctx, s, serving, engine.Config{Agents: agents, NewModel: modelsOf(envDir), Logger: logger})
 	if err != nil {

@@ -24,6 +24,7 @@ type settings struct {
 	model                string
 	origins              []string
 	notifyURL, publicURL string
+	logs                 logSettings
 }
 
 func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
@@ -35,6 +36,7 @@ func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
 	flags.StringVar(&s.notifyURL, "notify-url", "", "`address` that gets a POST when a request starts waiting or a scheduled run ends")
 	flags.StringVar(&s.publicURL, "public-url", "", "`address` at which people reach this server, for links (default: that of --addr)")
 	flags.StringSliceVar(&s.webhookRanges, "allow-webhooks", nil, "let runs' webhooks go to these private `ranges`, as in 10.0.0.0/8")
+	s.logs.register(flags)
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage += " [$" + variable(flag.Name) + "]" })
 }
 
@@ -44,7 +46,7 @@ func variable(flag string) string {
 
 // resolve takes what the command line left out from the environment, and checks the result.
 func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
-	for _, name := range []string{"addr", "db", "workers", "model", "allow-origin", "allow-webhooks", "notify-url", "public-url"} {
+	for _, name := range []string{"addr", "db", "workers", "model", "allow-origin", "allow-webhooks", "notify-url", "public-url", "log-level", "log-format"} {
 		if value := env.Get(variable(name)); value != "" && !flags.Changed(name) {
 			if err := flags.Set(name, value); err != nil {
 				return fmt.Errorf("%s is %q: give a whole number, or unset it", variable(name), value)
@@ -70,7 +72,7 @@ func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
 	case s.workers < 2:
 		return fmt.Errorf("--workers is %d: give at least 2, since one slot is kept for talking to a supervisor", s.workers)
 	}
-	return cmp.Or(checkDB(s.db), s.checkAddr())
+	return cmp.Or(s.logs.check(), checkDB(s.db), s.checkAddr())
 }
 
 func checkDB(db string) error {

@@ -23,6 +23,7 @@ func Mount(r *wire.Router, eng *engine.Engine) {
 	s.mountThreads()
 	s.mountWork()
 	s.mountOverviews()
+	s.mountPrune()
 }
 
 // route adds a route under an agent's address.

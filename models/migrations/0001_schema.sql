@@ -127,6 +127,7 @@ CREATE TABLE runs (
     webhook   TEXT    NOT NULL,
     head      INTEGER NOT NULL,
     forgotten BOOLEAN NOT NULL,
+    pruned    BOOLEAN NOT NULL,
     error     TEXT    NOT NULL,
     created   INTEGER NOT NULL,
     started   INTEGER NOT NULL,

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
 	"strconv"
 
 	"github.com/labstack/echo/v4"
@@ -58,6 +59,9 @@ func Rejoin(c echo.Context, usual Place) (Place, error) {
 
 // Follow streams a run until it ends or the reader leaves, and reports whether it was the reader who left.
 func Follow(c echo.Context, log *engine.RunLog, from Place, translate Translate) (left bool, _ error) {
+	if log.Pruned { // its frames would have other numbers than they had
+		return false, echo.NewHTTPError(http.StatusGone, "this run's token events have been pruned, so its stream cannot be rejoined: get the run, or its thread's state")
+	}
 	number, ended := int64(-1), false
 	var events []engine.Event
 	err := stream.Pump{}.Serve(c.Response(), c.Request(), 0, func(ctx context.Context, _ int64) (out []stream.Frame, err error) {

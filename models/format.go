@@ -1,0 +1,47 @@
+package models
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"gorm.io/gorm"
+)
+
+// look gives fn a connection that cannot change the file at path. It takes no
+// lock that a server would wait for, and sees what the write-ahead log holds.
+func look(ctx context.Context, path string, fn func(*gorm.DB) error) error {
+	db, err := connect(path, "mode=ro", 1)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(db.WithContext(ctx)), disconnect(db))
+}
+
+// formatOf returns the last migration that a database has had.
+func formatOf(db *gorm.DB) (version int, _ error) {
+	err := db.Raw("SELECT max(version_id) FROM schema_versions").Row().Scan(&version)
+	return version, err
+}
+
+// checkFormat relies on the migrations being numbered from 1 without a gap.
+func checkFormat(version int) error {
+	known, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is valid
+	if version > len(known) {
+		return fmt.Errorf("its format is version %d, and this Atelier knows only up to %d: upgrade Atelier", version, len(known))
+	}
+	return nil
+}
+
+// refuseNewer comes before any connection that can write, since such a one sets
+// the journal mode as it opens, and moves the log into the file as it closes.
+func refuseNewer(ctx context.Context, path string) error {
+	var version int
+	// A file whose format cannot be read is new, or has a fault that opening it will name.
+	_ = look(ctx, path, func(db *gorm.DB) (err error) {
+		version, err = formatOf(db)
+		return err
+	})
+	return checkFormat(version)
+}
