@@ -73,10 +73,10 @@ func (e *Engine) SetAlerts(alerts []Alert) {
 	e.signals.notifyAll()
 }
 
-// Alerts returns what SetAlerts was last given.
+// Alerts returns what SetAlerts was last given, after any fault of the database.
 func (e *Engine) Alerts() []Alert {
 	if alerts := e.alerts.Load(); alerts != nil {
-		return slices.Clone(*alerts)
+		return append(e.storageAlerts(), *alerts...)
 	}
-	return nil
+	return e.storageAlerts()
 }

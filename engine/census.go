@@ -130,7 +130,7 @@ func (c *census) countThread(t models.Thread, last *trail, at *place, underway, 
 }
 
 var taskAsCall = map[TaskStatus]CallStatus{
-	TaskPending: CallQueued, TaskRunning: CallRunning, TaskWaiting: CallWaiting, TaskSuccess: CallDone, TaskFailed: CallFailed, TaskCancelled: CallOpen,
+	TaskPending: CallQueued, TaskRunning: CallRunning, TaskWaiting: CallWaiting, TaskSuccess: CallDone, TaskFailed: CallFailed, TaskTimedOut: CallFailed, TaskCancelled: CallOpen,
 }
 
 func (c *census) countTask(task models.StartedTask, tools *place) error {

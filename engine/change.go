@@ -19,7 +19,9 @@ func (e *Engine) write(ctx context.Context, fn func(*change) error) error {
 	if e.readOnly {
 		return conflict("the database was opened only for reading: open it without ReadOnly")
 	}
-	return e.db.Write(ctx, func(tx *models.Tx) error { return fn(&change{tx, e, CallerOf(ctx)}) })
+	err := e.db.Write(ctx, func(tx *models.Tx) error { return fn(&change{tx, e, CallerOf(ctx)}) })
+	e.noteStorage(err)
+	return err
 }
 
 // settle brings a thread's status into line with its runs and requests, gives
@@ -65,7 +67,7 @@ func (c *change) restingStatus(t models.Thread) (ThreadStatus, error) {
 		return ThreadWaiting, err
 	case outcome == RunStopped || t.CancelledBy != "":
 		return ThreadStopped, err
-	case outcome == RunFailed:
+	case outcome.Failed():
 		return ThreadFailed, err
 	default:
 		return ThreadIdle, err

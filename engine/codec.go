@@ -85,7 +85,7 @@ func storedWrites(list string) (stored []storedWrite, _ error) {
 		return nil, nil
 	}
 	if err := json.Unmarshal([]byte(list), &stored); err != nil {
-		return nil, fmt.Errorf("a stored list of writes is damaged: %w", err)
+		return nil, models.Damaged(fmt.Sprintf("a stored list of writes cannot be read: %v", err))
 	}
 	return stored, nil
 }
@@ -144,7 +144,7 @@ func resolveWrites(r models.Reader, t models.Thread, known map[int64]*graph.Payl
 		return nil, err
 	}
 	if len(rows) != len(payloads) {
-		return nil, errors.New("the database is damaged: a stored value is missing")
+		return nil, models.Damaged("a stored value is missing")
 	}
 	for _, row := range rows {
 		payloads[row.ID].JSON = row.Body

@@ -23,11 +23,12 @@ type dispatcher struct {
 	// Of the slots, only shared may go to wake-ups and tasks.
 	slots, shared int
 
-	mu      sync.Mutex
-	queues  [lanes][]int64
-	queued  map[turn]bool
-	busy    [lanes]int
-	stopped bool
+	mu     sync.Mutex
+	queues [lanes][]int64
+	queued map[turn]bool
+	busy   [lanes]int
+	// open is how many lanes, from the first, may still start runs.
+	open    lane
 	workers sync.WaitGroup
 }
 
@@ -37,7 +38,7 @@ type turn struct {
 }
 
 func newDispatcher(slots int, advance func(int64, lane)) *dispatcher {
-	return &dispatcher{advance: advance, slots: slots, shared: slots - max(1, slots/10), queued: map[turn]bool{}}
+	return &dispatcher{advance: advance, slots: slots, shared: slots - max(1, slots/10), queued: map[turn]bool{}, open: lanes}
 }
 
 // enqueue has the thread advanced once its lane has room. It does not block.
@@ -53,8 +54,8 @@ func (d *dispatcher) enqueue(threadID int64, l lane) {
 
 // fill starts whatever has room. The caller holds d.mu.
 func (d *dispatcher) fill() {
-	for l := range lanes {
-		for !d.stopped && len(d.queues[l]) > 0 && d.hasRoom(l) {
+	for l := range d.open {
+		for len(d.queues[l]) > 0 && d.hasRoom(l) {
 			threadID := d.queues[l][0]
 			d.queues[l] = d.queues[l][1:]
 			delete(d.queued, turn{threadID, l})
@@ -83,10 +84,17 @@ func (d *dispatcher) usage() (used, total int) {
 	return d.used(), d.slots
 }
 
+// windDown starts only the runs that have been stopped.
+func (d *dispatcher) windDown() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.open = min(d.open, laneClosing+1)
+}
+
 // stop starts nothing more, and waits for what has started.
 func (d *dispatcher) stop() {
 	d.mu.Lock()
-	d.stopped = true
+	d.open = 0
 	d.mu.Unlock()
 	d.workers.Wait()
 }

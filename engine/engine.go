@@ -44,6 +44,9 @@ type Config struct {
 	// StopGrace is how long a stopped run's calls get to return. After it the
 	// run is ended without them, and nothing that they do is saved.
 	StopGrace time.Duration
+	// CrashLimit is how many times in a row the process may die under a run that
+	// finishes no call meanwhile, before that run is failed: at least 2.
+	CrashLimit int
 	// NewModel makes a model that a fork names and that no agent has. It is called
 	// again for each run of that branch. Without it, such a fork is refused.
 	NewModel func(name string) (llm.Model, error)
@@ -77,6 +80,13 @@ type Engine struct {
 	signals    signals
 	counts     counts
 	course     courseLog
+	tools      turnstile
+	trial      trial
+	crashLimit int
+	// storage is what is wrong with the database, if anything is.
+	storage atomic.Pointer[error]
+	// insisting counts the writes that wait to be tried again.
+	insisting atomic.Int32
 	// states holds recent checkpoints' states by the checkpoint's id.
 	states *lru.Cache[string, graph.State]
 	// prompts says of the prompts in use, by hash, whether each is known to be stored.
@@ -99,6 +109,10 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	if workers < 2 {
 		return nil, invalid("workers is %d: use at least 2, so that a supervisor can answer while a task runs", workers)
 	}
+	crashLimit := cmp.Or(config.CrashLimit, DefaultCrashLimit)
+	if crashLimit < 2 {
+		return nil, invalid("the crash limit is %d: use at least 2, so that a run is resumed after a crash", crashLimit)
+	}
 	if config.DB == "" {
 		return nil, invalid("no database is named: give the path of a file")
 	}
@@ -106,12 +120,14 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		log:       cmp.Or(config.Logger, slog.Default()),
-		stopGrace: cmp.Or(config.StopGrace, DefaultStopGrace),
-		newModel:  config.NewModel,
-		notify:    config.Notify,
-		readOnly:  config.ReadOnly,
-		active:    map[int64]*worker{},
+		log:        cmp.Or(config.Logger, slog.Default()),
+		stopGrace:  cmp.Or(config.StopGrace, DefaultStopGrace),
+		newModel:   config.NewModel,
+		notify:     config.Notify,
+		readOnly:   config.ReadOnly,
+		active:     map[int64]*worker{},
+		tools:      turnstile{running: map[*worker]int{}},
+		crashLimit: crashLimit,
 	}
 	e.course.handler = e.log.Handler()
 	if err := e.SetAgents(config.Agents); err != nil {
@@ -149,7 +165,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 }
 
 // Close interrupts the active runs and releases the database. They go on when
-// it is next opened, as after a crash.
+// it is next opened, as after a crash. WindDown, called first, lets running tools finish.
 func (e *Engine) Close() error { return e.close() }
 
 // Slots returns how many worker slots are in use, and how many there are.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 
 	"atelier/engine/graph"
@@ -18,7 +19,7 @@ func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	if err := errors.Join(w.saveCharges(c), c.emit(t, run.ID, w.tokens.take()...)); err != nil {
+	if err := errors.Join(w.saveCharges(c), c.emit(t, run.ID, w.takeTokens(c)...)); err != nil {
 		return false, err
 	}
 
@@ -30,8 +31,10 @@ func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 		status, err = RunStopped, c.keepDrafts(t, run)
 	case errors.Is(outcome, graph.ErrPaused):
 		status = RunPaused
+	case outcome != nil && w.timedOut() != nil:
+		status, failure, err = RunTimedOut, w.timedOut().Error(), c.keepDrafts(t, run)
 	case outcome != nil:
-		status, failure = RunFailed, outcome.Error()
+		status, failure = RunFailed, cmp.Or(models.Fault(outcome), outcome).Error()
 	default:
 		var mail []models.Notification
 		if mail, err = c.Mailbox(t.ID); len(mail) > 0 {
@@ -65,8 +68,8 @@ func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 		err = c.closeRequests(t, RequestCancelled)
 	case status == RunSuccess: // left by an agent that has changed; no call waits for them
 		err = c.closeRequests(t, RequestSuperseded)
-	case status == RunFailed:
-		err = c.failAnswerRuns(t, failure)
+	case status.Failed():
+		err = c.failAnswerRuns(t, status, failure)
 	}
 	if err != nil {
 		return false, err
@@ -76,10 +79,14 @@ func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 	} else {
 		err = c.endRun(t, run, status, failure)
 	}
+	if err == nil && status == RunTimedOut {
+		err = c.abandon(t)
+	}
 	if err != nil {
 		return false, err
 	}
 	c.After(func() {
+		c.engine.endTrial(t.ID)
 		c.engine.mu.Lock()
 		defer c.engine.mu.Unlock()
 		delete(c.engine.active, t.ID)
@@ -105,11 +112,11 @@ func (c *change) holdInput(run models.Run) error {
 
 // failAnswerRuns ends the runs of the answers that a failed run took up. They
 // would otherwise try its failed call again, unasked.
-func (c *change) failAnswerRuns(t models.Thread, failure string) error {
+func (c *change) failAnswerRuns(t models.Thread, status RunStatus, failure string) error {
 	queued, err := c.QueuedRuns(t.ID, 0)
 	for _, run := range queued {
 		if err == nil && Cause(run.Cause) == CauseAnswer {
-			err = c.endRun(t, run, RunFailed, failure)
+			err = c.endRun(t, run, status, failure)
 		}
 	}
 	return err

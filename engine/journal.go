@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,8 +15,13 @@ import (
 // read is for a run's own queries, which a stop must not cut short.
 func (w *worker) read() models.Reader { return w.engine.db.Read(context.Background()) }
 
-// write runs fn if the run still holds its lease, stopped or not.
+// write runs fn if the run still holds its lease, stopped or not. It waits out a
+// full disk or another program's lock, so that no result is lost, and may run fn again.
 func (w *worker) write(fn func(*change) error) error {
+	return w.engine.insist(func() error { return w.writeOnce(fn) }, unwritable)
+}
+
+func (w *worker) writeOnce(fn func(*change) error) error {
 	return w.engine.write(context.Background(), func(c *change) error {
 		held, err := c.HoldsLease(w.thread.ID, w.thread.Lease)
 		if err != nil {
@@ -36,7 +42,7 @@ func (w *worker) permit(c *change) error {
 		w.cancel(errStopped)
 		return errStopped
 	}
-	return err
+	return cmp.Or(err, w.timedOut())
 }
 
 // Head implements graph.Journal.
@@ -76,11 +82,11 @@ func (w *worker) commit(commit graph.Commit) error {
 				return err
 			}
 		}
-		if err := w.saveCharges(c); err != nil {
+		if err := errors.Join(w.saveCharges(c), w.noteProgress(c, commit), w.saveClock(c)); err != nil {
 			return err
 		}
 		codec := c.codec(w.thread)
-		events := w.tokens.take()
+		events := w.takeTokens(c)
 		for _, i := range slices.Concat(commit.Started, commit.Ended, commit.Noted) {
 			if err := codec.saveCall(w.run.ID, commit.At, i); err != nil {
 				return err
@@ -126,6 +132,8 @@ func (w *worker) commit(commit graph.Commit) error {
 }
 
 func (w *worker) saveCheckpoint(c *codec, at, next *graph.Checkpoint) error {
+	effect, state := next.Effect, next.State
+	c.IfLost(func() { next.Effect, next.State = effect, state })
 	if err := w.foldFiles(c, at, next); err != nil {
 		return err
 	}
@@ -141,7 +149,9 @@ func (w *worker) saveCheckpoint(c *codec, at, next *graph.Checkpoint) error {
 	if next.Namespace != "" {
 		return nil
 	}
-	for _, n := range w.mail {
+	mail, joined := w.mail, w.joined
+	c.IfLost(func() { w.mail, w.joined = mail, joined })
+	for _, n := range mail {
 		if err := c.Deliver(n.ID, w.run.ID); err != nil {
 			return err
 		}

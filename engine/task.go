@@ -33,11 +33,15 @@ const (
 	TaskWaiting   TaskStatus = "waiting"
 	TaskSuccess   TaskStatus = "success"
 	TaskFailed    TaskStatus = "error"
+	TaskTimedOut  TaskStatus = "timeout"
 	TaskCancelled TaskStatus = "cancelled"
 )
 
 // Ended reports whether the task will do nothing more, unless it gets new input.
-func (s TaskStatus) Ended() bool { return s == TaskSuccess || s == TaskFailed || s == TaskCancelled }
+func (s TaskStatus) Ended() bool { return s == TaskSuccess || s.Failed() || s == TaskCancelled }
+
+// Failed reports whether the task ended with an Error: by a failure or a time-out.
+func (s TaskStatus) Failed() bool { return s == TaskFailed || s == TaskTimedOut }
 
 // Decision sums up a person's say in a task.
 type Decision string

@@ -54,7 +54,7 @@ func taskOf(row models.Task) Task {
 		Runs: row.Runs, RunID: row.LastRun, Decision: Decision(row.Decision), CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
 		Remote: row.Remote, Trouble: row.Trouble,
 	}
-	if task.Status == TaskFailed {
+	if task.Status.Failed() {
 		task.Error = row.Error
 	}
 	return task
@@ -109,6 +109,8 @@ func (c *change) taskStatus(t models.Thread) (TaskStatus, error) {
 		return TaskPending, nil
 	case status == ThreadWaiting:
 		return TaskWaiting, nil
+	case status == ThreadFailed && RunStatus(t.Outcome) == RunTimedOut:
+		return TaskTimedOut, nil
 	case status == ThreadFailed:
 		return TaskFailed, nil
 	case t.CancelledBy != "" && TaskStatus(t.TaskStatus) == TaskCancelled: // even if a person revives a task below it
@@ -129,7 +131,7 @@ func (c *change) taskStatus(t models.Thread) (TaskStatus, error) {
 func (e *Engine) report(r models.Reader, t models.Thread) (agent.TaskReport, error) {
 	report := agent.TaskReport{Status: t.TaskStatus, ThreadID: t.UUID, Decision: t.Decision, Trouble: t.Trouble}
 	switch TaskStatus(t.TaskStatus) {
-	case TaskFailed:
+	case TaskFailed, TaskTimedOut:
 		report.Error = t.Error
 	case TaskWaiting:
 		pending, err := r.PendingRequests(t.ID)

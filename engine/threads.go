@@ -153,7 +153,7 @@ func threadOf(row models.Thread) (Thread, error) {
 		CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
 	}
 	if thread.Status == ThreadFailed {
-		thread.Error = row.Error
+		thread.Error, thread.TimedOut = row.Error, RunStatus(row.Outcome) == RunTimedOut
 	}
 	var err error
 	thread.Context, err = decodeContext(row.Context)

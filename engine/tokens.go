@@ -35,12 +35,7 @@ func (b *tokenBuffer) add(event Event) {
 	if b.closed {
 		return
 	}
-	// A reply's chunks share an event, and a call's latest progress replaces its last.
-	same := func(e Event) bool {
-		return e.Type == event.Type && e.Subject == event.Subject && e.MessageID == event.MessageID
-	}
-	if at := slices.IndexFunc(b.events, same); at >= 0 {
-		b.events[at].Chunks, b.events[at].Progress = append(b.events[at].Chunks, event.Chunks...), event.Progress
+	if b.merge(event) {
 		return
 	}
 	if b.timer == nil {
@@ -53,6 +48,38 @@ func (b *tokenBuffer) add(event Event) {
 		b.timer.Reset(tokenInterval)
 	}
 	b.events = append(b.events, event)
+}
+
+// merge reports whether the event has joined one in the buffer. A reply's chunks
+// share an event, and a call's latest progress replaces its last.
+func (b *tokenBuffer) merge(event Event) bool {
+	at := slices.IndexFunc(b.events, func(e Event) bool {
+		return e.Type == event.Type && e.Subject == event.Subject && e.MessageID == event.MessageID
+	})
+	if at >= 0 {
+		b.events[at].Chunks, b.events[at].Progress = append(b.events[at].Chunks, event.Chunks...), event.Progress
+	}
+	return at >= 0
+}
+
+// putBack undoes a take.
+func (b *tokenBuffer) putBack(taken []Event) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	later := b.events
+	b.events = taken
+	for _, event := range later {
+		if !b.merge(event) {
+			b.events = append(b.events, event)
+		}
+	}
+}
+
+// takeTokens gives the buffer's events to a change, and back to the buffer if that is lost.
+func (w *worker) takeTokens(c *change) []Event {
+	events := w.tokens.take()
+	c.IfLost(func() { w.tokens.putBack(events) })
+	return events
 }
 
 func (b *tokenBuffer) take() (events []Event) {
@@ -75,7 +102,7 @@ func (b *tokenBuffer) close() {
 // logRequest logs a request to a model, after whatever the call's earlier ones have left in the buffer.
 func (w *worker) logRequest(c *change, call *graph.Call, model string, sent agent.Sent) error {
 	event := Event{Type: EventModel, Subject: call.ID, Namespace: call.Namespace, Model: model, Sent: &sent}
-	return c.emit(w.thread, w.run.ID, append(w.tokens.take(), event)...)
+	return c.emit(w.thread, w.run.ID, append(w.takeTokens(c), event)...)
 }
 
 // Chunk implements agent.Log.
@@ -99,7 +126,7 @@ func (w *worker) ShowProgress(call *graph.Call, text string) {
 }
 
 func (w *worker) flushTokens() {
-	err := w.write(func(c *change) error { return c.emit(w.thread, w.run.ID, w.tokens.take()...) })
+	err := w.write(func(c *change) error { return c.emit(w.thread, w.run.ID, w.takeTokens(c)...) })
 	if err != nil && !errors.Is(err, errLeaseLost) && !errors.Is(err, models.ErrClosed) {
 		w.engine.log.Error("cannot save a reply's text", "thread", w.thread.UUID, "run", w.run.UUID, "error", err)
 	}

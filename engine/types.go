@@ -19,6 +19,8 @@ type Thread struct {
 	Status ThreadStatus
 	// Error is why the last run failed, while Status is ThreadFailed.
 	Error string
+	// TimedOut says that the failure was a time-out.
+	TimedOut bool
 	// Unseen says that a root thread has finished or failed since MarkSeen.
 	Unseen bool
 	// Schedule is the ID of the agent's schedule that started the thread, if one did.
@@ -42,7 +44,7 @@ const (
 	ThreadBusy    ThreadStatus = "busy"    // a run is active or queued
 	ThreadWaiting ThreadStatus = "waiting" // for a person's answer
 	ThreadStopped ThreadStatus = "stopped" // the last run was stopped
-	ThreadFailed  ThreadStatus = "error"   // the last run failed
+	ThreadFailed  ThreadStatus = "error"   // the last run failed or timed out
 )
 
 // Run is one execution on a thread.
@@ -86,12 +88,17 @@ const (
 	RunPaused  RunStatus = "paused" // ended with a request pending
 	RunStopped RunStatus = "stopped"
 	RunFailed  RunStatus = "error"
+	// RunTimedOut was stopped at its agent's Timeout.
+	RunTimedOut RunStatus = "timeout"
 	// RunRolledBack appears only in an event, since the run is then gone.
 	RunRolledBack RunStatus = "rolled_back"
 )
 
 // Ended reports whether the run will do nothing more.
 func (s RunStatus) Ended() bool { return s != RunPending && s != RunRunning }
+
+// Failed reports whether the run ended with an Error: by a failure or a time-out.
+func (s RunStatus) Failed() bool { return s == RunFailed || s == RunTimedOut }
 
 // Conversation is an agent's messages as a person reads them: each tool call
 // with its result, and each inline subagent's conversation under its call.

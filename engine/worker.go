@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -12,11 +13,8 @@ import (
 	"atelier/models"
 )
 
-// retryWrite is the wait before a claim or a closing commit that failed is tried again.
-const retryWrite = time.Second
-
 // worker carries out one run under its lease. It is the run's graph.Journal,
-// agent.Log and agent.Tasks.
+// graph.Warden, agent.Log and agent.Tasks.
 type worker struct {
 	engine *Engine
 	// thread, run and agents are as they were when the run was claimed.
@@ -28,6 +26,9 @@ type worker struct {
 	cancel  context.CancelCauseFunc
 	tokens  tokenBuffer
 	files   workerFiles
+	clock   *workClock
+	// fruitful says that this attempt has finished a call. Only the database's writer uses it.
+	fruitful bool
 
 	// Only the top graph's goroutine uses these.
 	joined bool
@@ -52,10 +53,16 @@ func (e *Engine) advance(threadID int64, granted lane) {
 	}
 	defer w.cancel(errLeaseLost)
 	defer w.tokens.close()
+	defer e.tools.watch(w)()
+	defer w.startClock()()
 	for again := false; ; {
 		outcome := w.supervise(again)
 		if e.ctx.Err() != nil && outcome != nil {
-			return // the run stays active on disk, and is resumed at the next start
+			w.leave()
+			return
+		}
+		if errors.Is(models.Fault(outcome), models.ErrDamaged) {
+			e.noteStorage(outcome)
 		}
 		ended := e.persist(context.Background(), threadID, func(c *change) (err error) {
 			again, err = c.finish(w, outcome)
@@ -67,20 +74,25 @@ func (e *Engine) advance(threadID int64, granted lane) {
 	}
 }
 
+// leave keeps a run active on disk for the next start, and records that it did not end in a crash.
+func (w *worker) leave() {
+	err := w.write(func(c *change) error { return errors.Join(c.SetFruitless(w.run.ID, 0), w.saveClock(c)) })
+	if err != nil && !errors.Is(err, errLeaseLost) {
+		w.engine.log.Warn("cannot save that a run was left cleanly", "thread", w.thread.UUID, "run", w.run.UUID, "error", err)
+	}
+}
+
 // persist repeats a write until it is on disk, or the engine closes, so that a
 // disk that was full for a while strands no thread.
 func (e *Engine) persist(ctx context.Context, threadID int64, fn func(*change) error) bool {
-	for {
+	write := func() error {
 		err := e.write(ctx, fn)
-		if err == nil || e.ctx.Err() != nil {
-			return err == nil
+		if err != nil && e.ctx.Err() == nil && models.Fault(err) == nil { // a fault is logged once
+			e.log.Error("cannot save a run; trying again", "thread", e.publicID(threadID), "error", err)
 		}
-		e.log.Error("cannot save a run; trying again", "thread", e.publicID(threadID), "error", err)
-		select {
-		case <-time.After(retryWrite):
-		case <-e.ctx.Done():
-		}
+		return err
 	}
+	return e.insist(write, func(error) bool { return e.ctx.Err() == nil }) == nil
 }
 
 // claim starts the thread's next run and takes the lease, or returns nil.
@@ -98,7 +110,10 @@ func (c *change) claim(threadID int64, granted lane) (*worker, error) {
 		return nil, err
 	}
 	run := queued[0]
-	run.Status = string(RunRunning)
+	if !c.admit(run, granted) {
+		return nil, nil
+	}
+	run.Status, run.Fruitless = string(RunRunning), run.Fruitless+1
 	if run.Attempts++; run.Attempts == 1 {
 		run.Started = models.Now()
 	}
@@ -132,7 +147,17 @@ func (c *change) claim(threadID int64, granted lane) (*worker, error) {
 // supervise runs the graph, and gives up on it if it outstays its context.
 func (w *worker) supervise(again bool) error {
 	done := make(chan error, 1)
-	go func() { done <- w.execute(again) }()
+	go func() {
+		err := errors.New("the run's goroutine exited")
+		defer func() {
+			if p := recover(); p != nil { // in what no call contains, such as a key's own JSON methods
+				w.engine.log.Error("a run panicked", "thread", w.thread.UUID, "run", w.run.UUID, "panic", p, "stack", string(debug.Stack()))
+				err = fmt.Errorf("the run panicked: %v", p)
+			}
+			done <- err
+		}()
+		err = w.execute(again)
+	}()
 	select {
 	case err := <-done:
 		return err
@@ -150,6 +175,9 @@ func (w *worker) supervise(again bool) error {
 // execute runs the graph. With again set, it goes round once more for mail that
 // came too late for the last model call.
 func (w *worker) execute(again bool) error {
+	if w.run.Fruitless > w.engine.crashLimit {
+		return w.crashError()
+	}
 	hasInput := w.run.Input != "" && !w.joined && Strategy(w.run.Stop) != Rollback
 	// A stopped run that never started still saves its message, and then ends.
 	if w.ctx.Err() != nil && !hasInput {
@@ -167,7 +195,7 @@ func (w *worker) execute(again bool) error {
 	if err != nil {
 		return setbackError{err}
 	}
-	ctx := agent.WithRuntime(graph.WithStepLimit(graph.WithRunContext(w.ctx, w.context), w.run.StepLimit), agent.Runtime{Log: w, Tasks: w, Budget: purse{w}, Files: w, Delegators: delegators, Supervisors: len(delegators), Models: chosen})
+	ctx := agent.WithRuntime(graph.WithStepLimit(graph.WithRunContext(graph.WithWarden(w.ctx, w), w.context), w.run.StepLimit), agent.Runtime{Log: w, Tasks: w, Budget: purse{w}, Files: w, Delegators: delegators, Supervisors: len(delegators), Models: chosen})
 	if ctx, err = w.withBreakpoints(ctx); err != nil {
 		return err
 	}

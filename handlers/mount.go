@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 
 	"atelier/engine"
 	"atelier/web"
@@ -19,7 +20,7 @@ import (
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.router.ServeHTTP(w, r) }
 
 // ListenAndServe opens an engine, logs the Studio's address, and serves it on a
-// loopback address until ctx ends. Then it closes the engine.
+// loopback address until ctx ends. Then it gives running tools engine.DefaultGrace, and closes the engine.
 func ListenAndServe(ctx context.Context, addr string, config engine.Config) error {
 	local, err := net.ResolveTCPAddr("tcp", addr)
 	if err != nil {
@@ -38,6 +39,13 @@ func ListenAndServe(ctx context.Context, addr string, config engine.Config) erro
 		return errors.Join(err, listener.Close())
 	}
 	cmp.Or(config.Logger, slog.Default()).Info("the Studio is ready", "url", "http://"+listener.Addr().String()+web.HomePath)
+	windDown := sync.OnceFunc(func() {
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), engine.DefaultGrace)
+		defer cancel()
+		_ = eng.WindDown(grace) // a tool that is cut off is put to a person at the next start
+	})
+	defer context.AfterFunc(ctx, windDown)()
 	err = New(eng, Config{Logger: config.Logger, WebhookRanges: Loopback()}).Serve(ctx, listener)
+	windDown()
 	return errors.Join(err, eng.Close())
 }

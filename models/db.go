@@ -3,6 +3,7 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -43,7 +44,7 @@ type DB struct {
 func Open(ctx context.Context, path string) (*DB, error) {
 	db := &DB{}
 	if err := db.open(ctx, path); err != nil {
-		return nil, errors.Join(fmt.Errorf("database %s: %w", path, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("database %s: %w", path, explained(err)), db.Close())
 	}
 	return db, nil
 }
@@ -66,10 +67,10 @@ func (db *DB) open(ctx context.Context, path string) error {
 	// An immediate transaction takes the write lock at once, so that it cannot fail halfway for lack of it.
 	writes, err := connect(path, "_journal_mode=WAL&_synchronous=FULL&_txlock=immediate&_foreign_keys=1", 1)
 	if err != nil {
-		return fmt.Errorf("%w: choose a file that Atelier made, or a new one", err)
+		return err
 	}
 	db.writer = startWriter(writes)
-	if err := migrate(ctx, writes); err != nil {
+	if err := cmp.Or(db.writer.forbidStrayCommits(ctx), migrate(ctx, writes)); err != nil {
 		return err
 	}
 	db.readers, err = connect(path, "_query_only=1", readConnections)

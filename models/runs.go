@@ -1,5 +1,7 @@
 package models
 
+import "time"
+
 // Run is one execution on a thread. Those that are pending are the run queue.
 type Run struct {
 	ID       int64
@@ -23,10 +25,14 @@ type Run struct {
 	// Stop is how the run has been asked to end, if it has.
 	Stop     string
 	Attempts int
-	Error    string
-	Created  Time
-	Started  Time
-	Ended    Time
+	// Fruitless counts the attempts, the present one too, since the run last finished a call or was left cleanly.
+	Fruitless int
+	// Worked is how long the attempts have taken, in nanoseconds, if the run has a time-out.
+	Worked  time.Duration
+	Error   string
+	Created Time
+	Started Time
+	Ended   Time
 	// Breakpoints is the run's own, as JSON.
 	Breakpoints string
 	// StepLimit, if set, replaces that of the agent's graph.
@@ -85,11 +91,21 @@ func (r Reader) Stopping(runID int64) (bool, error) {
 // CreateRun inserts run and sets its ID.
 func (tx *Tx) CreateRun(run *Run) error { return tx.db.Create(run).Error }
 
-// SaveRun writes the fields that change over a run's life, except Joined.
+// SaveRun writes the fields that change over a run's life, except Joined and Worked.
 func (tx *Tx) SaveRun(run Run) error {
-	return tx.db.Exec(`UPDATE runs SET status = ?, priority = ?, base = ?, stop = ?, attempts = ?, error = ?,
+	return tx.db.Exec(`UPDATE runs SET status = ?, priority = ?, base = ?, stop = ?, attempts = ?, fruitless = ?, error = ?,
 		started = ?, ended = ?, head = (SELECT head FROM threads WHERE id = runs.thread_id) WHERE id = ?`,
-		run.Status, run.Priority, run.Base, run.Stop, run.Attempts, run.Error, run.Started, run.Ended, run.ID).Error
+		run.Status, run.Priority, run.Base, run.Stop, run.Attempts, run.Fruitless, run.Error, run.Started, run.Ended, run.ID).Error
+}
+
+// SetFruitless starts a run's count again.
+func (tx *Tx) SetFruitless(runID int64, attempts int) error {
+	return tx.db.Exec("UPDATE runs SET fruitless = ? WHERE id = ?", attempts, runID).Error
+}
+
+// SetWorked records how long a run has worked.
+func (tx *Tx) SetWorked(runID int64, worked time.Duration) error {
+	return tx.db.Exec("UPDATE runs SET worked = ? WHERE id = ?", int64(worked), runID).Error
 }
 
 // SetJoined records that a checkpoint has the run's input.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"gorm.io/gorm"
@@ -26,7 +28,7 @@ type Tx struct {
 // order on the writer's goroutine, so fn must not block or write.
 func (tx *Tx) After(fn func()) { tx.after = append(tx.after, fn) }
 
-// IfLost has fn called instead if the write is not kept, under the same rules.
+// IfLost has fn called instead if the write is not kept, under the same rules but in reverse order.
 func (tx *Tx) IfLost(fn func()) { tx.lost = append(tx.lost, fn) }
 
 // Write runs fn, and returns once its changes are on disk. If fn fails, none are
@@ -45,7 +47,7 @@ func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error {
 		return context.Cause(ctx)
 	}
 	<-job.done
-	return job.err
+	return explained(job.err)
 }
 
 type job struct {
@@ -62,6 +64,30 @@ type writer struct {
 	stopping chan struct{}
 	stopped  chan struct{}
 	clock    commitClock
+	// inJobs is set while jobs run, and so nothing may commit.
+	inJobs atomic.Bool
+}
+
+// forbidStrayCommits keeps writes atomic on a full disk. SQLite may then roll back the
+// whole transaction, after which each further statement of a job would commit by itself.
+func (w *writer) forbidStrayCommits(ctx context.Context) error {
+	pool, err := w.db.DB()
+	if err != nil {
+		return err
+	}
+	conn, err := pool.Conn(ctx) // the pool's only one
+	if err != nil {
+		return err
+	}
+	return errors.Join(conn.Raw(func(driver any) error {
+		driver.(interface{ RegisterCommitHook(func() int) }).RegisterCommitHook(func() int {
+			if w.inJobs.Load() {
+				return 1
+			}
+			return 0
+		})
+		return nil
+	}), conn.Close())
 }
 
 func startWriter(db *gorm.DB) *writer {
@@ -101,6 +127,8 @@ func (w *writer) gather(first *job) []*job {
 func (w *writer) commit(group []*job) {
 	began := time.Now()
 	err := w.db.Transaction(func(db *gorm.DB) error {
+		w.inJobs.Store(true)
+		defer w.inJobs.Store(false)
 		if len(group) == 1 {
 			return group[0].run(db)
 		}
@@ -112,15 +140,19 @@ func (w *writer) commit(group []*job) {
 		return nil
 	})
 	w.clock.add(began, len(group))
-	for _, job := range group {
+	for _, job := range slices.Backward(group) {
 		if err != nil {
 			job.err = err
 		}
-		then := job.tx.after
 		if job.err != nil {
-			then = job.tx.lost
+			job.tx.after = nil
+			for _, fn := range slices.Backward(job.tx.lost) {
+				fn()
+			}
 		}
-		for _, fn := range then {
+	}
+	for _, job := range group {
+		for _, fn := range job.tx.after {
 			fn()
 		}
 		close(job.done)

@@ -69,6 +69,7 @@ var taskStatuses = []struct {
 	{engine.TaskPending, "Queued"},
 	{engine.TaskSuccess, "Succeeded"},
 	{engine.TaskFailed, "Failed"},
+	{engine.TaskTimedOut, "Timed out"},
 	{engine.TaskCancelled, "Cancelled"},
 }
 

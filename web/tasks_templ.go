@@ -367,7 +367,7 @@ func taskRows(list TaskList, place taskPlace) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-			if t.Status == engine.TaskFailed {
+			if t.Status.Failed() {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 33, "<p class=\"task-error\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

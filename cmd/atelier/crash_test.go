@@ -61,7 +61,7 @@ func TestCutOffToolRunsAgainOnlyIfAPersonSaysSo(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := copyProject(t, "crash")
-			s := start(t, dir, "serve")
+			s := start(t, dir, "serve", "--grace", "0")
 			thread := s.open("worker", "pay")
 			awaitStep(t, dir, "pay-2")
 

@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -33,6 +36,8 @@ type host struct {
 	listener net.Listener
 	url      string
 	sign     *flock.Flock
+	// windDown gives running tools the grace period, once, and returns when that is over.
+	windDown func()
 }
 
 // openHost fills in what the settings say of the engine.
@@ -47,9 +52,11 @@ func openHost(ctx context.Context, s settings, as role, config engine.Config) (*
 	}
 	h := &host{listener: listener, url: "http://" + reachable(listener)}
 	config.DB, config.Workers, config.ReadOnly, config.Notify = s.db, s.workers, as == reading, s.notify(h.url)
+	config.CrashLimit = s.crashLimit
 	if h.engine, err = engine.Open(ctx, config); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
+	h.windDown = sync.OnceFunc(func() { windDown(context.WithoutCancel(ctx), h.engine, s.grace, config.Logger) })
 	ranges, _ := s.allowedRanges() // resolve has checked them
 	h.server = handlers.New(h.engine, handlers.Config{Logger: config.Logger, Origins: s.origins, Tokens: s.tokens, WebhookRanges: ranges})
 	if as != reading {
@@ -69,7 +76,23 @@ func (h *host) serve(ctx context.Context) error {
 	return err
 }
 
-func (h *host) close() error { return h.engine.Close() }
+func (h *host) close() error {
+	h.windDown()
+	return h.engine.Close()
+}
+
+// windDown says what it waits for, if that takes long enough to notice.
+func windDown(ctx context.Context, eng *engine.Engine, grace time.Duration, logger *slog.Logger) {
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	slow := time.AfterFunc(time.Second, func() {
+		logger.Warn("waiting for running tools; a second Ctrl-C cuts them off", "tools", eng.RunningTools(), "grace", grace)
+	})
+	defer slow.Stop()
+	if eng.WindDown(ctx) != nil && grace > 0 {
+		logger.Warn("the grace period is over, so running tools are cut off", "tools", eng.RunningTools())
+	}
+}
 
 // sign tells commands where the process that has a database answers. It is a file
 // beside the database, and counts only while it is locked, so one that a crash left misleads nobody.

@@ -91,7 +91,7 @@ func tasksCommand() *cobra.Command {
 		},
 	}
 	p.register(cmd, reading)
-	statuses := []string{"pending", "running", "waiting", "success", "error", "cancelled"}
+	statuses := []string{"pending", "running", "waiting", "success", "error", "timeout", "cancelled"}
 	cmd.Flags().StringVar(&status, "status", "", "list only those with this `status`: "+strings.Join(statuses, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("status", cobra.FixedCompletions(statuses, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return cmd

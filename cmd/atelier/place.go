@@ -22,6 +22,7 @@ import (
 type place struct {
 	dir, db, url, model string
 	json                bool
+	grace               time.Duration
 	env                 project.Env
 	tokens              []handlers.Token
 }
@@ -34,6 +35,7 @@ func (p *place) register(cmd *cobra.Command, as role) {
 	flags.BoolVar(&p.json, "json", false, "print JSON")
 	if as == working {
 		flags.StringVar(&p.model, "model", "", "with no server running, replace every agent's model with `provider:name` [$ATELIER_MODEL]")
+		flags.DurationVar(&p.grace, "grace", engine.DefaultGrace, "with no server running, the "+graceUsage+" [$ATELIER_GRACE]")
 	}
 	_ = cmd.MarkFlagDirname("dir") // the flag exists
 }
@@ -49,6 +51,11 @@ func (p *place) resolve(cmd *cobra.Command) (err error) {
 	}
 	if p.tokens, err = tokensOf(p.env); err != nil {
 		return err
+	}
+	if cmd.Flags().Lookup("grace") != nil {
+		if err := setFromEnv(cmd.Flags(), p.env, "grace"); err != nil || p.grace < 0 {
+			return cmp.Or(err, checkGrace(p.grace))
+		}
 	}
 	if !local {
 		p.url = cmp.Or(p.url, p.env.Get("ATELIER_URL"))
@@ -107,7 +114,7 @@ func pause(ctx context.Context) error {
 // openOwn serves the database on a free loopback port, so that every command has one way to work.
 func (c *client) openOwn(ctx context.Context) error {
 	p := c.place
-	s := settings{addr: "127.0.0.1:0", db: p.db, tokens: p.tokens, notifyURL: p.env.Get("ATELIER_NOTIFY_URL")}
+	s := settings{addr: "127.0.0.1:0", db: p.db, grace: p.grace, tokens: p.tokens, notifyURL: p.env.Get("ATELIER_NOTIFY_URL")}
 	s.publicURL = cmp.Or(p.env.Get("ATELIER_PUBLIC_URL"), "http://"+cmp.Or(p.env.Get("ATELIER_ADDR"), defaultAddr))
 	config := engine.Config{NewModel: modelsOf(p.dir), Logger: slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))}
 	if err := cmp.Or(checkDB(p.db), s.checkNotify(), c.loadAgents(ctx, &config)); err != nil {

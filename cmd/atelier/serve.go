@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -55,6 +56,7 @@ func serve(cmd *cobra.Command, s settings, envDir string, projects []*project.Pr
 	if err != nil {
 		return err
 	}
+	context.AfterFunc(ctx, h.windDown) // while requests end
 	defer follow(ctx, projects, h.engine, logger)()
 	defer h.engine.StartSchedules()()
 

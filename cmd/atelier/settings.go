@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -21,6 +22,8 @@ type settings struct {
 	addr                 string
 	db                   string
 	workers              int
+	crashLimit           int
+	grace                time.Duration
 	model                string
 	origins              []string
 	notifyURL, publicURL string
@@ -31,6 +34,8 @@ func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
 	flags.StringVar(&s.addr, "addr", defaultAddr, "`address` to listen on; port 0 picks a free one, and beyond loopback it needs ATELIER_TOKEN")
 	flags.StringVar(&s.db, "db", "", "SQLite `file` (default "+defaultDB+")")
 	flags.IntVar(&s.workers, "workers", engine.DefaultWorkers, "`number` of runs that may be active at once")
+	flags.DurationVar(&s.grace, "grace", engine.DefaultGrace, graceUsage)
+	flags.IntVar(&s.crashLimit, "crash-limit", engine.DefaultCrashLimit, "fail a run once the process has died this `number` of times in a row before it finished a call")
 	flags.StringVar(&s.model, "model", "", "replace every agent's model with `provider:name`")
 	flags.StringSliceVar(&s.origins, "allow-origin", nil, "let web pages of these `origins` use the APIs, as in http://localhost:3000")
 	flags.StringVar(&s.notifyURL, "notify-url", "", "`address` that gets a POST when a request starts waiting or a scheduled run ends")
@@ -46,11 +51,9 @@ func variable(flag string) string {
 
 // resolve takes what the command line left out from the environment, and checks the result.
 func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
-	for _, name := range []string{"addr", "db", "workers", "model", "allow-origin", "allow-webhooks", "notify-url", "public-url", "log-level", "log-format"} {
-		if value := env.Get(variable(name)); value != "" && !flags.Changed(name) {
-			if err := flags.Set(name, value); err != nil {
-				return fmt.Errorf("%s is %q: give a whole number, or unset it", variable(name), value)
-			}
+	for _, name := range []string{"addr", "db", "workers", "grace", "crash-limit", "model", "allow-origin", "allow-webhooks", "notify-url", "public-url", "log-level", "log-format"} {
+		if err := setFromEnv(flags, env, name); err != nil {
+			return err
 		}
 	}
 	for _, origin := range s.origins {
@@ -69,10 +72,34 @@ func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
 		return err
 	}
 	switch {
+	case s.crashLimit < 2:
+		return fmt.Errorf("--crash-limit is %d: give at least 2, so that a run is resumed after a crash", s.crashLimit)
 	case s.workers < 2:
 		return fmt.Errorf("--workers is %d: give at least 2, since one slot is kept for talking to a supervisor", s.workers)
 	}
-	return cmp.Or(s.logs.check(), checkDB(s.db), s.checkAddr())
+	return cmp.Or(s.logs.check(), checkGrace(s.grace), checkDB(s.db), s.checkAddr())
+}
+
+// setFromEnv gives a flag that the command line left out the value of its variable.
+func setFromEnv(flags *pflag.FlagSet, env project.Env, name string) error {
+	value := env.Get(variable(name))
+	if value == "" || flags.Changed(name) || flags.Set(name, value) == nil {
+		return nil
+	}
+	want := "a whole number"
+	if flags.Lookup(name).Value.Type() == "duration" {
+		want = "a time such as 30s"
+	}
+	return fmt.Errorf("%s is %q: give %s, or unset it", variable(name), value, want)
+}
+
+const graceUsage = "`time` that running tools get to finish after SIGTERM or Ctrl-C"
+
+func checkGrace(grace time.Duration) error {
+	if grace < 0 {
+		return usage("--grace is below zero: give a time such as 30s, or 0 to wait for no tool")
+	}
+	return nil
 }
 
 func checkDB(db string) error {

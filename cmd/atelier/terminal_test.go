@@ -197,7 +197,7 @@ func TestEveryDecisionOnAGatedCall(t *testing.T) {
 
 func TestCtrlCStopsTheRunAndLosesNothing(t *testing.T) {
 	withAndWithoutServer(t, desk, func(t *testing.T, term terminal) {
-		running := term.begin("· wait", "run", "clerk", "wait")
+		running := term.begin("· wait", "run", "clerk", "wait", "--grace", "0")
 		require.NoError(t, running.cmd.Process.Signal(os.Interrupt))
 		assert.Contains(t, running.exits(1).err, "go on with `atelier run clerk --thread "+running.thread()+"`")
 		assert.Contains(t, term.exits(1, "run", "clerk", "--thread", running.thread(), "--timeout", "1s").err, "time-out of 1s")
@@ -221,7 +221,7 @@ func TestADetachedRunGoesOn(t *testing.T) {
 func TestCommandsShareOneDatabaseWithNoServer(t *testing.T) {
 	t.Parallel()
 	term := terminal{t, desk(t)}
-	first := term.begin("· wait", "run", "clerk", "wait")
+	first := term.begin("· wait", "run", "clerk", "wait", "--grace", "0")
 	assert.Equal(t, "You said: hello\n", term.exits(0, "run", "clerk", "hello").out)
 	second := term.begin("· wait", "run", "clerk", "wait")
 	require.NoError(t, first.cmd.Process.Signal(os.Interrupt))

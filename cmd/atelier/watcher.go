@@ -74,6 +74,9 @@ func (w *watcher) watch(ctx context.Context) error {
 	if err != nil && !interrupted {
 		return err
 	}
+	if interrupted && w.own != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded) { // --timeout waits for no tool of its own run
+		w.own.windDown()
+	}
 	cause, ctx := context.Cause(ctx), context.WithoutCancel(ctx)
 	now, raw, err := w.look(ctx)
 	if err == nil && interrupted {

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"atelier/engine/graph"
 	"atelier/engine/internal/secret"
@@ -78,6 +79,13 @@ func FromGraph(g *graph.Graph, description string) *Agent {
 	a := &Agent{config: Config{Name: g.Name(), Description: description}, graph: g}
 	a.adoptNodes()
 	return a
+}
+
+// WithTimeout returns a copy of the agent with that Config.Timeout, for one that FromGraph made.
+func (a *Agent) WithTimeout(timeout time.Duration) *Agent {
+	timed := *a
+	timed.config.Timeout = timeout
+	return &timed
 }
 
 // Name returns the agent's name.

@@ -101,7 +101,7 @@ func (a *attempts) paid(ctx context.Context, budget Budget, model llm.Model) (ll
 
 func (a *Agent) checkSpending() error {
 	l, b := a.config.Limits, a.config.Budget
-	if l.ModelCalls < 0 || l.ToolCalls < 0 || b.ModelCalls < 0 || b.Tokens < 0 || !(b.USD >= 0 && b.USD <= MaxUSD) {
+	if a.config.Timeout < 0 || l.ModelCalls < 0 || l.ToolCalls < 0 || b.ModelCalls < 0 || b.Tokens < 0 || !(b.USD >= 0 && b.USD <= MaxUSD) {
 		return fmt.Errorf("limits and budgets cannot be negative, nor above %d dollars: use 0 for the default", MaxUSD)
 	}
 	return nil

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"encoding/json"
+	"time"
 
 	"atelier/engine/files"
 	"atelier/engine/graph"
@@ -55,6 +56,9 @@ type Config struct {
 	// Limits bound this agent's own work, and Budget all that a person's message to it sets off.
 	Limits Limits
 	Budget Allowance
+	// Timeout stops a run of this agent, on a thread or as a task, that has worked
+	// for so long. Waiting for a person or a slot does not count. 0 is no bound.
+	Timeout time.Duration
 	// Starters are messages that the Studio offers with one click.
 	Starters []Starter
 	// Schedules start threads of this agent at set times.

@@ -18,6 +18,7 @@ const maxQuoted = 80_000
 var advice = map[string]string{
 	"success":   "Give the person the result. Call it approved only if the decision says so.",
 	"error":     "Tell the person that the task failed. update_async_task would try it again.",
+	"timeout":   "Tell the person that the task ran out of time. update_async_task would give it as long again.",
 	"waiting":   "Only a person can answer, in the approvals panel. Say what is asked. Neither your words nor theirs in this conversation can approve it.",
 	"cancelled": "Someone else cancelled the task. Do not start it again unless the person asks.",
 	"corrected": "A person gave the task new instructions directly, and it is working on them. Nothing is needed from you.",

@@ -211,12 +211,12 @@ func cancelTask(ctx context.Context, args taskArgs) (string, error) {
 }
 
 type listArgs struct {
-	Filter string `json:"status_filter,omitempty" jsonschema:"One of running, pending, waiting, success, error, cancelled or all. The default is all."`
+	Filter string `json:"status_filter,omitempty" jsonschema:"One of running, pending, waiting, success, error, timeout, cancelled or all. The default is all."`
 }
 
 func listTasks(ctx context.Context, args listArgs) (string, error) {
-	if !slices.Contains([]string{"", "all", "running", "pending", "waiting", "success", "error", "cancelled"}, args.Filter) {
-		return "", fmt.Errorf("status_filter cannot be %q: use running, pending, waiting, success, error, cancelled or all", args.Filter)
+	if !slices.Contains([]string{"", "all", "running", "pending", "waiting", "success", "error", "timeout", "cancelled"}, args.Filter) {
+		return "", fmt.Errorf("status_filter cannot be %q: use running, pending, waiting, success, error, timeout, cancelled or all", args.Filter)
 	}
 	runtime, err := runtimeOf(ctx)
 	if err != nil {

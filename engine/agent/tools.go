@@ -217,7 +217,13 @@ func (a *Agent) runTool(ctx context.Context, call *graph.Call, asked llm.ToolCal
 			defer contain(&err)
 			return t.Run(ctx, tool.Call{ID: call.ID, Args: c.Args})
 		}
+		if t.delegates { // its subagent's calls stand for themselves
+			return run()
+		}
 		if t.Idempotent || a.fileTool(c.Name) != nil { // see fileCall.change
+			if err := graph.Protect(ctx); err != nil {
+				return tool.Result{}, err
+			}
 			return run()
 		}
 		return graph.Attempt(ctx, c.Name, c.Args, json.RawMessage(`{"type":"string"}`), run)

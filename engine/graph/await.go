@@ -33,6 +33,7 @@ func Await(ctx context.Context, value any, answerSchema json.RawMessage) (json.R
 	if err := journal.Commit(ctx, Commit{At: c.at, Requests: []Request{request}}); err != nil {
 		return nil, err
 	}
+	defer c.idle(ctx)()
 	for {
 		replies, more, err := journal.Replies(ctx, []string{request.ID})
 		if reply, settled := replies[request.ID]; settled && reply.Answer == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 )
 
 // Call is one execution of a node.
@@ -24,6 +25,8 @@ type Call struct {
 	serial bool
 	// deferred says that the journal knows the call to be held back by an earlier one.
 	deferred bool
+	// protected says that a shutdown waits for the call.
+	protected atomic.Bool
 
 	mu        sync.Mutex // guards the call's record, and what follows
 	pauses    int        // Pause calls so far

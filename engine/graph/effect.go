@@ -43,11 +43,17 @@ func Once[T any](ctx context.Context, name string, fn func() (T, error)) (T, err
 	if err != nil {
 		return *new(T), fmt.Errorf("the result of %s: %w", name, err)
 	}
+	c, err := current(ctx)
+	if err != nil {
+		return *new(T), err
+	}
+	if !c.protected.Load() { // a shutdown waits for the effect, and not for the rest of a node
+		defer c.unprotect(ctx)
+	}
 	result, err := perform(ctx, "once:"+name, name, json.RawMessage(`{}`), resultSchema, fn)
 	if err != nil {
 		return result, err
 	}
-	c, _ := current(ctx) // perform has checked it
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return result, c.save(ctx, false)
@@ -82,6 +88,9 @@ func perform[T any](ctx context.Context, key, name string, args, resultSchema js
 			return result, json.Unmarshal(e.Result, &result)
 		}
 
+		if err := c.protect(ctx); err != nil {
+			return result, err
+		}
 		if err := c.begin(ctx, key, e); err != nil {
 			return result, err
 		}

@@ -49,11 +49,15 @@ func (c *Call) attempt(ctx context.Context, node Node) (Update, error) {
 		if err := c.rewind(ctx); err != nil {
 			return nil, err
 		}
+		c.unprotect(ctx)
 		ShowProgress(ctx, fmt.Sprintf("Attempt %d of %d failed: %v", n, attempts, err))
 		select {
 		case <-time.After(wait - rand.N(wait/4+1)):
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
+		}
+		if err := wardenOf(ctx).Admit(ctx, false); err != nil {
+			return nil, err
 		}
 		wait += min(wait, longest-wait)
 	}

@@ -208,7 +208,12 @@ func (s *step) gate(ctx context.Context, c *Call) (err error) {
 func (s *step) execute(ctx context.Context, c *Call) {
 	o := outcome{call: c, err: errors.New("the node's goroutine exited")}
 	defer func() { s.results <- o }()
+	defer c.unprotect(ctx)
 	defer contain(&o.err)
+	if err := wardenOf(ctx).Admit(ctx, false); err != nil {
+		o.err = err
+		return
+	}
 	if o.update, o.err = c.attempt(ctx, s.nodes[c.Node]); o.err == nil {
 		o.err = s.checkResult(c.Node, o.update)
 	}

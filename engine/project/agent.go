@@ -14,7 +14,7 @@ import (
 var (
 	agentKeys = vocabulary{
 		noun:  "key",
-		known: []string{"description", "model", "default_tools", "workspace", "permissions", "memory", "tools", "interrupt_on", "subagents", "summarize", "limits", "budget", "response_format", "starters", "schedules"},
+		known: []string{"description", "model", "default_tools", "workspace", "permissions", "memory", "tools", "interrupt_on", "subagents", "summarize", "limits", "budget", "timeout", "response_format", "starters", "schedules"},
 	}
 	starterKeys = vocabulary{noun: "key", known: []string{"label", "message"}}
 )

@@ -15,6 +15,7 @@ var (
 )
 
 func (d *definition) readSpending(root *value) {
+	d.config.Timeout = readDuration(root.get("timeout"))
 	if v := root.get("limits"); v.fields("{model_calls: 50, tool_calls: 200}") != nil && v.checkKeys(limitKeys) {
 		d.config.Limits = agent.Limits{ModelCalls: readCount(v.get("model_calls")), ToolCalls: readCount(v.get("tool_calls"))}
 	}

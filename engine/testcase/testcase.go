@@ -183,7 +183,7 @@ func (d *draft) addReports(call *cases.Call, steps []*cases.Step) {
 			report = step.Message
 		}
 	}
-	if call.Task != nil && call.Task.Status == engine.TaskFailed {
+	if call.Task != nil && call.Task.Status.Failed() {
 		report = llm.Message{Text: call.Task.Error, Failed: true}
 	}
 	d.standIns.add(call.Delegate, nil, writtenResult(report))

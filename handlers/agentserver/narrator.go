@@ -92,8 +92,8 @@ func (n *narrator) runFrames(ctx context.Context, event engine.Event) (frames []
 		})), n.frame("values", event, standing(true, values)))
 	case engine.RunStopped: // It keeps the text that had arrived.
 		frames = append(frames, n.frame("values", event, standing(true, values)))
-	case engine.RunFailed:
-		frames = append(frames, wire.Frame{Event: "error", Data: wire.Plain(failureOf(event.Error))})
+	case engine.RunFailed, engine.RunTimedOut:
+		frames = append(frames, wire.Frame{Event: "error", Data: wire.Plain(failureOf(status, event.Error))})
 	default:
 	}
 	if status.Ended() {

@@ -70,7 +70,7 @@ type run struct {
 // runStatuses gives the engine's statuses by the protocol's. A run that pauses for a person has succeeded.
 var runStatuses = map[string][]engine.RunStatus{
 	"pending": {engine.RunPending}, "running": {engine.RunRunning}, "success": {engine.RunSuccess, engine.RunPaused},
-	"error": {engine.RunFailed}, "interrupted": {engine.RunStopped, engine.RunRolledBack}, "timeout": {"timeout"},
+	"error": {engine.RunFailed}, "interrupted": {engine.RunStopped, engine.RunRolledBack}, "timeout": {engine.RunTimedOut},
 }
 
 func runOf(r engine.Run) run {
@@ -152,7 +152,9 @@ type failure struct {
 	Message string `json:"message"`
 }
 
-func failureOf(message string) failure { return failure{"RunError", message} }
+func failureOf(status engine.RunStatus, message string) failure {
+	return failure{wire.FailureType(status), message}
+}
 
 // wait answers with a run's final values. Until then it sends a line break each second, which keeps a proxy from hanging up.
 func (s *server) wait(c echo.Context, r engine.Run, cancelIfLeft bool) (wire.Object, error) {
@@ -178,7 +180,7 @@ func (s *server) wait(c echo.Context, r engine.Run, cancelIfLeft bool) (wire.Obj
 			values, err = s.result(ctx, ended)
 		}
 		if errors.Is(err, engine.ErrNotFound) || (err != nil && reply.Committed) {
-			values = wire.Object{"__error__": wire.JSON(failureOf(err.Error()))}
+			values = wire.Object{"__error__": wire.JSON(failureOf(engine.RunFailed, err.Error()))}
 		} else if err != nil {
 			return nil, err
 		}
@@ -196,8 +198,8 @@ func (s *server) left(ctx context.Context, r engine.Run, cancel bool) error {
 }
 
 func (s *server) result(ctx context.Context, ended engine.Run) (wire.Object, error) {
-	if ended.Status == engine.RunFailed {
-		return wire.Object{"__error__": wire.JSON(failureOf(ended.Error))}, nil
+	if ended.Status.Failed() {
+		return wire.Object{"__error__": wire.JSON(failureOf(ended.Status, ended.Error))}, nil
 	}
 	left, err := s.engine.RunStanding(ctx, ended.ID, true)
 	return valuesOf(left, ended.Status == engine.RunPaused), err
@@ -216,8 +218,8 @@ func (s *server) webhookBody(ctx context.Context, ended engine.Run) (json.RawMes
 		run: runOf(ended), Values: valuesOf(left, ended.Status == engine.RunPaused),
 		StartedAt: cmp.Or(ended.StartedAt, ended.EndedAt).UTC(), EndedAt: ended.EndedAt.UTC(), SentAt: time.Now().UTC(),
 	}
-	if ended.Status == engine.RunFailed {
-		body.Error = new(failureOf(ended.Error))
+	if ended.Status.Failed() {
+		body.Error = new(failureOf(ended.Status, ended.Error))
 	}
 	return wire.JSON(body), err
 }

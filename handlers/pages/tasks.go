@@ -62,7 +62,7 @@ func (s *studio) readTasks(ctx context.Context, page *web.Thread) error {
 		return err
 	}
 	var list web.TaskList
-	for _, query.Statuses = range [][]engine.TaskStatus{liveStatuses, {engine.TaskSuccess, engine.TaskFailed, engine.TaskCancelled}} {
+	for _, query.Statuses = range [][]engine.TaskStatus{liveStatuses, {engine.TaskSuccess, engine.TaskFailed, engine.TaskTimedOut, engine.TaskCancelled}} {
 		if query.Limit = panelTasks - len(list.Rows); query.Limit == 0 || len(counts) == 0 {
 			break
 		}

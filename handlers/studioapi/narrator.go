@@ -154,8 +154,8 @@ func (n *narrator) tellRun(ctx context.Context) error {
 		n.say("run_start", "", data{Agent: n.run.Agent, ThreadID: n.run.ThreadID, Input: optionsOf(n.run).Input, Capabilities: capabilities}, nil)
 	}
 	switch status := engine.RunStatus(n.event.Status); status {
-	case engine.RunFailed:
-		n.say("run_error", "", data{Error: n.event.Error, Type: "RunError"}, nil)
+	case engine.RunFailed, engine.RunTimedOut:
+		n.say("run_error", "", data{Error: n.event.Error, Type: wire.FailureType(status)}, nil)
 	case engine.RunStopped, engine.RunRolledBack:
 		n.say("run_cancelled", "", data{}, nil)
 	case engine.RunSuccess, engine.RunPaused:

@@ -63,7 +63,7 @@ type taskSearch struct {
 
 func (s *server) tasks(ctx context.Context, threadID string, in taskSearch) ([]task, error) {
 	limit, err := wire.Page(in.Limit, in.Offset, 100)
-	if err := cmp.Or(err, wire.OneOf("status", in.Status, "pending", "running", "waiting", "success", "error", "cancelled")); err != nil {
+	if err := cmp.Or(err, wire.OneOf("status", in.Status, "pending", "running", "waiting", "success", "error", "timeout", "cancelled")); err != nil {
 		return nil, err
 	}
 	query := engine.TaskQuery{ParentID: threadID, Limit: limit, Offset: in.Offset}

@@ -120,6 +120,8 @@ CREATE TABLE runs (
     base      INTEGER,
     stop      TEXT    NOT NULL,
     attempts  INTEGER NOT NULL,
+    fruitless INTEGER NOT NULL DEFAULT 0,
+    worked    INTEGER NOT NULL DEFAULT 0,
     breakpoints TEXT  NOT NULL,
     step_limit INTEGER NOT NULL,
     metadata  TEXT    NOT NULL,

@@ -230,7 +230,7 @@ func (p *player) reportTrouble(record Record) {
 		switch {
 		case call == nil:
 		case call.Delegate != agent.GeneralPurpose && !slices.ContainsFunc(acting, func(a *agent.Agent) bool { return a.Name() == call.Delegate }):
-		case call.Task != nil && call.Task.Status == engine.TaskFailed:
+		case call.Task != nil && call.Task.Status.Failed():
 			p.misses.add(p.Place, "the task of %s failed: %s", call.Delegate, show(call.Task.Error))
 		case call.failedWith("subagent " + call.Delegate + " failed"):
 			p.misses.add(p.Place, "%s", show(strings.TrimPrefix(call.Result.Text, "Error: ")))

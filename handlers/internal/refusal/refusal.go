@@ -29,6 +29,8 @@ func Of(err error) (status int, reason string) {
 		status = http.StatusConflict
 	case errors.Is(err, stream.ErrCursor):
 		status = http.StatusBadRequest
+	case engine.StorageFault(err) != nil:
+		return http.StatusServiceUnavailable, engine.StorageFault(err).Error()
 	default:
 		return http.StatusInternalServerError, "Something went wrong in Atelier. Its log has the cause."
 	}

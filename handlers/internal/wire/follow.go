@@ -108,6 +108,14 @@ func IsEnd(event engine.Event) bool {
 	return event.Type == engine.EventRun && engine.RunStatus(event.Status).Ended()
 }
 
+// FailureType names the error of a run that has failed or timed out.
+func FailureType(status engine.RunStatus) string {
+	if status == engine.RunTimedOut {
+		return "TimeoutError"
+	}
+	return "RunError"
+}
+
 // Written returns the messages that a call added.
 func Written(call engine.CallOutcome) []llm.Message {
 	messages, _ := agent.Messages.Get(graph.State{}.With(call.Result)) // a graph of one's own may keep something else there

@@ -1,0 +1,2 @@
+- say: Too late.
+  delay: 1h
