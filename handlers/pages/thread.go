@@ -26,15 +26,6 @@ func (s *studio) mountThread() {
 }
 
 func (s *studio) showThread(c echo.Context) error {
-	// The first look at a long thread reads its whole history twice, for the state and for
-	// the graph's counts. The engine keeps both, so the counts can be read ahead on another core.
-	if ctx, id, view := c.Request().Context(), c.Param("id"), web.ParseView(c.QueryParams()); view.Tab == web.GraphTab {
-		var ahead sync.WaitGroup
-		defer ahead.Wait()
-		ahead.Go(func() {
-			_, _ = s.engine.Activity(ctx, id, engine.ActivityQuery{Checkpoint: view.Checkpoint}) // readGraph reports a failure
-		})
-	}
 	page, err := s.openThread(c)
 	if err != nil {
 		return err
@@ -46,7 +37,16 @@ func (s *studio) showThread(c echo.Context) error {
 func (s *studio) openThread(c echo.Context) (*web.Thread, error) {
 	ctx := c.Request().Context()
 	page := &web.Thread{Thread: engine.Thread{ID: c.Param("id")}, View: web.ParseView(c.QueryParams())}
-	if err := s.readLog(ctx, page); err != nil {
+	// The first look at a long thread reads its whole history twice, for the state and for
+	// the graph's counts. The engine keeps both, so the counts can be read ahead on another core.
+	var ahead sync.WaitGroup
+	if id, view := page.Thread.ID, page.View; view.Tab == web.GraphTab {
+		ahead.Go(func() {
+			_, _ = s.engine.Activity(ctx, id, engine.ActivityQuery{Checkpoint: view.Checkpoint}) // readGraph reports a failure
+		})
+	}
+	err := s.readLog(ctx, page)
+	if ahead.Wait(); err != nil {
 		return nil, err
 	}
 	return page, s.readStatus(ctx, page)
