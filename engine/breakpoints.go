@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 
 	"atelier/engine/graph"
@@ -21,6 +22,12 @@ func (e *Engine) ContinueWith(ctx context.Context, threadID string, breakpoints 
 func (e *Engine) encodeBreakpoints(top string, b graph.Breakpoints) (string, error) {
 	if len(b.Before)+len(b.After) == 0 {
 		return "", nil
+	}
+	own, _ := e.Agent(top) // a remote task's is in no roster
+	for _, name := range slices.Concat(b.Before, b.After) {
+		if colon := strings.LastIndex(name, ":"); colon >= 0 && own != nil && graphNamed(own, name[:colon]) == nil {
+			return "", invalid("the breakpoint %q names no subagent or declared subgraph of %s: write a node, tools/TOOL, or AGENT:NODE", name, top)
+		}
 	}
 	for _, a := range e.Agents() {
 		if err := a.Graph().CheckBreakpoints(b.Of(a.Name(), a.Name() == top)); err != nil {

@@ -30,10 +30,8 @@ func (e *Engine) DeleteThread(ctx context.Context, threadID string) error {
 		if err != nil || len(runs) == 0 {
 			return err
 		}
-		for _, run := range runs {
-			if _, err := e.Wait(ctx, run.UUID); err != nil && !errors.Is(err, ErrNotFound) {
-				return err
-			}
+		if err := e.waitAll(ctx, runs); err != nil {
+			return err
 		}
 	}
 }

@@ -12,9 +12,13 @@ import (
 	"atelier/models"
 )
 
+// Beginning stands for the empty state before a thread's first checkpoint. It sorts before every checkpoint's id.
+const Beginning = "00000000-0000-8000-8000-000000000000"
+
 // Fork describes a new branch. With only a Checkpoint, it is a replay.
 type Fork struct {
 	// Checkpoint is where the branch starts, which may be inside a subagent. Empty means the head.
+	// From Beginning, a fork without Input or Update replays the first input.
 	Checkpoint string
 	// Values replace state keys there whole, and each must fit its key's type.
 	// Message is edited next, and then Update goes through the reducers. The
@@ -52,6 +56,7 @@ func (e *Engine) RunFrom(ctx context.Context, threadID, checkpointID string) (Ru
 
 // UpdateState is Fork without running, and returns the branch's checkpoint. If
 // calls come next the thread is stopped, and Continue runs them. A task refuses it.
+// An Update of files alone joins the step at which a thread waits, which keeps its requests.
 func (e *Engine) UpdateState(ctx context.Context, threadID string, fork Fork) (Checkpoint, error) {
 	if fork.Input != nil {
 		return Checkpoint{}, invalid("input needs a run: use Fork, or give the writes as Update")
@@ -64,6 +69,9 @@ func (e *Engine) UpdateState(ctx context.Context, threadID string, fork Fork) (C
 	_, err = e.submitTo(ctx, threadID, func(c *change, t models.Thread) (run models.Run, err error) {
 		if t.Head == 0 && fork.Checkpoint == "" {
 			run, err = c.seed(t, fork.Update)
+		} else if fork.onlyFiles() && ThreadStatus(t.Status) == ThreadWaiting && t.Remote == "" {
+			made, err = c.changeFiles(t, fork.Update)
+			return run, err
 		} else {
 			run, err = c.branchOut(t, fork, choices, CauseUpdate)
 		}
@@ -104,6 +112,9 @@ func (c *change) branchOut(t models.Thread, fork Fork, choices graph.Update, cau
 		return run, errRemoteFork
 	}
 	row, err := checkpointOrHead(c.Reader, t, fork.Checkpoint)
+	if fork.Checkpoint == Beginning && t.Head != 0 {
+		row, err = c.FirstCheckpoint(t.ID)
+	}
 	if err := errors.Join(err, requireRest(t)); err != nil {
 		return run, err
 	}

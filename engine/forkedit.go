@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -60,7 +61,8 @@ func (e *Engine) Arrival(ctx context.Context, threadID, checkpointID, messageID 
 
 // amend makes a fork's changes to the state in its unsaved checkpoint, a child of the line's last.
 func (c *change) amend(t models.Thread, line []*graph.Checkpoint, child *graph.Checkpoint, fork Fork) error {
-	if fork.Message == nil && fork.AsNode == "" && len(fork.Values)+len(fork.Update) == 0 {
+	blank := fork.Checkpoint == Beginning && (fork.Input != nil || len(fork.Update) > 0)
+	if !blank && fork.Message == nil && fork.AsNode == "" && len(fork.Values)+len(fork.Update) == 0 {
 		return nil
 	}
 	top, err := c.engine.Agent(line[0].Graph)
@@ -77,6 +79,9 @@ func (c *change) amend(t models.Thread, line []*graph.Checkpoint, child *graph.C
 	}
 	if child.State, err = c.engine.stateAt(c.Reader, t, row); err != nil {
 		return err
+	}
+	if blank {
+		child.Empty()
 	}
 	var updates []graph.Update
 	for _, key := range slices.Sorted(maps.Keys(fork.Values)) {
@@ -104,6 +109,26 @@ func (c *change) amend(t models.Thread, line []*graph.Checkpoint, child *graph.C
 		return invalid("%v", err)
 	}
 	return nil
+}
+
+func (fork Fork) onlyFiles() bool {
+	return fork.Checkpoint+fork.AsNode == "" && fork.Message == nil && len(fork.Values)+len(fork.Models) == 0 && len(fork.Update) > 0 &&
+		!slices.ContainsFunc(fork.Update, func(w graph.Write) bool { return w.Key != agent.Files.Name() })
+}
+
+// changeFiles saves writes as a call of the head's step would, and returns the head. They
+// pass for the work of a call before all others, so that a fork of the step keeps them.
+func (c *change) changeFiles(t models.Thread, update graph.Update) (Checkpoint, error) {
+	head, headErr := c.Checkpoint(t.ID, t.Head)
+	writes, err := c.codec(t).encode(update)
+	if err := errors.Join(headErr, err); err != nil {
+		return Checkpoint{}, err
+	}
+	c.After(c.engine.signals.notifyAll)
+	if err := c.AddFileChange(models.FileChange{ThreadID: t.ID, Checkpoint: t.Head, RunID: head.RunID, Calls: graph.CallID(Beginning, 0), Writes: writes}); err != nil {
+		return Checkpoint{}, err
+	}
+	return checkpointUpTo(c.Reader, t, t.Head)
 }
 
 // stepBefore returns the checkpoint whose step chose what comes next at another, or nil if input did.

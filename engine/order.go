@@ -38,6 +38,7 @@ type Order struct {
 // Submit takes an order whole or not at all, and returns its run once that is
 // saved. With no threadID it makes a temporary thread, which no list shows, and
 // which is deleted once it and its tasks have been at rest for a minute.
+// A fork or a continuation cannot be queued: on a busy thread, Submit itself waits for its turn.
 func (e *Engine) Submit(ctx context.Context, threadID string, order Order) (Run, error) {
 	if err := cmp.Or(order.check(), e.checkWebhook(order.Webhook)); err != nil {
 		return Run{}, err
@@ -46,7 +47,36 @@ func (e *Engine) Submit(ctx context.Context, threadID string, order Order) (Run,
 	if err != nil {
 		return Run{}, err
 	}
-	return e.submit(ctx, func(c *change) (models.Thread, models.Run, error) {
+	for {
+		run, err := e.take(ctx, threadID, order, answered)
+		if !errors.Is(err, errBusy) || order.Strategy == Reject {
+			return run, err
+		}
+		if err := e.clearWay(ctx, threadID, order.Strategy); err != nil {
+			return Run{}, err
+		}
+	}
+}
+
+// clearWay applies a strategy for an order that cannot be queued, and waits for the thread's runs to end.
+func (e *Engine) clearWay(ctx context.Context, threadID string, strategy Strategy) error {
+	var runs []models.Run
+	err := e.write(ctx, func(c *change) error {
+		t, err := findThread(c.Reader, threadID)
+		if err == nil {
+			runs, err = unfinished(c.Reader, t)
+		}
+		if err != nil || (strategy != Interrupt && strategy != Rollback) {
+			return err
+		}
+		return errors.Join(c.stopRuns(t, runs, strategy), c.settle(t.ID))
+	})
+	return cmp.Or(err, e.waitAll(ctx, runs))
+}
+
+// take gives the write a context that does not end, so that an error always means that nothing was saved.
+func (e *Engine) take(ctx context.Context, threadID string, order Order, answered []models.Request) (Run, error) {
+	return e.submit(context.WithoutCancel(ctx), func(c *change) (models.Thread, models.Run, error) {
 		t, err := findThread(c.Reader, threadID)
 		if threadID == "" || (order.CreateThread && errors.Is(err, ErrNotFound)) {
 			t = models.Thread{UUID: threadID, Agent: order.Agent, Temporary: threadID == ""}
@@ -80,7 +110,10 @@ func (o Order) check() error {
 }
 
 func (c *change) carryOut(t models.Thread, order *Order, answered []models.Request) (models.Run, error) {
-	if order.Checkpoint != "" {
+	if order.Checkpoint == Beginning && t.Head == 0 {
+		order.Checkpoint = ""
+	}
+	if order.Checkpoint != "" && order.Checkpoint != Beginning {
 		at, err := findCheckpoint(c.Reader, t.ID, order.Checkpoint)
 		if err != nil {
 			return models.Run{}, err

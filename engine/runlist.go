@@ -63,7 +63,7 @@ func findRun(r models.Reader, id string) (t models.Thread, _ models.Run, _ error
 
 // Cancel asks one run to end, by Interrupt or Rollback, and leaves the thread's
 // others alone. Wait tells when it has. A run that waits behind another ends at
-// once, without its input. Interrupting a task's only run cancels the task.
+// once, without its input. Ending a task's only run cancels the task.
 func (e *Engine) Cancel(ctx context.Context, runID string, how Strategy) error {
 	if how != Interrupt && how != Rollback {
 		return invalid("there is no way to cancel named %q: use interrupt or rollback", how)
@@ -83,8 +83,10 @@ func (e *Engine) Cancel(ctx context.Context, runID string, how Strategy) error {
 		switch place := slices.IndexFunc(runs, func(r models.Run) bool { return r.ID == run.ID }); {
 		case place < 0:
 			return conflict("run %s has already ended, so there is nothing to cancel", runID)
-		case place == 0 && len(runs) == 1 && t.ParentID != 0 && how == Interrupt:
-			_, err = c.cancel(t.ID, byOther)
+		case place == 0 && len(runs) == 1 && t.ParentID != 0:
+			if err = c.stopRuns(t, runs, how); err == nil {
+				_, err = c.cancel(t.ID, byOther)
+			}
 		case place == 0:
 			err = c.stopRuns(t, runs[:1], how)
 		case how == Interrupt:

@@ -122,11 +122,14 @@ func (c *change) carryOn(t models.Thread, breakpoints *graph.Breakpoints) (model
 	if err := requireRest(t); err != nil {
 		return models.Run{}, err
 	}
-	last, err := c.LastRun(t.ID)
+	last, err := c.LastStartedRun(t.ID)
 	if errors.Is(err, models.ErrNotFound) {
 		return last, conflict("this thread has nothing to continue: send it a message")
 	} else if err != nil {
 		return last, err
+	}
+	if TaskStatus(t.TaskStatus) == TaskSuccess {
+		return last, conflict("this task has finished, so it has nothing to continue: send it a message")
 	}
 	if why, err := c.cutShort(t); err != nil {
 		return last, err
@@ -146,9 +149,11 @@ func (c *change) carryOn(t models.Thread, breakpoints *graph.Breakpoints) (model
 	return run, c.revive(t, &run)
 }
 
+var errBusy = conflict("this thread is busy: wait for its run to end, or stop it")
+
 func requireRest(t models.Thread) error {
 	if ThreadStatus(t.Status) == ThreadBusy {
-		return conflict("this thread is busy: wait for its run to end, or stop it")
+		return errBusy
 	}
 	return nil
 }

@@ -39,12 +39,20 @@ func (e *Engine) stop(ctx context.Context, threadID, by string) error {
 	if err != nil {
 		return err
 	}
+	if err := e.waitAll(ctx, runs); err != nil {
+		return err
+	}
+	e.awaitRemoteStop(ctx, threadID)
+	return nil
+}
+
+// waitAll returns once the runs have ended or are gone.
+func (e *Engine) waitAll(ctx context.Context, runs []models.Run) error {
 	for _, run := range runs {
 		if _, err := e.Wait(ctx, run.UUID); err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		}
 	}
-	e.awaitRemoteStop(ctx, threadID)
 	return nil
 }
 
@@ -150,7 +158,7 @@ func (c *change) rollBack(t models.Thread, run models.Run) error {
 		return err
 	}
 	tasks, err := c.Tasks(t.ID)
-	if err != nil {
+	if err := errors.Join(err, c.restIfWhole(t.ID)); err != nil {
 		return err
 	}
 	for _, task := range slices.DeleteFunc(tasks, func(task models.Task) bool { return task.ParentRunID != run.ID }) {
@@ -159,4 +167,29 @@ func (c *change) rollBack(t models.Thread, run models.Run) error {
 		}
 	}
 	return nil
+}
+
+// restIfWhole keeps a root thread from counting as stopped when no call is left to continue.
+func (c *change) restIfWhole(threadID int64) error {
+	t, err := c.Thread(threadID)
+	if err != nil || t.ParentID != 0 {
+		return err
+	}
+	if open, err := c.hasOpenStep(t); open || err != nil {
+		return err
+	}
+	t.Outcome = string(RunSuccess)
+	return c.SaveThread(t)
+}
+
+func (c *change) hasOpenStep(t models.Thread) (bool, error) {
+	if t.Head == 0 {
+		return false, nil
+	}
+	row, err := c.Checkpoint(t.ID, t.Head)
+	if err != nil {
+		return false, err
+	}
+	head, err := outline(row)
+	return err == nil && len(head.Next) > 0, err
 }

@@ -84,7 +84,7 @@ func (c *change) settleTask(t models.Thread) error {
 	}
 	if (status == TaskWaiting || status.Ended()) && t.CancelledBy != bySupervisor {
 		run, err := c.LastRun(t.ID)
-		if err != nil {
+		if err != nil && !errors.Is(err, models.ErrNotFound) { // its only run may have been rolled back
 			return err
 		}
 		report, err := c.engine.report(c.Reader, t)

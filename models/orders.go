@@ -40,6 +40,11 @@ func (r Reader) FirstEventOf(run Run) (number int64, _ error) {
 	return number, err
 }
 
+// FirstCheckpoint returns the one from which all of a thread's others descend.
+func (r Reader) FirstCheckpoint(threadID int64) (Checkpoint, error) {
+	return one[Checkpoint](r.db.Where("thread_id = ?", threadID).Order("number"))
+}
+
 // CheckpointsIn returns the numbers of a namespace's checkpoints up to one, newest first.
 func (r Reader) CheckpointsIn(threadID int64, namespace string, upTo int64, limit int) (numbers []int64, _ error) {
 	query := r.db.Model(&Checkpoint{}).Where("thread_id = ? AND namespace = ? AND number <= ?", threadID, namespace, upTo)

@@ -78,6 +78,11 @@ func (r Reader) LastRun(threadID int64) (Run, error) {
 	return one[Run](r.db.Where("thread_id = ?", threadID).Order("id DESC"))
 }
 
+// LastStartedRun passes over runs that are queued, or were ended there.
+func (r Reader) LastStartedRun(threadID int64) (Run, error) {
+	return one[Run](r.db.Where("thread_id = ? AND started > 0", threadID).Order("id DESC"))
+}
+
 // QueuedRuns returns a thread's pending runs in the order in which they will start.
 func (r Reader) QueuedRuns(threadID int64, limit int) ([]Run, error) {
 	return all[Run](limited(r.db.Where("thread_id = ? AND status = 'pending'", threadID).Order("priority DESC, id"), limit))

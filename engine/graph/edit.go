@@ -71,6 +71,12 @@ func (g *Graph) Amend(fork, origin *Checkpoint, updates ...Update) error {
 	return err
 }
 
+// Empty takes all state and calls from the unsaved checkpoint of a fork.
+func (c *Checkpoint) Empty() {
+	c.Effect = append(c.State.clearing(c.State.Keys()), c.Effect...)
+	c.State, c.Next, c.Records, c.Flow = State{}, nil, nil, Flow{}
+}
+
 // AmendAs has the calls that follow a node come next at the unsaved checkpoint of a fork.
 func (g *Graph) AmendAs(fork *Checkpoint, node string) error {
 	if err := g.CheckTargets(To(node)); err != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"atelier/engine/internal/schema"
@@ -90,12 +91,18 @@ func strictly[T any](data json.RawMessage) (value T, _ error) {
 	decoder.UseNumber()
 	err := decoder.Decode(&value)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("got %s where it takes %s", wrong.Value, wrong.Type)
+		err = fmt.Errorf("got %s where it takes %s", wrong.Value, kindOf(wrong.Type))
 		if wrong.Field != "" {
 			err = fmt.Errorf("%s: %w", wrong.Field, err)
 		}
 	}
 	return value, err
+}
+
+// kindOf names a type as someone who writes JSON knows it.
+func kindOf(t reflect.Type) string {
+	kinds := map[reflect.Kind]string{reflect.Slice: "a list", reflect.Map: "an object", reflect.Struct: "an object"}
+	return cmp.Or(kinds[t.Kind()], t.Kind().String())
 }
 
 func (ValueKey[T]) schema() json.RawMessage { return schemaOf[T]() }

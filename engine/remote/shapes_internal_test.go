@@ -72,3 +72,12 @@ func TestAResultThatIsNoMessageBecomesOne(t *testing.T) {
 		assert.Equal(t, update, v.result(sight{values: []byte(values)}), values)
 	}
 }
+
+func TestARunThatWasCancelledInTheQueueIsNotTheLast(t *testing.T) {
+	const at = "2026-01-01T00:00:0"
+	worked := run{ID: "worked", Status: "success", Created: at + "1Z", Updated: at + "4Z"}
+	cancelled := run{ID: "cancelled", Status: "interrupted", Created: at + "2Z", Updated: at + "3Z"}
+	assert.Equal(t, worked, runs{worked, cancelled}.inOrder().last())
+	cancelled.Updated = at + "5Z"
+	assert.Equal(t, cancelled, runs{worked, cancelled}.inOrder().last())
+}

@@ -45,6 +45,7 @@ type run struct {
 	ID       string `json:"run_id"`
 	Status   string `json:"status"`
 	Created  string `json:"created_at"`
+	Updated  string `json:"updated_at"`
 	Metadata struct {
 		Tag string `json:"atelier_tag"`
 	} `json:"metadata"`
@@ -54,8 +55,8 @@ func (r run) active() bool  { return r.Status == "pending" || r.Status == "runni
 func (r run) failed() bool  { return r.Status == "error" || r.Status == "timeout" }
 func (r run) stopped() bool { return r.Status == "interrupted" }
 
-func (r run) created() time.Time {
-	at, _ := time.Parse(time.RFC3339Nano, r.Created) // without one, the server's order stands
+func timeOf(text string) time.Time {
+	at, _ := time.Parse(time.RFC3339Nano, text) // without one, the server's order stands
 	return at
 }
 
@@ -80,7 +81,7 @@ func (t thread) runs(ctx context.Context) (all runs, _ error) {
 	seen := map[string]bool{}
 	for more := true; more; {
 		var page runs
-		query := url.Values{"limit": {strconv.Itoa(runsPage)}, "offset": {strconv.Itoa(len(all))}, "select": {"run_id", "status", "metadata", "created_at"}}
+		query := url.Values{"limit": {strconv.Itoa(runsPage)}, "offset": {strconv.Itoa(len(all))}, "select": {"run_id", "status", "metadata", "created_at", "updated_at"}}
 		if err := t.call(ctx, http.MethodGet, t.path("/runs"), query, nil, &page); err != nil {
 			if fault, ok := errors.AsType[*faultError](err); ok && fault.status == http.StatusNotFound {
 				fault.fix = "if it has lost the thread, send the task a message, which starts it again from the history kept here"
@@ -94,8 +95,17 @@ func (t thread) runs(ctx context.Context) (all runs, _ error) {
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b run) int { return b.created().Compare(a.created()) })
-	return all, nil
+	return all.inOrder(), nil
+}
+
+func (r runs) inOrder() runs {
+	slices.SortStableFunc(r, func(a, b run) int { return timeOf(b.Created).Compare(timeOf(a.Created)) })
+	// Runs that were cancelled while they waited behind another say nothing of the thread.
+	if ran := slices.IndexFunc(r, func(one run) bool { return !one.stopped() }); ran > 0 &&
+		!slices.ContainsFunc(r[:ran], func(one run) bool { return !timeOf(one.Updated).Before(timeOf(r[ran].Updated)) }) {
+		r = slices.Concat(r[ran:ran+1], r[:ran], r[ran+1:])
+	}
+	return r
 }
 
 // start makes a run, with a tag that the caller has just found on no other. Without a body it goes on from where the thread stands.

@@ -17,10 +17,10 @@ type narrator struct {
 	engine *engine.Engine
 	run    engine.Run
 	kwargs
-	tools wire.ToolCalls
-	// streamed holds the replies that have had tokens, and started the calls that have begun.
-	streamed map[string]bool
-	started  map[string]engine.CallOutcome
+	tools  wire.ToolCalls
+	drafts wire.Drafts
+	// started holds the calls that have begun.
+	started map[string]engine.CallOutcome
 	// announced says that the metadata is out, and begun that the run has started.
 	announced, begun bool
 }
@@ -39,6 +39,9 @@ func (n *narrator) frame(mode string, event engine.Event, content data) wire.Fra
 }
 
 func (n *narrator) translate(ctx context.Context, event engine.Event) (frames []wire.Frame, _ error) {
+	if id := n.drafts.Note(event); id != "" {
+		frames = append(frames, n.tuple(event, wire.MessageOf(llm.Message{ID: id, Role: "remove"})))
+	}
 	switch event.Type {
 	case engine.EventRun:
 		return n.runFrames(ctx, event), nil
@@ -48,13 +51,8 @@ func (n *narrator) translate(ctx context.Context, event engine.Event) (frames []
 			return wire.JSON(wire.Values(at.State)), err
 		})}, nil
 	case engine.EventTokens:
-		n.streamed[event.MessageID] = true
 		for _, chunk := range event.Chunks {
 			frames = append(frames, n.tuple(event, wire.ChunkOf(llm.Message{ID: event.MessageID, Role: llm.AI, Text: chunk.Text, Reasoning: chunk.Reasoning})))
-		}
-	case engine.EventRetry:
-		if n.streamed[event.MessageID] {
-			frames = append(frames, n.tuple(event, wire.MessageOf(llm.Message{ID: event.MessageID, Role: "remove"})))
 		}
 	case engine.EventProgress:
 		frames = append(frames, n.frame("custom", event, wire.Plain(event.Progress)))
@@ -138,7 +136,7 @@ func (n *narrator) callFrames(ctx context.Context, event engine.Event) (frames [
 		case m.Role == llm.Tool:
 			result := wire.MessageOf(m)
 			frames = append(frames, n.tuple(event, result), n.frame("tools", event, wire.Plain(toolEvent{Event: "on_tool_end", ID: m.ToolCallID, Name: m.Name, Output: &result})))
-		case m.Role == llm.AI && n.streamed[m.ID]: // Only what its tokens lacked.
+		case m.Role == llm.AI && n.drafts.Streamed(m.ID): // Only what its tokens lacked.
 			if m.Text, m.Reasoning = "", ""; len(m.ToolCalls) > 0 || m.Usage != (llm.Usage{}) {
 				frames = append(frames, n.tuple(event, wire.ChunkOf(m)))
 			}

@@ -11,7 +11,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"atelier/engine"
+	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/llm"
 	"atelier/handlers/internal/wire"
 )
 
@@ -21,7 +23,7 @@ type newRun struct {
 	Input       wire.Object `json:"input,omitempty"`
 	Command     struct {
 		Resume json.RawMessage `json:"resume,omitempty"`
-		Update wire.Object     `json:"update,omitempty"`
+		Update json.RawMessage `json:"update,omitempty"`
 		Goto   json.RawMessage `json:"goto,omitempty"`
 	} `json:"command,omitzero"`
 	Metadata wire.Object `json:"metadata,omitempty"`
@@ -64,7 +66,7 @@ func names(field string, value json.RawMessage) (list []string, _ error) {
 }
 
 func (in newRun) check(threadID string) error {
-	command := len(in.Command.Update) > 0 || wire.Given(in.Command.Resume) || wire.Given(in.Command.Goto)
+	command := wire.Given(in.Command.Update) || wire.Given(in.Command.Resume) || wire.Given(in.Command.Goto)
 	switch {
 	case in.AssistantID == "":
 		return wire.Invalid("assistant_id", "it is missing: give an agent's name or its assistant id")
@@ -134,10 +136,10 @@ func (s *server) orderOf(c echo.Context, in newRun) (order engine.Order, _ error
 	order.Checkpoint, errs[3] = s.checkpointID(c, "checkpoint", in.Checkpoint)
 	configured, _ := referenceOf("", in.Config.Configurable["checkpoint_id"])
 	order.Checkpoint = cmp.Or(in.CheckpointID, order.Checkpoint, configured.ID)
-	if order.Amend = len(in.Command.Update) > 0; order.Amend {
-		order.Update, errs[4] = wire.Update("command.update", a.Graph(), in.Command.Update, false)
-	} else {
-		order.Update, errs[4] = wire.Update("input", a.Graph(), in.Input, true)
+	if order.Amend = wire.Given(in.Command.Update); order.Amend {
+		order.Update, errs[4] = updateOf(a.Graph(), in.Command.Update)
+	} else if order.Update, errs[4] = wire.Update("input", a.Graph(), in.Input, true); errs[4] == nil {
+		order.Update, errs[4] = s.withoutLateResults(c, order)
 	}
 	if err := cmp.Or(modesErr, cmp.Or(errs[:]...)); err != nil {
 		return order, err
@@ -156,6 +158,50 @@ func (s *server) orderOf(c echo.Context, in newRun) (order engine.Order, _ error
 		order.Answers, err = answersOf(in.Command.Resume, interruptsOf(now))
 	}
 	return order, err
+}
+
+// updateOf reads an object, or a list of keys each with its value.
+func updateOf(g *graph.Graph, value json.RawMessage) (update graph.Update, _ error) {
+	const field = "command.update"
+	parts := []wire.Object{nil}
+	var pairs [][2]json.RawMessage
+	if json.Unmarshal(value, &pairs) != nil {
+		if err := wire.Decode(field, value, &parts[0]); err != nil {
+			return nil, err
+		}
+	}
+	for _, pair := range pairs {
+		var key string
+		if err := wire.Decode(field, pair[0], &key); err != nil {
+			return nil, err
+		}
+		parts = append(parts, wire.Object{key: pair[1]})
+	}
+	for _, part := range parts {
+		writes, err := wire.Update(field, g, part, false)
+		if err != nil {
+			return nil, err
+		}
+		update = append(update, writes...)
+	}
+	return update, nil
+}
+
+// withoutLateResults drops the results with which a front end closes calls that have started or asked. The agent gives those their true ones.
+func (s *server) withoutLateResults(c echo.Context, order engine.Order) (graph.Update, error) {
+	sent, _ := agent.Messages.Get(order.Update.Values()) // a graph of one's own may keep something else there
+	if sent = slices.DeleteFunc(sent, func(m llm.Message) bool { return m.Role != llm.Tool }); len(sent) == 0 {
+		return order.Update, nil
+	}
+	now, err := s.engine.Standing(c.Request().Context(), c.Param("thread_id"), "")
+	if errors.Is(err, engine.ErrNotFound) || cmp.Or(order.Checkpoint, now.ID) != now.ID {
+		return order.Update, nil
+	}
+	return slices.DeleteFunc(order.Update, func(w graph.Write) bool {
+		return slices.ContainsFunc(now.Calls, func(call engine.CallOutcome) bool {
+			return call.Status != "" && slices.ContainsFunc(sent, func(m llm.Message) bool { return m.ID == w.ID && m.ToolCallID == agent.ToolCallID(call.Target) })
+		})
+	}), err
 }
 
 // runContext is nil, which keeps the thread's, unless the body has some.

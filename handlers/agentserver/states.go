@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -65,14 +67,14 @@ type checkpoint struct {
 
 // task is a call of the step that starts at a checkpoint.
 type task struct {
-	ID         string          `json:"id"`
-	Name       string          `json:"name"`
-	Path       []string        `json:"path"`
-	Error      *string         `json:"error"`
-	Interrupts []interrupt     `json:"interrupts"`
-	Checkpoint *checkpoint     `json:"checkpoint"`
-	State      json.RawMessage `json:"state"`
-	Result     json.RawMessage `json:"result"`
+	ID         string            `json:"id"`
+	Name       string            `json:"name"`
+	Path       []json.RawMessage `json:"path"`
+	Error      *string           `json:"error"`
+	Interrupts []interrupt       `json:"interrupts"`
+	Checkpoint *checkpoint       `json:"checkpoint"`
+	State      json.RawMessage   `json:"state"`
+	Result     json.RawMessage   `json:"result"`
 }
 
 func checkpointOf(threadID, namespace, id string) *checkpoint {
@@ -96,9 +98,17 @@ func stateOf(at engine.Standing) state {
 			"run_id": wire.JSON(at.RunID), "graph_id": wire.JSON(at.Agent), "assistant_id": wire.JSON(assistantID(at.Agent)),
 		}
 	}
+	if at.ID != "" && at.Namespace == "" && (at.ParentID == "" || (at.Source == graph.SourceFork && len(out.Values) == 0)) {
+		out.Parent = checkpointOf(id, "", engine.Beginning)
+	}
+	pushed := 0
 	for _, call := range at.Calls {
+		path := []json.RawMessage{wire.JSON("__pregel_pull"), wire.JSON(call.Node)}
+		if call.Input != nil { // The React hook finds a subagent by its tool call's place.
+			path, pushed = []json.RawMessage{wire.JSON("__pregel_push"), wire.JSON(pushed)}, pushed+1
+		}
 		one := task{
-			ID: call.ID, Name: call.Node, Path: []string{"__pregel_pull", call.Node}, Checkpoint: checkpointOf(id, call.Inner.Namespace, call.Inner.ID),
+			ID: call.ID, Name: call.Node, Path: path, Checkpoint: checkpointOf(id, call.Inner.Namespace, call.Inner.ID),
 			Interrupts: slices.DeleteFunc(slices.Clone(out.Interrupts), func(i interrupt) bool { return i.task != call.ID }),
 		}
 		if call.Status == graph.Failed {
@@ -115,12 +125,43 @@ func stateOf(at engine.Standing) state {
 	return out
 }
 
+// beginning is the state before the first input, from which clients fork to edit the first message. It is not stored.
+func beginning(t engine.Thread) state {
+	out := stateOf(engine.Standing{Thread: t})
+	out.Next, out.CreatedAt, out.Checkpoint = []string{graph.Start}, new(t.CreatedAt.UTC()), checkpointOf(t.ID, "", engine.Beginning)
+	out.Metadata = wire.Object{"source": wire.JSON("input"), "step": wire.JSON(-1), "parents": wire.JSON(wire.Object{}), "thread_id": wire.JSON(t.ID)}
+	return out
+}
+
+// stateWithRun adds what the run that made a checkpoint says of it.
+func (s *server) stateWithRun(ctx context.Context, at engine.Standing) (state, error) {
+	out := stateOf(at)
+	made, err := s.engine.Run(ctx, at.RunID)
+	if errors.Is(err, engine.ErrNotFound) {
+		return out, nil
+	}
+	if made.Cause == engine.CauseUpdate {
+		out.Metadata["source"] = wire.JSON("update")
+	}
+	made.Metadata = orEmpty(made.Metadata)
+	maps.Copy(made.Metadata, out.Metadata)
+	out.Metadata = made.Metadata
+	return out, err
+}
+
 func (s *server) state(ctx context.Context, threadID, checkpointID string, subgraphs bool) (state, error) {
+	if checkpointID == engine.Beginning {
+		t, err := s.engine.Thread(ctx, threadID)
+		return beginning(t), err
+	}
 	at, err := s.engine.Standing(ctx, threadID, checkpointID)
 	if err != nil {
 		return state{}, err
 	}
-	out := stateOf(at)
+	out, err := s.stateWithRun(ctx, at)
+	if err != nil {
+		return state{}, err
+	}
 	for i, one := range out.Tasks {
 		if subgraphs && one.Checkpoint != nil {
 			inner, err := s.state(ctx, threadID, one.Checkpoint.ID, true)
@@ -176,19 +217,44 @@ func (s *server) history(c echo.Context, in historySearch) ([]state, error) {
 	if err := cmp.Or(limitErr, beforeErr, err); err != nil {
 		return nil, err
 	}
-	states := []state{}
-	for query := (engine.StandingQuery{Namespace: within.Namespace, Before: before.ID, Limit: limit}); ; {
-		page, err := s.engine.Standings(c.Request().Context(), c.Param("thread_id"), query)
-		for _, at := range page {
-			if one := stateOf(at); len(states) < limit && holds(one.Metadata, in.Metadata) {
-				states = append(states, one)
-			}
-			query.Before = at.ID
-		}
-		if err != nil || len(page) < limit || len(states) == limit {
-			return states, err
+	ctx, id, states := c.Request().Context(), c.Param("thread_id"), []state{}
+	add := func(one state) {
+		if len(states) < limit && holds(one.Metadata, in.Metadata) {
+			states = append(states, one)
 		}
 	}
+	switch {
+	case within.ID != "" && within.Namespace == "":
+		one, err := s.state(ctx, id, within.ID, false)
+		add(one)
+		return states, err
+	case before.ID == engine.Beginning:
+		return states, nil
+	}
+	for query := (engine.StandingQuery{Namespace: within.Namespace, Before: before.ID, Limit: limit}); len(states) < limit; {
+		page, err := s.engine.Standings(ctx, id, query)
+		if err != nil {
+			return nil, err
+		}
+		for _, at := range page {
+			one, err := s.stateWithRun(ctx, at)
+			if err != nil {
+				return nil, err
+			}
+			add(one)
+			query.Before = at.ID
+		}
+		if len(page) == limit {
+			continue
+		}
+		if query.Before != "" && query.Namespace == "" {
+			first, err := s.state(ctx, id, engine.Beginning, false)
+			add(first)
+			return states, err
+		}
+		break
+	}
+	return states, nil
 }
 
 type stateUpdate struct {

@@ -1,9 +1,9 @@
 package agentserver
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 
@@ -74,6 +74,8 @@ type items struct {
 	Items []item `json:"items"`
 }
 
+var operator = regexp.MustCompile(`[{,]"\$\w+":`)
+
 func (s *server) searchItems(c echo.Context, in itemSearch) (items, error) {
 	out := items{[]item{}}
 	limit, err := wire.Page(in.Limit, in.Offset, 10)
@@ -84,7 +86,7 @@ func (s *server) searchItems(c echo.Context, in itemSearch) (items, error) {
 		return out, wire.Unsupported("a search by query", "use namespace_prefix and filter")
 	}
 	for _, wanted := range in.Filter {
-		if bytes.HasPrefix(wire.JSON(wanted), []byte(`{"$`)) {
+		if operator.Match(wire.JSON(wanted)) {
 			return out, wire.Unsupported("operators in a filter", "give the value that a member must have")
 		}
 	}

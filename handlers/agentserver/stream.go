@@ -71,7 +71,7 @@ func (s *server) stream(c echo.Context, r engine.Run, from wire.Place, modes []s
 	}
 	n := narrator{
 		engine: s.engine, run: r, kwargs: kwargsOf(r), tools: wire.ToolCalls{Engine: s.engine, ThreadID: r.ThreadID},
-		streamed: map[string]bool{}, started: map[string]engine.CallOutcome{},
+		started: map[string]engine.CallOutcome{},
 	}
 	if len(modes) > 0 {
 		n.StreamMode = modes

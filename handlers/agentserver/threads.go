@@ -184,11 +184,8 @@ func (s *server) findThreads(c echo.Context, in threadSearch) (_ []engine.Thread
 		if json.Unmarshal(in.Metadata[key], &name) != nil || name == "" {
 			continue
 		}
-		if a, err := s.agent(name); err == nil {
-			name = a.Name()
-		}
-		if cmp.Or(search.Agent, name) == name {
-			search.Agent = name
+		if a, err := s.agent(name); err == nil && cmp.Or(search.Agent, a.Name()) == a.Name() {
+			search.Agent = a.Name()
 			delete(search.Metadata, key)
 		}
 	}

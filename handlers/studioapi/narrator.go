@@ -61,7 +61,8 @@ type narrator struct {
 	engine *engine.Engine
 	run    engine.Run
 	tools  wire.ToolCalls
-	// seen holds the run, replies, requests and namespaces that have had an event.
+	drafts wire.Drafts
+	// seen holds the run, requests and namespaces that have had an event.
 	seen map[string]bool
 	// nodes names the calls that have begun, and inner holds the last namespace under each.
 	nodes map[string]string
@@ -106,13 +107,17 @@ func (n *narrator) tell(ctx context.Context, event engine.Event) (_ []json.RawMe
 	if err := n.enter(ctx); err != nil {
 		return nil, err
 	}
+	withdrawn := n.drafts.Note(event)
 	switch event.Type {
+	case engine.EventModel:
+		if withdrawn != "" {
+			n.say("message_retry", event.Model, data{MessageID: withdrawn, Error: "it broke off"}, nil)
+		}
 	case engine.EventRun:
 		err = n.tellRun(ctx)
 	case engine.EventCall:
 		err = n.tellCall(ctx)
 	case engine.EventTokens:
-		n.seen[event.MessageID] = true
 		for _, chunk := range event.Chunks {
 			n.say("message_chunk", event.Model, data{Content: &chunk.Text, Reasoning: chunk.Reasoning, MessageID: event.MessageID}, nil)
 		}
@@ -225,7 +230,7 @@ func (n *narrator) tellCall(ctx context.Context) (err error) {
 	end := data{Output: output}
 	for _, m := range written {
 		switch {
-		case m.Role == llm.AI && m.Text != "" && m.Model != "" && n.first(m.ID): // Its model does not stream.
+		case m.Role == llm.AI && m.Text != "" && m.Model != "" && !n.drafts.Streamed(m.ID): // Its model does not stream.
 			n.say("message_chunk", m.Model, data{Content: &m.Text, Reasoning: m.Reasoning, MessageID: m.ID}, nil)
 		case m.Role == llm.Tool && m.ToolCallID == tool.ID:
 			end = data{ToolOutput: &m.Text, ToolCallID: tool.ID, Status: wire.MessageOf(m).Status}

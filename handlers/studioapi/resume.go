@@ -1,8 +1,11 @@
 package studioapi
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -14,16 +17,23 @@ import (
 )
 
 type verdict struct {
-	Value  json.RawMessage `json:"value,omitempty"`
-	Action string          `json:"action,omitempty"`
+	Value       json.RawMessage `json:"value,omitempty"`
+	Action      string          `json:"action,omitempty"`
+	InterruptID string          `json:"interrupt_id,omitempty"`
+
+	// strays names the members that are none of those.
+	strays []string
 }
 
-type resumption struct {
-	verdict
-	InterruptID string `json:"interrupt_id,omitempty"`
+func (in *verdict) UnmarshalJSON(data []byte) error {
+	type plain verdict
+	var members wire.Object
+	err := cmp.Or(json.Unmarshal(data, (*plain)(in)), json.Unmarshal(data, &members))
+	in.strays = slices.DeleteFunc(slices.Sorted(maps.Keys(members)), func(name string) bool { return name == "value" || name == "action" || name == "interrupt_id" })
+	return err
 }
 
-func (s *server) resume(c echo.Context, _ *agent.Agent, in resumption) (wire.Events, error) {
+func (s *server) resume(c echo.Context, _ *agent.Agent, in verdict) (wire.Events, error) {
 	if err := in.check(); err != nil {
 		return wire.Events{}, err
 	}
@@ -63,7 +73,13 @@ func (s *server) addressee(c echo.Context, id string) (engine.Request, error) {
 	return engine.Request{}, wire.Invalid("interrupt_id", "%d requests wait, so give one of: %s", len(ids), strings.Join(ids, ", "))
 }
 
-func (in verdict) check() error { return wire.OneOf("action", in.Action, "approve", "reject") }
+// check keeps an answer in another shape, which may say no, from passing for the default of approve.
+func (in verdict) check() error {
+	if in.Action == "" && !wire.Given(in.Value) && len(in.strays) > 0 {
+		return wire.Invalid(in.strays[0], "an answer is not given here: send an action, or put the whole answer under value")
+	}
+	return wire.OneOf("action", in.Action, "approve", "reject")
+}
 
 // answer turns an action into what a type of request takes. Only a missing value
 // or a reason goes with it: any other value is the answer itself, which the

@@ -117,6 +117,14 @@ func (s *server) submit(c echo.Context, a *agent.Agent, in runRequest) (engine.R
 	case in.CheckpointID != "" && in.ThreadID == "":
 		return engine.Run{}, wire.Invalid("thread_id", "it is missing: give the thread that has the checkpoint")
 	}
+	for i, name := range in.Breakpoints { // A tool may be named as in events, or as in the graph.
+		if kind, tool, _ := strings.Cut(name, ":"); kind == "tool" || (kind == agent.ToolsNode && tool != "" && !strings.Contains(tool, ":")) {
+			if !a.HasTool(tool) {
+				return engine.Run{}, wire.Invalid("breakpoints", "%s has no tool %q", a.Name(), tool)
+			}
+			in.Breakpoints[i] = agent.ToolsNode + "/" + tool
+		}
+	}
 	order := engine.Order{
 		Input:      engine.Input{Agent: a.Name(), Text: in.Query, Update: update, Context: in.Context, Breakpoints: graph.Breakpoints{Before: in.Breakpoints}},
 		Checkpoint: in.CheckpointID, CreateThread: true, Metadata: in.Metadata, Options: wire.JSON(options{wire.Object{"query": wire.JSON(in.Query)}}),

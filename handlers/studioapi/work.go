@@ -31,7 +31,7 @@ func (s *server) mountWork() {
 		}
 		answer, err := in.answer(found.Type)
 		if err == nil {
-			_, err = s.engine.Answer(c.Request().Context(), found.ThreadID, engine.Answer{RequestID: found.ID, Value: answer})
+			_, err = s.engine.Answer(context.WithoutCancel(c.Request().Context()), found.ThreadID, engine.Answer{RequestID: found.ID, Value: answer})
 		}
 		return wire.None{}, err
 	})

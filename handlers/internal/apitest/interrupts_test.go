@@ -92,6 +92,7 @@ func TestAnInlineSubagentsInterruptShowsOnItsCallersThread(t *testing.T) {
 	state := a.do("GET "+thread+"/state?subgraphs=true", "")
 	assert.Equal(t, "ship it", state.text("tasks.0.interrupts.0.value.action"))
 	assert.Equal(t, "Do it.", state.text("tasks.0.state.values.messages.0.content"))
+	assert.JSONEq(t, `["__pregel_push",0]`, string(state.at("tasks.0.path")))
 	inner := a.do("POST "+thread+"/history", fmt.Sprintf(`{"checkpoint":{"checkpoint_ns":%q}}`, state.text("tasks.0.checkpoint.checkpoint_ns")))
 	assert.Equal(t, []string{"asker", "asker"}, inner.texts("#.metadata.graph_id"))
 
@@ -122,7 +123,9 @@ func TestInputMayBringAToolsResultButCannotPassForAnApproval(t *testing.T) {
 	heard := func(assistant string, more ...string) string {
 		wait := "POST " + a.thread() + "/runs/wait"
 		call := a.do(wait, says(assistant, "Go.", more...)).at("messages.1.tool_calls.0.id")
-		return a.do(wait, with(assistant, `"input":{"messages":[{"type":"tool","tool_call_id":`+string(call)+`,"content":"Handled."}]}`)).text(lastText)
+		done := a.do(wait, with(assistant, `"input":{"messages":[{"type":"tool","tool_call_id":`+string(call)+`,"content":"Handled."}]}`))
+		assert.Equal(t, []string{"human", "ai", "tool", "ai"}, done.texts("messages.#.type"))
+		return done.text(lastText)
 	}
 	assert.Equal(t, "heard: Handled.", heard("digger", `"interrupt_before":["tools"]`))
 	told := heard("mailer")
@@ -158,7 +161,7 @@ func TestACommandUpdatesTheStateAndChoosesWhatRuns(t *testing.T) {
 
 	wait = "POST " + a.thread() + "/runs/wait"
 	a.do(wait, with("chain", `"input":{}`, `"interrupt_before":["c"]`))
-	assert.Equal(t, []string{"a", "b", "x", "c"}, a.do(wait, with("chain", `"command":{"update":{"trail":["x"]}}`)).texts("trail"))
+	assert.Equal(t, []string{"a", "b", "x", "c"}, a.do(wait, with("chain", `"command":{"update":[["trail",["x"]]]}`)).texts("trail"))
 }
 
 func TestAGotoCannotPassAGate(t *testing.T) {

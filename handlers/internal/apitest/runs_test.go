@@ -1,11 +1,13 @@
 package apitest
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/uuid"
@@ -14,6 +16,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/llm"
 )
 
 // dig starts a run that is in its tool when this returns.
@@ -75,6 +78,82 @@ func TestNullInputFinishesACancelledTurn(t *testing.T) {
 	assert.Equal(t, []string{"tools"}, a.do("GET "+thread+"/state", "").texts("next"))
 	release()
 	assert.Equal(t, "heard: gold", a.do("POST "+thread+"/runs/wait", with("digger")).text(lastText))
+}
+
+func TestNullInputLeavesOutARunThatWasCancelledInTheQueue(t *testing.T) {
+	d, release := digger(t)
+	a := serve(t, d)
+	thread := a.thread()
+	run, _ := a.dig(thread, `"interrupt_after":["tools"]`)
+	a.do("POST "+a.try("POST "+thread+"/runs", says("digger", "Never mind.")).header.Get("Content-Location")+"/cancel", "")
+	release()
+	a.do("GET "+run+"/join", "")
+	assert.Equal(t, []string{"Dig.", "", "gold", "heard: gold"}, a.do("POST "+thread+"/runs/wait", with("digger")).texts("messages.#.content"))
+}
+
+func TestARollbackLeavesAThreadIdleAndCancelsATask(t *testing.T) {
+	d, _ := digger(t)
+	a := serve(t, boss(t, agent.Subagent{Agent: d, Async: true}))
+	thread := a.thread()
+	run, _ := a.dig(thread)
+	a.do("POST "+run+"/cancel?wait=1&action=rollback", "")
+	assert.Equal(t, "idle", a.do("GET "+thread, "").text("status"))
+
+	a.do("POST "+thread+"/runs/wait", says("boss", "Go."))
+	task := a.do("GET /studio/tasks", "").at("0")
+	a.do("POST /threads/"+task.text("id")+"/runs/"+task.text("run_id")+"/cancel?wait=1&action=rollback", "")
+	assert.Equal(t, "cancelled", a.do("GET /studio/tasks", "").text("0.status"))
+	woken := a.do("GET "+thread+"/runs/"+a.do("GET "+thread+"/runs", "").text("0.run_id")+"/join", "")
+	assert.Equal(t, []string{"cancelled"}, woken.texts("messages.#.additional_kwargs.deepagents_notification.status"))
+	a.do("DELETE "+thread, "")
+}
+
+func TestAFinishedTaskHasNothingToContinue(t *testing.T) {
+	a := serve(t, boss(t, agent.Subagent{Agent: greeter(t), Async: true}))
+	a.do("POST /runs/wait", says("boss", "Go."))
+	task := a.do("GET /studio/tasks", "").at("0")
+	a.do("GET /threads/"+task.text("id")+"/runs/"+task.text("run_id")+"/join", "")
+	a.refuses(409, "has finished", "POST /threads/"+task.text("id")+"/runs", with("greeter"))
+}
+
+func TestAForkOnABusyThreadFollowsItsStrategy(t *testing.T) {
+	d, release := digger(t)
+	a := serve(t, d, echo(t))
+	thread := a.thread()
+	a.do("POST "+thread+"/runs/wait", says("echo", "One."))
+	from := `"checkpoint":` + string(a.do("GET "+thread+"/state", "").at("parent_checkpoint"))
+	run, _ := a.dig(thread)
+	a.refuses(409, "busy", "POST "+thread+"/runs", with("echo", from, `"multitask_strategy":"reject"`))
+	assert.Equal(t, "2", a.do("POST "+thread+"/runs/wait", with("echo", from, `"multitask_strategy":"interrupt"`)).text("messages.#"))
+	assert.Equal(t, "interrupted", a.do("GET "+run, "").text("status"))
+
+	run, _ = a.dig(thread)
+	go release()
+	assert.Equal(t, "2", a.do("POST "+thread+"/runs/wait", with("echo", from)).text("messages.#"))
+	assert.Equal(t, "success", a.do("GET "+run, "").text("status"))
+}
+
+// stammering streams a word and hangs the first time that it is called.
+type stammering struct{ called atomic.Bool }
+
+func (*stammering) Name() string { return "test:stammering" }
+
+func (m *stammering) Generate(ctx context.Context, _ llm.Request, emit func(llm.Chunk)) (llm.Message, error) {
+	if emit(llm.Chunk{Text: "Well."}); !m.called.Swap(true) {
+		<-ctx.Done()
+	}
+	return llm.Message{Role: llm.AI, Text: "Well."}, ctx.Err()
+}
+
+func TestAReplyThatARestartBrokeOffIsWithdrawn(t *testing.T) {
+	a := serve(t, newAgent(t, agent.Config{Name: "talker", Model: &stammering{}}))
+	f := a.stream("POST "+a.thread()+"/runs/stream", says("talker", "Hi.", `"stream_mode":"messages-tuple"`))
+	runID := f.until("Well.")[0].text("run_id")
+	a.restart()
+	sent := named(a.stream("GET "+f.response.Header.Get("Location"), "", "Last-Event-ID", "-1").rest(), "messages")
+	assert.Equal(t, []string{"ai", "remove", "ai"}, sent.texts("#.0.type"))
+	assert.Equal(t, sent.text("0.0.id"), sent.text("1.0.id"))
+	assert.Equal(t, sent.texts("[0.0.id]"), named(a.stream("GET /studio/agents/talker/runs/"+runID+"/stream", "").rest(), "message_retry").texts("#.data.message_id"))
 }
 
 func TestAServerThatShutsDownCancelsNoRunAndItsStreamResumes(t *testing.T) {

@@ -123,8 +123,9 @@ func TestATasksRequestIsListedAndAnsweredOnItsSupervisorsThread(t *testing.T) {
 func TestAStudioRunStopsAtABreakpointFailsAndIsCancelled(t *testing.T) {
 	d, _ := digger(t)
 	a := serve(t, d, boom(t))
-	hit := named(a.stream("POST /studio/agents/digger/runs/stream", `{"query":"Dig.","thread_id":"t","breakpoints":["tools"]}`).rest(), "breakpoint_hit")
-	assert.Equal(t, []string{"tools", "breakpoint"}, hit.texts("0.[node,data.interrupt_type]"))
+	hit := named(a.stream("POST /studio/agents/digger/runs/stream", `{"query":"Dig.","thread_id":"t","breakpoints":["tool:dig"]}`).rest(), "breakpoint_hit")
+	assert.Equal(t, "breakpoint", hit.text("0.data.interrupt_type"))
+	assert.Contains(t, hit.text("0.node"), "tools")
 	a.refuses(422, "action", "POST /studio/agents/digger/threads/t/resume", `{"action":"reject"}`)
 	f := a.stream("POST /studio/agents/digger/threads/t/resume", `{}`)
 	f.until("halfway down")

@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"atelier/engine/agent"
+	"atelier/engine/llm/scripted"
 )
 
 func TestANewThreadHasAllThatPythonsTypesRequire(t *testing.T) {
@@ -33,12 +36,44 @@ func TestHistoryPagesByEveryFormOfBefore(t *testing.T) {
 	thread := a.thread()
 	a.do("POST "+thread+"/runs/wait", with("chain", `"input":{}`))
 	all := a.do("POST "+thread+"/history", "{}")
-	assert.Equal(t, []string{"loop", "loop", "loop", "input"}, all.texts("#.metadata.source"))
+	assert.Equal(t, []string{"loop", "loop", "loop", "input", "input"}, all.texts("#.metadata.source"))
 	id := all.at("1.checkpoint.checkpoint_id")
 	for _, form := range []string{`%s`, `{"checkpoint_id":%s}`, `{"configurable":{"checkpoint_id":%s}}`} {
 		assert.Equal(t, all.at("[2]"), a.do("POST "+thread+"/history", `{"limit":1,"before":`+fmt.Sprintf(form, id)+`}`).at("[0]"), form)
 	}
 	assert.Equal(t, all.at("[3]"), a.do("POST "+thread+"/history", `{"limit":1,"metadata":{"source":"input"}}`).at("[0]"))
+}
+
+func TestTheFirstMessageIsEditedFromTheStateBeforeIt(t *testing.T) {
+	a := serve(t, echo(t))
+	thread := a.thread()
+	a.do("POST "+thread+"/runs/wait", says("echo", "One.", `"metadata":{"turn":1}`))
+	first := a.do("GET "+thread+"/history", "").at("@reverse.0")
+	assert.JSONEq(t, `[-1,{},null]`, string(first.at("[metadata.step,values,parent_checkpoint]")))
+	from := `"checkpoint":` + string(first.at("checkpoint"))
+	assert.Equal(t, []string{"Two.", "heard: Two."}, a.do("POST "+thread+"/runs/wait", says("echo", "Two.", from)).texts("messages.#.content"))
+	assert.Equal(t, []string{"One.", "heard: One."}, a.do("POST "+thread+"/runs/wait", with("echo", from)).texts("messages.#.content"))
+	assert.Equal(t, "2", a.do("POST "+thread+"/history", `{"metadata":{"turn":1}}`).text("#"))
+	assert.Equal(t, first, a.do("POST "+thread+"/history", "{"+from+"}").at("0"))
+	a.restart()
+	assert.Contains(t, a.try("GET /studio/ui"+thread+"?tab=history", "").doc, "Two.")
+}
+
+func TestAFileIsSavedWhileAnInterruptWaits(t *testing.T) {
+	edit := scripted.Call("edit_file", `{"file_path":"/a.md","old_string":"draft","new_string":"final"}`)
+	a := serve(t, newAgent(t, agent.Config{Name: "editor", Model: calling(edit), DefaultTools: true, Gates: map[string]agent.Gate{"edit_file": {}}}))
+	thread := a.thread()
+	waiting := a.do("POST "+thread+"/runs/wait", with("editor", `"input":{"messages":["Edit."],"files":{"/a.md":"a draft"}}`)).at("__interrupt__")
+	a.do("POST "+thread+"/state", `{"values":{"files":{"/a.md":"my draft","/b.md":"new"}}}`)
+	assert.Equal(t, waiting, a.do("GET "+thread+"/state", "").at("interrupts"))
+	assert.Equal(t, []string{"my final", "new"}, a.do("POST "+thread+"/runs/wait", resumes("editor", approveOne)).texts("files.@values.#.content"))
+}
+
+func TestAProvidersOwnBlocksAreDroppedFromAReply(t *testing.T) {
+	a := serve(t, echo(t))
+	done := a.do("POST /runs/wait", with("echo", `"input":{"messages":[{"type":"ai","content":[{"type":"redacted_thinking","data":"x"},`+
+		`{"type":"function_call","name":"ls"},{"type":"web_search","url":7},{"type":"text","text":"Hi."}]},"Go on."]}`))
+	assert.Equal(t, "Hi.", done.text("messages.0.content"))
 }
 
 func TestAStateUpdateMayStandInForANode(t *testing.T) {
@@ -50,7 +85,7 @@ func TestAStateUpdateMayStandInForANode(t *testing.T) {
 	made := a.do("POST "+thread+"/state", `{"values":{"trail":["x"]},"as_node":"b"}`)
 	state := a.do("GET "+thread+"/state", "")
 	assert.Equal(t, made.at("checkpoint"), state.at("checkpoint"))
-	assert.JSONEq(t, `[["c"],[]]`, string(state.at("[next,interrupts]")))
+	assert.JSONEq(t, `[["c"],[],"update"]`, string(state.at("[next,interrupts,metadata.source]")))
 	assert.Equal(t, []string{"a", "x", "c"}, a.do("POST "+thread+"/runs/wait", with("chain")).texts("trail"))
 }
 

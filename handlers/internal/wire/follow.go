@@ -116,6 +116,33 @@ func FailureType(status engine.RunStatus) string {
 	return "RunError"
 }
 
+// Drafts knows which replies have had tokens.
+type Drafts struct {
+	// latest holds each call's reply, until the call asks again.
+	latest   map[string]string
+	streamed map[string]bool
+}
+
+// Note takes every event, and returns the id of a reply that it withdraws: one whose call asks again, after a failure or a crash.
+func (d *Drafts) Note(event engine.Event) (withdrawn string) {
+	if d.latest == nil {
+		d.latest, d.streamed = map[string]string{}, map[string]bool{}
+	}
+	switch event.Type {
+	case engine.EventTokens:
+		d.latest[event.Subject], d.streamed[event.MessageID] = event.MessageID, true
+	case engine.EventRetry, engine.EventModel:
+		withdrawn = d.latest[event.Subject]
+		delete(d.latest, event.Subject)
+		delete(d.streamed, withdrawn)
+	default:
+	}
+	return withdrawn
+}
+
+// Streamed reports whether a reply has had tokens that still stand.
+func (d *Drafts) Streamed(messageID string) bool { return d.streamed[messageID] }
+
 // Written returns the messages that a call added.
 func Written(call engine.CallOutcome) []llm.Message {
 	messages, _ := agent.Messages.Get(graph.State{}.With(call.Result)) // a graph of one's own may keep something else there

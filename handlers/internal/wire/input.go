@@ -164,15 +164,15 @@ func readContent(field string, content json.RawMessage, m *llm.Message) error {
 			if b.Type = ""; !bytes.HasPrefix(part, []byte("{")) {
 				return Invalid(field, "it takes text, or a list of blocks")
 			}
-			if err := Decode(at, part, &b); err != nil {
+			if err := Decode(at, part, &b); err != nil && m.Role != llm.AI {
 				return err
 			}
 		}
 		switch {
-		case b.Type == "text":
+		case b.Type == "text" || b.Type == "input_text" || b.Type == "output_text":
 			texts = append(texts, b.Text)
-		case m.Role == llm.AI && slices.Contains([]string{"thinking", "reasoning", "tool_use", "tool_call"}, b.Type): // tool_calls has the calls
-		case m.Role != llm.AI && (b.Type == "image" || b.Type == "image_url"):
+		case m.Role == llm.AI: // A provider's own block means nothing to another, and tool_calls has the calls.
+		case b.Type == "image" || b.Type == "image_url":
 			image, err := b.image()
 			if err != nil {
 				return Invalid(at, "%v", err)
@@ -237,6 +237,9 @@ func fileWrites(field string, value json.RawMessage) (update graph.Update, _ err
 
 // UpdateAt is Update for the graph that made a checkpoint, or for the thread's if checkpointID is empty.
 func UpdateAt(ctx context.Context, eng *engine.Engine, threadID, checkpointID, field string, values Object) (graph.Update, error) {
+	if checkpointID == engine.Beginning {
+		checkpointID = ""
+	}
 	at, err := eng.Standing(ctx, threadID, checkpointID)
 	if err != nil {
 		return nil, err

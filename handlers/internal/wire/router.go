@@ -191,6 +191,9 @@ type Problem struct {
 // explain answers an error with a Problem, unless the reply has begun.
 func (r *Router) explain(c echo.Context, err error) error {
 	status, detail := refusal.Of(err)
+	if status == http.StatusInternalServerError && ShuttingDown(c) {
+		status, detail = http.StatusServiceUnavailable, "the server is shutting down: ask again once it is back"
+	}
 	if status == http.StatusInternalServerError && c.Request().Context().Err() == nil {
 		r.logger.Error("an API request failed", "path", c.Request().URL.Path, "error", err)
 	}
