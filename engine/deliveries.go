@@ -41,10 +41,10 @@ type parcel struct {
 	check func(netip.Addr) error
 }
 
-// packers returns, for each kind that this engine can send, what makes a parcel of
-// a subject. ErrNotFound from one says that there is nothing to send any more.
-func (e *Engine) packers() map[string]func(subject string) (parcel, error) {
-	packers := map[string]func(string) (parcel, error){}
+// packers returns, for each kind that this engine can send, what makes its
+// parcel. ErrNotFound from one says that there is nothing to send any more.
+func (e *Engine) packers() map[string]func(models.Delivery) (parcel, error) {
+	packers := map[string]func(models.Delivery) (parcel, error){}
 	if e.webhooks.Load() != nil {
 		packers[kindWebhook] = e.webhookOf
 	}
@@ -54,9 +54,10 @@ func (e *Engine) packers() map[string]func(subject string) (parcel, error) {
 	return packers
 }
 
-func (c *change) queueDelivery(threadID int64, kind, subject string) error {
+func (c *change) queueDelivery(d models.Delivery) error {
+	d.Due = models.Now()
 	c.After(func() { c.engine.signals.send(topic{deliveries: true}) })
-	return c.CreateDelivery(models.Delivery{ThreadID: threadID, Kind: kind, Subject: subject, Due: models.Now()})
+	return c.CreateDelivery(d)
 }
 
 // sendDeliveries runs until the engine closes. An address that hangs holds up no other.
@@ -97,8 +98,8 @@ func (e *Engine) sendDeliveries() {
 	}
 }
 
-func (e *Engine) deliver(d models.Delivery, pack func(string) (parcel, error)) {
-	p, err := pack(d.Subject)
+func (e *Engine) deliver(d models.Delivery, pack func(models.Delivery) (parcel, error)) {
+	p, err := pack(d)
 	again := !errors.Is(err, ErrNotFound)
 	if err == nil {
 		again, err = p.post(e.ctx)
@@ -113,7 +114,6 @@ func (e *Engine) deliver(d models.Delivery, pack func(string) (parcel, error)) {
 	}
 	d.Due = models.At(time.Now().Add(min(time.Hour, time.Second<<(d.Attempts-1))))
 	e.persist(context.Background(), d.ThreadID, func(c *change) error {
-		c.After(e.signals.notifyAll) // for Drain
 		if again {
 			return c.PostponeDelivery(d)
 		}

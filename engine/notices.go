@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/json"
+	"errors"
 
 	"atelier/engine/graph"
 	"atelier/models"
@@ -12,7 +13,7 @@ import (
 // saved with its cause, and is retried as a webhook is.
 type Notify struct {
 	URL string
-	// Body makes what is posted.
+	// Body makes what is posted. It must not call the engine.
 	Body func(Notice) json.RawMessage
 }
 
@@ -20,6 +21,8 @@ type Notify struct {
 type Notice struct {
 	Overview
 	Request *Request
+	// TaskFailed says that one of the thread's own tasks ended in an error or a time-out.
+	TaskFailed bool
 }
 
 func (n Notify) check() error {
@@ -33,7 +36,7 @@ func (c *change) noticeRequest(request models.Request) error {
 	if c.engine.notify.URL == "" || request.Kind == graph.BreakpointType {
 		return nil
 	}
-	return c.queueDelivery(request.ThreadID, kindRequest, request.UUID)
+	return c.queueDelivery(models.Delivery{ThreadID: request.ThreadID, Kind: kindRequest, Subject: request.UUID})
 }
 
 // noticeEnd follows a root thread's coming to rest. What a person goes on to say there is no news.
@@ -47,26 +50,30 @@ func (c *change) noticeEnd(t models.Thread) error {
 	if first, err := c.EndFiring(t.ID); err != nil || !first || c.engine.notify.URL == "" {
 		return err
 	}
-	return c.queueDelivery(t.ID, kindEnd, t.UUID)
+	overview, err := c.engine.overview(c.Reader, t)
+	failed, failedErr := c.HasTaskIn(t.ID, string(TaskFailed), string(TaskTimedOut))
+	if err := errors.Join(err, failedErr); err != nil {
+		return err
+	}
+	body := c.engine.notify.Body(Notice{Overview: overview, TaskFailed: failed})
+	return c.queueDelivery(models.Delivery{ThreadID: t.ID, Kind: kindEnd, Subject: t.UUID, Body: string(body)})
 }
 
-func (e *Engine) requestNotice(requestID string) (parcel, error) {
-	request, err := e.Request(e.ctx, requestID)
+func (e *Engine) endNotice(d models.Delivery) (parcel, error) {
+	return parcel{address: e.notify.URL, body: []byte(d.Body)}, nil
+}
+
+func (e *Engine) requestNotice(d models.Delivery) (parcel, error) {
+	request, err := e.Request(e.ctx, d.Subject)
 	if err != nil {
 		return parcel{}, err
 	}
 	if request.Status != RequestPending {
 		return parcel{}, ErrNotFound
 	}
-	return e.notice(request.RootID, &request)
-}
-
-func (e *Engine) endNotice(threadID string) (parcel, error) { return e.notice(threadID, nil) }
-
-func (e *Engine) notice(threadID string, request *Request) (parcel, error) {
-	overview, err := e.Overview(e.ctx, threadID)
+	overview, err := e.Overview(e.ctx, request.RootID)
 	if err != nil {
 		return parcel{}, err
 	}
-	return parcel{address: e.notify.URL, body: e.notify.Body(Notice{overview, request})}, nil
+	return parcel{address: e.notify.URL, body: e.notify.Body(Notice{Overview: overview, Request: &request})}, nil
 }

@@ -120,6 +120,8 @@ func (c *change) carryOut(t models.Thread, order *Order, answered []models.Reque
 		}
 		if at.Number == t.Head {
 			order.Checkpoint = ""
+		} else if order.Checkpoint, err = c.beforeForks(at); err != nil {
+			return models.Run{}, err
 		}
 	}
 	if c.caller.ChatOnly {
@@ -145,6 +147,19 @@ func (c *change) carryOut(t models.Thread, order *Order, answered []models.Reque
 		return c.branchOut(t, Fork{Checkpoint: order.Checkpoint, Update: order.Update}, nil, CauseFork)
 	}
 	return c.carryOn(t, nil)
+}
+
+// beforeForks passes back over forks that changed nothing, so that a client's edits of one message are siblings.
+func (c *change) beforeForks(at models.Checkpoint) (id string, _ error) {
+	for graph.Source(at.Source) == graph.SourceFork && at.Namespace == "" {
+		writes, err := storedWrites(at.Effect)
+		parent, parentErr := c.Checkpoint(at.ThreadID, at.Parent)
+		if err := errors.Join(err, parentErr); err != nil || len(writes) > 0 || parent.Next != at.Next {
+			return at.UUID, err
+		}
+		at = parent
+	}
+	return at.UUID, nil
 }
 
 // answerWith takes the answers, and returns the thread's own run if they make one.

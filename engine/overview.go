@@ -22,27 +22,32 @@ type Overview struct {
 // Overview reads a thread as of one commit. So once it is not busy, no wake-up is still to come.
 func (e *Engine) Overview(ctx context.Context, threadID string) (o Overview, _ error) {
 	err := e.view(ctx, threadID, func(r models.Reader, t models.Thread) (err error) {
-		if o.Thread, err = threadWithParent(r, t); err != nil {
-			return err
-		}
-		if o.Status, err = treeStatus(r, t); err != nil || t.Head == 0 {
-			return err
-		}
-		at, err := e.checkpointAt(r, t, "")
-		if err != nil {
-			return err
-		}
-		// A graph of one's own may keep something else under either key.
-		if response, _ := agent.StructuredResponse.Get(at.State); response != nil {
-			o.Answer = string(response)
-		} else if n := agent.Messages.Len(at.State); n > 0 {
-			if last, _ := agent.Messages.At(at.State, n-1); last.Role == llm.AI {
-				o.Answer = last.Text
-			}
-		}
-		return nil
+		o, err = e.overview(r, t)
+		return err
 	})
 	return o, err
+}
+
+func (e *Engine) overview(r models.Reader, t models.Thread) (o Overview, err error) {
+	if o.Thread, err = threadWithParent(r, t); err != nil {
+		return o, err
+	}
+	if o.Status, err = treeStatus(r, t); err != nil || t.Head == 0 {
+		return o, err
+	}
+	at, err := e.checkpointAt(r, t, "")
+	if err != nil {
+		return o, err
+	}
+	// A graph of one's own may keep something else under either key.
+	if response, _ := agent.StructuredResponse.Get(at.State); response != nil {
+		o.Answer = string(response)
+	} else if n := agent.Messages.Len(at.State); n > 0 {
+		if last, _ := agent.Messages.At(at.State, n-1); last.Role == llm.AI {
+			o.Answer = last.Text
+		}
+	}
+	return o, nil
 }
 
 func treeStatus(r models.Reader, t models.Thread) (ThreadStatus, error) {
@@ -54,20 +59,8 @@ func treeStatus(r models.Reader, t models.Thread) (ThreadStatus, error) {
 	return ThreadStatus(t.Status), nil
 }
 
-// Drain waits until no thread is busy, and each webhook and notice has been tried. Close then cuts nothing off.
-func (e *Engine) Drain(ctx context.Context) error {
-	changed, stop := e.WatchAll()
-	defer stop()
-	for {
-		if work, err := e.db.Read(ctx).HasWork(slices.Collect(maps.Keys(e.packers()))); err != nil || !work || e.readOnly {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-e.ctx.Done():
-			return errShutdown
-		}
-	}
+// Idle reports whether no thread is busy, and each webhook and notice has been tried. Close then cuts nothing off.
+func (e *Engine) Idle(ctx context.Context) (bool, error) {
+	work, err := e.db.Read(ctx).HasWork(slices.Collect(maps.Keys(e.packers())))
+	return !work, err
 }

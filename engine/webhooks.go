@@ -50,11 +50,11 @@ func (c *change) queueWebhook(run models.Run) error {
 	if run.Webhook == "" {
 		return nil
 	}
-	return c.queueDelivery(run.ThreadID, kindWebhook, run.UUID)
+	return c.queueDelivery(models.Delivery{ThreadID: run.ThreadID, Kind: kindWebhook, Subject: run.UUID})
 }
 
-func (e *Engine) webhookOf(runID string) (parcel, error) {
-	t, run, err := findRun(e.db.Read(e.ctx), runID)
+func (e *Engine) webhookOf(d models.Delivery) (parcel, error) {
+	t, run, err := findRun(e.db.Read(e.ctx), d.Subject)
 	if err != nil {
 		return parcel{}, err
 	}

@@ -5,8 +5,10 @@ type Delivery struct {
 	ID       int64
 	ThreadID int64
 	// Kind says where it goes, and whether Subject is the public id of a run, a request or a thread.
-	Kind     string
-	Subject  string
+	Kind    string
+	Subject string
+	// Body is set if it was made with its cause, and not when it is sent.
+	Body     string
 	Attempts int
 	Due      Time
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,9 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
-	"atelier/engine/project"
 	"atelier/web"
 )
 
@@ -28,25 +29,31 @@ type client struct {
 	// patient waits for an answer however long the work takes.
 	patient bool
 
-	project     *project.Project
-	own         *host
-	stopServing func() error
+	// stay is its share of the guests' lock, and serverEnded is set if it has started a server.
+	stay        *flock.Flock
+	serverEnded <-chan struct{}
+	// leavesWork says that runs go on after the command.
+	leavesWork bool
+	closeOwn   func() error
 }
 
-// with runs fn with a connected client.
+// with runs fn with a connected client. A reader prints only once it has let go of the database, since a pager may take its time.
 func (p *place) with(ctx context.Context, cmd *cobra.Command, as role, fn func(*client) error) error {
 	if err := p.resolve(cmd); err != nil {
 		return err
 	}
 	c := &client{place: p, as: as, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
+	var held bytes.Buffer
+	if as == reading {
+		c.stdout = &held
+	}
 	err := c.connect(ctx)
 	if err == nil {
 		err = fn(c)
 	}
-	if closeErr := c.close(ctx); closeErr != nil {
-		return closeErr
-	}
-	return err
+	closeErr := c.close()
+	_, writeErr := held.WriteTo(cmd.OutOrStdout())
+	return cmp.Or(closeErr, err, writeErr)
 }
 
 // note writes a line that is no part of the result.
@@ -78,6 +85,12 @@ func (c *client) open(ctx context.Context, route string, body []byte, lastEventI
 			}
 		}
 		response, err := c.http().Do(request)
+		if err == nil && response.StatusCode == http.StatusServiceUnavailable && method == http.MethodGet && time.Now().Before(deadline) {
+			if err := errors.Join(response.Body.Close(), c.reconnect(ctx)); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		if err == nil {
 			c.answered = true
 			return accepted(response)
@@ -95,9 +108,9 @@ func (c *client) open(ctx context.Context, route string, body []byte, lastEventI
 	}
 }
 
-// reconnect takes the database over from a command that has ended, but not from a server, which may be restarting.
+// reconnect replaces a background server that has died, but no other, which may be restarting.
 func (c *client) reconnect(ctx context.Context) error {
-	if err := pause(ctx); err != nil || c.own != nil {
+	if err := pause(ctx); err != nil || c.at.Role == reading {
 		return err
 	}
 	if c.at.Role == serving && c.place.sign().URL == "" {

@@ -24,7 +24,7 @@ type role string
 
 const (
 	serving role = "serving"
-	// working is a command that runs agents because no server does. Other commands go through it meanwhile.
+	// working is a command that runs agents, and the server that it starts in the background if there is none.
 	working role = "working"
 	reading role = "reading"
 )
@@ -53,18 +53,35 @@ func openHost(ctx context.Context, s settings, as role, config engine.Config) (*
 	h := &host{listener: listener, url: "http://" + reachable(listener)}
 	config.DB, config.Workers, config.ReadOnly, config.Notify = s.db, s.workers, as == reading, s.notify(h.url)
 	config.CrashLimit = s.crashLimit
-	if h.engine, err = engine.Open(ctx, config); err != nil {
+	if h.engine, err = openEngine(ctx, config, as); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	h.windDown = sync.OnceFunc(func() { windDown(context.WithoutCancel(ctx), h.engine, s.grace, config.Logger) })
 	ranges, _ := s.allowedRanges() // resolve has checked them
 	h.server = handlers.New(h.engine, handlers.Config{Logger: config.Logger, Origins: s.origins, Tokens: s.tokens, WebhookRanges: ranges})
 	if as != reading {
-		if h.sign, err = putUp(s.db, sign{h.url, as}); err != nil {
+		if h.sign, err = putUp(s.db, sign{URL: h.url, Role: as, Model: s.model, PID: os.Getpid()}); err != nil {
 			return nil, errors.Join(err, listener.Close(), h.engine.Close())
 		}
 	}
 	return h, nil
+}
+
+// openEngine has a server wait a little for a command that is about to let go of the database.
+func openEngine(ctx context.Context, config engine.Config, as role) (*engine.Engine, error) {
+	for deadline := time.Now().Add(3 * time.Second); ; {
+		eng, err := engine.Open(ctx, config)
+		holder := signOf(config.DB)
+		switch {
+		case !errors.Is(err, engine.ErrInUse) || as != serving || holder.Role == serving:
+			return eng, err
+		case time.Now().Before(deadline) && pause(ctx) == nil:
+		case holder.Role == working:
+			return nil, fmt.Errorf("a command has left runs on %s to a server in the background: wait for them, or hand them over with `kill %d`", config.DB, holder.PID)
+		default:
+			return nil, err
+		}
+	}
 }
 
 // serve answers until ctx ends.
@@ -99,14 +116,20 @@ func windDown(ctx context.Context, eng *engine.Engine, grace time.Duration, logg
 type sign struct {
 	URL  string `json:"url"`
 	Role role   `json:"role"`
+	// Model replaces every agent's there.
+	Model string `json:"model"`
+	PID   int    `json:"pid"`
 }
 
-func signPath(db string) string {
-	if real, err := filepath.EvalSymlinks(db); err == nil {
-		db = real
+// beside is the path of a file that belongs to a database.
+func beside(db, suffix string) string {
+	if target, err := filepath.EvalSymlinks(db); err == nil {
+		db = target
 	}
-	return db + ".address"
+	return db + suffix
 }
+
+func signPath(db string) string { return beside(db, ".address") }
 
 // putUp is for the process that has the database.
 func putUp(db string, s sign) (*flock.Flock, error) {

@@ -97,11 +97,6 @@ func tasksCommand() *cobra.Command {
 	return cmd
 }
 
-type listedThread struct {
-	ID    string `json:"thread_id"`
-	Title string
-}
-
 type listedFile struct {
 	ThreadID   string    `json:"thread_id"`
 	Path       string    `json:"path"`
@@ -122,7 +117,8 @@ func filesCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return p.with(cmd.Context(), cmd, reading, func(c *client) error {
 				if len(args) == 2 {
-					return c.printFile(cmd.Context(), args[0], args[1])
+					out, isFile := cmd.OutOrStdout().(*os.File)
+					return c.printFile(cmd.Context(), args[0], args[1], isFile && isatty.IsTerminal(out.Fd()))
 				}
 				return c.listFiles(cmd.Context(), args)
 			})
@@ -157,7 +153,7 @@ func (c *client) listFiles(ctx context.Context, named []string) (err error) {
 		}
 		threads = threads[1:]
 		for _, below := range tasks {
-			threads = append([]listedThread{{below.ID, below.Title}}, threads...)
+			threads = append([]listedThread{{ID: below.ID, Title: below.Title}}, threads...)
 		}
 	}
 	if c.place.json {
@@ -167,7 +163,7 @@ func (c *client) listFiles(ctx context.Context, named []string) (err error) {
 }
 
 // printFile gives a pipe the very bytes, and a terminal none that it would obey.
-func (c *client) printFile(ctx context.Context, threadID, path string) error {
+func (c *client) printFile(ctx context.Context, threadID, path string, toTerminal bool) error {
 	data, err := c.read(ctx, "GET "+threadPath(threadID)+"/file?path="+url.QueryEscape(path), nil)
 	if err != nil {
 		return err
@@ -175,7 +171,7 @@ func (c *client) printFile(ctx context.Context, threadID, path string) error {
 	if c.place.json {
 		return printJSON(c, files.NewFile(data))
 	}
-	if out, ok := c.stdout.(*os.File); ok && isatty.IsTerminal(out.Fd()) {
+	if toTerminal {
 		data = []byte(web.Revealed(string(data)))
 	}
 	_, err = c.stdout.Write(data)

@@ -31,7 +31,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(checkCommand(), demoCommand(), initCommand(), serveCommand(), testCommand())
-	root.AddCommand(runCommand(), requestsCommand(), answerCommand(), tasksCommand(), filesCommand())
+	root.AddCommand(runCommand(), requestsCommand(), answerCommand(), threadsCommand(), tasksCommand(), filesCommand())
 	root.AddCommand(backupCommand(), restoreCommand(), pruneCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return usage("%w; see `%s --help`", err, cmd.CommandPath())

@@ -44,7 +44,9 @@ func (s settings) notify(ownURL string) engine.Notify {
 			headline = "was stopped"
 		default:
 		}
-		headline = "The scheduled run of " + n.Thread.Agent + " " + headline
+		if headline = "The scheduled run of " + n.Thread.Agent + " " + headline; n.TaskFailed {
+			headline += ", and a task of it has failed"
+		}
 		if r := n.Request; r != nil {
 			body.Event, body.RequestID, body.Status = "request_waiting", r.ID, string(engine.ThreadWaiting)
 			headline, detail = strings.Join(r.Agents, " › ")+" is waiting for you", web.RequestText(*r)

@@ -45,12 +45,12 @@ func TestAScheduledRunTellsOfItsRequestAndOfItsEnd(t *testing.T) {
 	assert.Regexp(t, "^clerk is waiting for you: https://agents.example.com"+thread+"\n```\npayday .*\n\npay {\"amount\":500}\n```$", waiting.Get("text").String())
 
 	term.exits(0, "answer", waiting.Get("request_id").String(), "respond", "<!channel> @all ``` & more")
+	term.exits(0, "run", "clerk", "thanks", "--thread", waiting.Get("thread_id").String())
 	ended := <-posts
 	assert.Equal(t, "scheduled_run_ended", ended.Get("event").String())
 	assert.Contains(t, ended.Get("text").String(), "The scheduled run of clerk has finished")
 	assert.Contains(t, ended.Get("text").String(), "&lt;!channel&gt; @\u200ball ''' &amp; more")
 
-	term.exits(0, "run", "clerk", "thanks", "--thread", ended.Get("thread_id").String())
 	next := term.json(3, "run", "clerk", "pay").Get("requests.0.id")
 	assert.Equal(t, next.String(), (<-posts).Get("request_id").String(), "what a person says there later is no news")
 }

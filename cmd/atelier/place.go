@@ -22,7 +22,6 @@ import (
 type place struct {
 	dir, db, url, model string
 	json                bool
-	grace               time.Duration
 	env                 project.Env
 	tokens              []handlers.Token
 }
@@ -34,8 +33,7 @@ func (p *place) register(cmd *cobra.Command, as role) {
 	flags.StringVar(&p.url, "url", "", "`address` of an Atelier server, in place of a project [$ATELIER_URL]")
 	flags.BoolVar(&p.json, "json", false, "print JSON")
 	if as == working {
-		flags.StringVar(&p.model, "model", "", "with no server running, replace every agent's model with `provider:name` [$ATELIER_MODEL]")
-		flags.DurationVar(&p.grace, "grace", engine.DefaultGrace, "with no server running, the "+graceUsage+" [$ATELIER_GRACE]")
+		flags.StringVar(&p.model, "model", "", "replace every agent's model with `provider:name` [$ATELIER_MODEL]")
 	}
 	_ = cmd.MarkFlagDirname("dir") // the flag exists
 }
@@ -52,11 +50,6 @@ func (p *place) resolve(cmd *cobra.Command) (err error) {
 	if p.tokens, err = tokensOf(p.env); err != nil {
 		return err
 	}
-	if cmd.Flags().Lookup("grace") != nil {
-		if err := setFromEnv(cmd.Flags(), p.env, "grace"); err != nil || p.grace < 0 {
-			return cmp.Or(err, checkGrace(p.grace))
-		}
-	}
 	if !local {
 		p.url = cmp.Or(p.url, p.env.Get("ATELIER_URL"))
 	}
@@ -68,10 +61,12 @@ func (p *place) resolve(cmd *cobra.Command) (err error) {
 	return nil
 }
 
+func (p *place) chosenModel() string { return cmp.Or(p.model, p.env.Get("ATELIER_MODEL")) }
+
 // sign finds the server that the command should go through, if there is one.
 func (p *place) sign() sign {
 	if p.url != "" {
-		return sign{p.url, serving}
+		return sign{URL: p.url, Role: serving}
 	}
 	return signOf(p.db)
 }
@@ -82,17 +77,28 @@ const (
 	lookEvery  = 100 * time.Millisecond
 )
 
-// connect finds the client a server, or else opens the database itself.
-func (c *client) connect(ctx context.Context) error {
-	for deadline := time.Now().Add(serverWait); ; {
-		if found := c.place.sign(); found.URL != "" {
-			if c.place.model != "" {
-				return usage("the server at %s has chosen the models: leave out --model, or give it to that server", found.URL)
-			}
-			c.at = found
-			return nil
+// connect finds the client a server. Without one, a reader opens the database itself, and any other command starts one.
+func (c *client) connect(ctx context.Context) (err error) {
+	if err := checkDB(c.place.db); err != nil {
+		return err
+	}
+	if _, missing := os.Stat(c.place.db); missing != nil && c.as == reading && c.place.url == "" && c.place.db != defaultDB(c.place.dir) {
+		return usage("there is no database %s: check --db and ATELIER_DB", c.place.db)
+	}
+	if c.stay == nil && c.place.url == "" {
+		if err := c.checkIn(ctx); err != nil {
+			return err
 		}
-		err := c.openOwn(ctx)
+	}
+	for deadline := time.Now().Add(serverWait); ; {
+		if c.at = c.place.sign(); c.at.URL != "" {
+			return c.checkModel()
+		}
+		if c.as == reading {
+			err = c.openOwn(ctx)
+		} else if err = c.startServer(ctx); err == nil {
+			continue
+		}
 		if !errors.Is(err, engine.ErrInUse) || time.Now().After(deadline) {
 			return err
 		}
@@ -100,6 +106,15 @@ func (c *client) connect(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// checkModel refuses to work on another model than was asked for, or on one that only some other command asked for.
+func (c *client) checkModel() error {
+	wanted := c.place.chosenModel()
+	if c.as == reading || wanted == c.at.Model || (wanted == "" && c.at.Role == serving) || (c.place.url != "" && c.place.model == "") {
+		return nil
+	}
+	return usage("the server at %s has chosen the models (%s): give the same --model or ATELIER_MODEL, or wait until it has ended", c.at.URL, cmp.Or(c.at.Model, "each agent's own"))
 }
 
 func pause(ctx context.Context) error {
@@ -111,63 +126,36 @@ func pause(ctx context.Context) error {
 	}
 }
 
-// openOwn serves the database on a free loopback port, so that every command has one way to work.
+// openOwn serves the database for reading, on a free loopback port. It does without the agents of a project that has a fault.
 func (c *client) openOwn(ctx context.Context) error {
 	p := c.place
-	s := settings{addr: "127.0.0.1:0", db: p.db, grace: p.grace, tokens: p.tokens, notifyURL: p.env.Get("ATELIER_NOTIFY_URL")}
-	s.publicURL = cmp.Or(p.env.Get("ATELIER_PUBLIC_URL"), "http://"+cmp.Or(p.env.Get("ATELIER_ADDR"), defaultAddr))
-	config := engine.Config{NewModel: modelsOf(p.dir), Logger: slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))}
-	if err := cmp.Or(checkDB(p.db), s.checkNotify(), c.loadAgents(ctx, &config)); err != nil {
-		return err
+	agents, err := project.Load(p.dir, project.Options{Model: p.chosenModel(), DB: p.db})
+	if _, missing := os.Stat(p.db); err != nil && missing != nil {
+		return fmt.Errorf("cannot load the project:\n%w", err)
+	} else if err != nil {
+		agents = nil
 	}
-	h, err := openHost(ctx, s, c.as, config)
+	logger := slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	h, err := openHost(ctx, settings{addr: "127.0.0.1:0", db: p.db, tokens: p.tokens}, reading, engine.Config{Agents: agents, Logger: logger})
 	if err != nil {
 		return err
 	}
-	requests, endRequests := context.WithCancel(context.WithoutCancel(ctx))
+	requests, endRequests := context.WithCancel(ctx)
 	served := make(chan error, 1)
 	go func() { served <- h.serve(requests) }()
-	c.at, c.own, c.stopServing = sign{h.url, c.as}, h, func() error {
+	c.at, c.closeOwn = sign{URL: h.url, Role: reading}, func() error {
 		endRequests()
-		return <-served
+		return errors.Join(<-served, h.engine.Close())
 	}
 	return nil
 }
 
-// loadAgents starts MCP servers only for work. A reader does without the agents of a project that has a fault.
-func (c *client) loadAgents(ctx context.Context, config *engine.Config) (err error) {
-	p := c.place
-	opts := project.Options{Model: cmp.Or(p.model, p.env.Get("ATELIER_MODEL")), DB: p.db}
-	if c.as == reading {
-		config.Agents, err = project.Load(p.dir, opts)
-		if _, missing := os.Stat(p.db); err != nil && missing == nil {
-			config.Agents, err = nil, nil
-		}
-	} else if c.project == nil {
-		c.project, err = project.Open(ctx, p.dir, opts)
+func (c *client) close() (err error) {
+	if c.closeOwn != nil {
+		err = c.closeOwn()
 	}
-	if err != nil {
-		return fmt.Errorf("no server is running on %s, and the project cannot be loaded:\n%w", p.db, err)
-	}
-	if c.project != nil {
-		config.Agents = c.project.State().Agents
-	}
-	return nil
-}
-
-// close lets all the runs on the command's own database come to rest first, unless
-// ctx has ended. They may be other commands', or ones that an earlier process left.
-func (c *client) close(ctx context.Context) (err error) {
-	if c.own != nil {
-		slow := time.AfterFunc(time.Second, func() { c.note("Waiting for the other work on this database. Ctrl-C leaves it for the next start.") })
-		_ = c.own.engine.Drain(ctx) // what is left is on disk
-		err = c.stopServing()
-		_ = c.own.engine.Drain(ctx) // for what came in meanwhile
-		slow.Stop()
-		err = errors.Join(err, c.own.close())
-	}
-	if c.project != nil {
-		c.project.Close()
+	if c.stay != nil {
+		err = errors.Join(err, c.checkOut())
 	}
 	return err
 }

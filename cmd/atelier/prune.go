@@ -40,7 +40,7 @@ func pruneCommand() *cobra.Command {
 			}
 			c := &client{place: &p, as: reading, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), patient: true}
 			done, err := c.prune(cmd.Context(), what)
-			if err := errors.Join(err, c.close(cmd.Context())); err != nil {
+			if err := errors.Join(err, c.close()); err != nil {
 				return err
 			}
 			if p.json {

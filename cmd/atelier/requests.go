@@ -90,7 +90,7 @@ func requestsCommand() *cobra.Command {
 					c.note("Nothing waits for you.")
 				}
 				for _, r := range found {
-					cmd.Println(web.Revealed(r.String()) + "\n")
+					_, _ = fmt.Fprint(c.stdout, web.Revealed(r.String()), "\n\n") // it is a buffer
 				}
 				return nil
 			})

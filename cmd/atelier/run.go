@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -36,17 +37,18 @@ func runCommand() *cobra.Command {
 			if len(args) == 1 && (threadID == "" || values != nil) {
 				return usage("give a message in quotes: %s", cmd.UseLine())
 			}
-			return w.do(cmd, func(ctx context.Context, c *client) (*watcher, error) {
-				order := newRun{Agent: args[0], Context: values}
-				if len(args) == 2 {
-					text, err := textOf(cmd, args[1])
-					if err != nil {
-						return nil, err
-					}
-					order.Input = map[string][]string{"messages": {text}}
+			if cmd.Flags().Changed("thread") && threadID == "" {
+				return usage("--thread is empty: give a thread's id, or leave the flag out")
+			}
+			order := newRun{Agent: args[0], Context: values}
+			if len(args) == 2 {
+				text, err := textOf(cmd, args[1])
+				if err != nil {
+					return err
 				}
-				return order.submit(ctx, c, threadID)
-			})
+				order.Input = map[string][]string{"messages": {text}}
+			}
+			return w.do(cmd, func(ctx context.Context, c *client) (*watcher, error) { return order.submit(ctx, c, threadID) })
 		},
 	}
 	w.register(cmd)
@@ -69,6 +71,8 @@ func (order newRun) submit(ctx context.Context, c *client, threadID string) (*wa
 		w.threadID, order.IfNotExists = uuid.NewString(), "create"
 	} else if before, err := w.catchUp(ctx); err != nil {
 		return nil, err
+	} else if before.Agent != order.Agent && before.Agent != "" {
+		return nil, usage("this thread is %s's, and not %s's: name that agent", before.Agent, order.Agent)
 	} else if order.Input == nil && before.Status != "stopped" && before.Status != "error" {
 		return w, nil
 	}
@@ -78,9 +82,21 @@ func (order newRun) submit(ctx context.Context, c *client, threadID string) (*wa
 
 func textOf(cmd *cobra.Command, text string) (string, error) {
 	if text == "-" {
-		data, err := io.ReadAll(cmd.InOrStdin())
-		if err != nil {
-			return "", fmt.Errorf("read the message from standard input: %w", err)
+		var data []byte
+		read := make(chan error, 1)
+		go func() {
+			var err error
+			data, err = io.ReadAll(cmd.InOrStdin())
+			read <- err
+		}()
+		select {
+		case err := <-read:
+			// Ctrl-C also ends the program that writes, so what has come may be only a part.
+			if err := cmp.Or(err, pause(cmd.Context())); err != nil {
+				return "", fmt.Errorf("nothing was sent: %w", err)
+			}
+		case <-cmd.Context().Done():
+			return "", fmt.Errorf("nothing was sent: %w", context.Cause(cmd.Context()))
 		}
 		text = string(data)
 	}

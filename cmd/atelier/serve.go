@@ -30,7 +30,9 @@ func serveCommand() *cobra.Command {
 			if err := s.resolve(cmd.Flags(), env); err != nil {
 				return err
 			}
-			s.db = cmp.Or(s.db, defaultDB(dir))
+			if s.db = cmp.Or(s.db, defaultDB(dir)); s.background { // Links must outlast it.
+				s.publicURL = cmp.Or(s.publicURL, "http://"+cmp.Or(env.Get("ATELIER_ADDR"), defaultAddr))
+			}
 			p, err := project.Open(cmd.Context(), dir, project.Options{Model: s.model, DB: s.db})
 			if err != nil {
 				return fmt.Errorf("cannot load the project:\n%w", err)
@@ -39,6 +41,8 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	s.register(cmd.Flags(), "DIR/"+project.StateDir+"/atelier.db")
+	cmd.Flags().BoolVar(&s.background, "background", false, "")
+	_ = cmd.Flags().MarkHidden("background") // the flag exists
 	return cmd
 }
 
@@ -49,6 +53,9 @@ func serve(cmd *cobra.Command, s settings, envDir string, projects []*project.Pr
 	ctx := cmd.Context()
 	if ctx.Err() != nil { // while a server was starting
 		return nil
+	}
+	if s.background {
+		return serveInBackground(ctx, s, envDir, projects)
 	}
 	logger := s.logs.logger(cmd.ErrOrStderr())
 	agents := agentsOf(statesOf(projects))

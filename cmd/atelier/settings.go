@@ -28,6 +28,8 @@ type settings struct {
 	origins              []string
 	notifyURL, publicURL string
 	logs                 logSettings
+	// background marks the server that a command has started.
+	background bool
 }
 
 func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {

@@ -82,42 +82,18 @@ func TestAToolThatOutlastsTheGraceOrASecondSignalIsCutOff(t *testing.T) {
 	assert.Zero(t, status)
 	assert.Contains(t, log, "the grace period is over")
 
-	term := terminal{t, dir}
-	running := term.begin("· charge", "run", "worker", "charge:b", "--grace", "1h")
+	s = start(t, dir, "serve", "--grace", "1h")
+	second := s.open("worker", "charge:b")
 	awaitStep(t, dir, "b")
-	require.NoError(t, running.cmd.Process.Signal(os.Interrupt))
-	running.says("a second Ctrl-C")
-	require.NoError(t, running.cmd.Process.Signal(os.Interrupt))
-	running.exits(-1)
+	require.NoError(t, s.cmd.Process.Signal(os.Interrupt))
+	require.Eventually(t, func() bool { return signOf(defaultDB(dir)).URL == "" }, patience, glance, "it has heard the first")
+	status, _ = s.stop(os.Interrupt)
+	assert.Equal(t, -1, status)
 
 	s = start(t, dir, "serve")
 	s.see(first, "was cut off in charge")
-	s.see("threads/"+running.thread(), "was cut off in charge")
+	s.see(second, "was cut off in charge")
 	assert.Equal(t, []string{"a", "b"}, steps(t, dir))
-}
-
-func (o *ongoing) says(text string) {
-	o.t.Helper()
-	for !strings.Contains(o.said, text) {
-		require.True(o.t, o.stderr.Scan(), "it ended after: %s", o.said)
-		o.said += o.stderr.Text() + "\n"
-	}
-}
-
-func TestCtrlCLetsTheToolOfACommandsOwnRunFinish(t *testing.T) {
-	dir := faults(t)
-	term := terminal{t, dir}
-	running := term.begin("· charge", "run", "worker", "charge:a note:b", "--grace", "1m")
-	awaitStep(t, dir, "a")
-	require.NoError(t, running.cmd.Process.Signal(os.Interrupt))
-	running.says("waiting for running tools")
-	finish(t, dir, "a")
-	assert.Contains(t, running.exits(1).err, "nothing is lost")
-	assert.Equal(t, []string{"a"}, steps(t, dir))
-
-	assert.Equal(t, "Finished with b.\n", term.exits(0, "run", "worker", "--thread", running.thread()).out)
-	assert.Equal(t, []string{"a", "b"}, steps(t, dir))
-	assert.Contains(t, term.exits(2, "run", "worker", "note:c", "--grace", "-1s").err, "--grace is below zero")
 }
 
 // dies runs a server that a tool kills, perhaps before it is ready.

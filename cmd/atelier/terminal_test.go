@@ -2,13 +2,17 @@ package main
 
 import (
 	"bufio"
+	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
@@ -101,6 +105,7 @@ func withAndWithoutServer(t *testing.T, project func(*testing.T) string, test fu
 func quickBriefs(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
+	t.Cleanup(func() { awaitBackground(t, dir) })
 	terminal{t, dir}.exits(0, "init", ".", "--template", "briefs")
 	path := filepath.Join(dir, "agents", "researcher", "rules.yaml")
 	rules, err := os.ReadFile(path)
@@ -138,6 +143,9 @@ func TestBriefsIsPlayedFromTheTerminal(t *testing.T) {
 		assert.Contains(t, answered.out, "Cedar")
 		assert.Contains(t, term.exits(1, "answer", id, "reject").err, "already answered")
 		assert.Equal(t, answered.out, term.exits(0, "run", "supervisor", "--thread", thread).out)
+		assert.Equal(t, answered.out, term.exits(0, "threads", thread).out)
+		assert.Regexp(t, thread+` +supervisor +idle`, term.exits(0, "threads").out)
+		assert.Contains(t, term.exits(2, "run", "supervisor", "Hi.", "--thread", task).err, "is researcher's")
 		assert.Regexp(t, task+` +researcher +success`, term.exits(0, "tasks").out)
 		assert.Contains(t, term.exits(0, "run", "researcher", "--thread", task).out, "Cedar")
 	})
@@ -145,7 +153,20 @@ func TestBriefsIsPlayedFromTheTerminal(t *testing.T) {
 
 func desk(t *testing.T) string {
 	t.Helper()
-	return copyProject(t, "desk")
+	dir := copyProject(t, "desk")
+	t.Cleanup(func() { awaitBackground(t, dir) })
+	return dir
+}
+
+// awaitBackground fails the test if a server that a command has started stays.
+func awaitBackground(t *testing.T, dir string) {
+	t.Helper()
+	assert.Eventually(t, func() bool {
+		lock := flock.New(defaultDB(dir)+".lock", flock.SetFlag(os.O_RDONLY))
+		defer func() { _ = lock.Close() }()
+		free, err := lock.TryRLock()
+		return free || err != nil
+	}, patience, glance, "the database is let go")
 }
 
 // release lets the tool named wait finish.
@@ -197,7 +218,7 @@ func TestEveryDecisionOnAGatedCall(t *testing.T) {
 
 func TestCtrlCStopsTheRunAndLosesNothing(t *testing.T) {
 	withAndWithoutServer(t, desk, func(t *testing.T, term terminal) {
-		running := term.begin("· wait", "run", "clerk", "wait", "--grace", "0")
+		running := term.begin("· wait", "run", "clerk", "wait")
 		require.NoError(t, running.cmd.Process.Signal(os.Interrupt))
 		assert.Contains(t, running.exits(1).err, "go on with `atelier run clerk --thread "+running.thread()+"`")
 		assert.Contains(t, term.exits(1, "run", "clerk", "--thread", running.thread(), "--timeout", "1s").err, "time-out of 1s")
@@ -213,21 +234,75 @@ func TestADetachedRunGoesOn(t *testing.T) {
 		following := term.begin("· wait", "run", "clerk", "--thread", thread)
 		term.release()
 		assert.Equal(t, "released\n", following.exits(0).out)
-		term.exits(0, "tasks")
-		assert.Eventually(t, func() bool { return signOf(defaultDB(term.dir)).Role != working }, patience, glance, "the background process ends")
 	})
 }
 
 func TestCommandsShareOneDatabaseWithNoServer(t *testing.T) {
 	t.Parallel()
 	term := terminal{t, desk(t)}
-	first := term.begin("· wait", "run", "clerk", "wait", "--grace", "0")
+	first := term.begin("· wait", "run", "clerk", "wait")
 	assert.Equal(t, "You said: hello\n", term.exits(0, "run", "clerk", "hello").out)
 	second := term.begin("· wait", "run", "clerk", "wait")
 	require.NoError(t, first.cmd.Process.Signal(os.Interrupt))
 	first.exits(1)
 	term.release()
-	assert.Equal(t, "released\n", second.exits(0).out, "it takes the database over")
+	assert.Equal(t, "released\n", second.exits(0).out)
+	assert.Equal(t, 1, strings.Count(second.said, "· wait"))
+
+	var crowd sync.WaitGroup
+	for range 4 {
+		crowd.Go(func() {
+			for range 3 {
+				assert.NoError(t, term.command("run", "clerk", "report").Run())
+				assert.NoError(t, term.command("threads").Run())
+			}
+		})
+	}
+	crowd.Wait()
+	assert.Len(t, term.json(0, "threads").Array(), 15)
+}
+
+func TestABackgroundServerReloadsAndKeepsToItsModel(t *testing.T) {
+	t.Parallel()
+	term := terminal{t, desk(t)}
+	term.exits(0, "run", "clerk", "wait", "--detach")
+	defer term.release()
+	assert.Contains(t, term.exits(2, "run", "clerk", "hello", "--model", "scripted:agents/clerk/rules.yaml").err, "has chosen the models")
+	assert.Contains(t, term.exits(1, "serve", "--addr", "127.0.0.1:0").err, "hand them over with `kill ")
+	file, err := os.ReadFile(filepath.Join(term.dir, "agents/clerk/AGENTS.md"))
+	require.NoError(t, err)
+	put(t, term.dir, "agents/clerk/AGENTS.md", strings.Replace(string(file), "  pay: true", "  pay: true\n  who: true", 1))
+	assert.Eventually(t, func() bool {
+		cmd := term.command("run", "clerk", "who")
+		_ = cmd.Run() // the status says it all
+		return cmd.ProcessState.ExitCode() == 3
+	}, patience, glance, "the new gate holds")
+}
+
+func TestCtrlCSendsNoPartOfAMessageAndAReaderHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	term := terminal{t, desk(t)}
+	typing := term.command("run", "clerk", "-")
+	stdin, err := typing.StdinPipe()
+	require.NoError(t, errors.Join(err, typing.Start()))
+	long := strings.Repeat("long ", 40_000) // more than a pipe holds, so the command is reading once this is written
+	_, err = io.WriteString(stdin, long)
+	require.NoError(t, errors.Join(err, typing.Process.Signal(os.Interrupt), stdin.Close()))
+	require.Error(t, typing.Wait())
+	assert.Empty(t, term.json(0, "threads").Array())
+
+	sending := term.command("run", "clerk", "-", "--json")
+	sending.Stdin = strings.NewReader(strings.Repeat("x", 100_000))
+	sent, err := sending.Output()
+	require.NoError(t, err)
+	paged := term.command("threads", gjson.GetBytes(sent, "thread_id").String())
+	pager, err := paged.StdoutPipe()
+	require.NoError(t, errors.Join(err, paged.Start()))
+	_, err = pager.Read(make([]byte, 1))
+	require.NoError(t, err)
+	term.exits(0, "run", "clerk", "hello")
+	_, err = io.Copy(io.Discard, pager)
+	assert.NoError(t, errors.Join(err, paged.Wait()))
 }
 
 func TestACommandOutlastsItsServersRestartAndAReaderResumesNothing(t *testing.T) {
@@ -251,7 +326,7 @@ func TestAFailedRunAndAWrongCommandLine(t *testing.T) {
 	term := terminal{t, desk(t)}
 	assert.Contains(t, term.exits(1, "run", "clerk", "fail").err, "out of order")
 	assert.Contains(t, term.json(1, "run", "clerk", "fail").Get("error").String(), "out of order")
-	assert.Contains(t, term.exits(1, "tasks", "--dir", "nowhere").err, "cannot be loaded")
+	assert.Contains(t, term.exits(1, "tasks", "--dir", "nowhere").err, "cannot load the project")
 	assert.NoDirExists(t, filepath.Join(term.dir, "nowhere"))
 	for _, c := range [][]string{
 		{"name an agent", "run"}, {"give a message", "run", "clerk"}, {"did not expect", "run", "clerk", "two", "words"}, {"is empty", "run", "clerk", " "},
@@ -259,6 +334,7 @@ func TestAFailedRunAndAWrongCommandLine(t *testing.T) {
 		{"twice", "run", "clerk", "who", "--context", "a=1", "--context", "a=2"}, {"--timeout", "run", "clerk", "hello", "--timeout", "soon"},
 		{"one or the other", "run", "clerk", "hello", "--timeout", "1s", "--detach"}, {"no web address", "tasks", "--url", "localhost:2024"},
 		{"status", "tasks", "--status", "busy"}, {"no request", "answer", "abc", "approve"}, {"unknown command", "walk"},
+		{"--thread is empty", "run", "clerk", "hello", "--thread", ""}, {"no database", "tasks", "--db", "typo.db"},
 	} {
 		assert.Contains(t, term.exits(2, c[1:]...).err, c[0])
 	}

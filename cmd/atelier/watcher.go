@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"atelier/engine/agent"
 	"atelier/web"
@@ -26,8 +27,8 @@ type overview struct {
 }
 
 type listedRun struct {
-	ID, Status string
-	Agent      string `json:"agent_name"`
+	ID, Status, Error string
+	Agent             string `json:"agent_name"`
 }
 
 func (r listedRun) ended() bool { return r.Status != "pending" && r.Status != "running" }
@@ -39,13 +40,15 @@ type watcher struct {
 	// shown holds the runs that have been printed, and tasks what was last said of each.
 	shown map[string]bool
 	tasks map[string]string
+	// past holds the runs that had ended, and the requests that were there, before the command.
+	past map[string]bool
 	// replyID and reply are the latest reply, and midLine says that its last line is open.
 	replyID, reply string
 	midLine        bool
 }
 
 func newWatcher(c *client, threadID string) *watcher {
-	return &watcher{client: c, threadID: threadID, shown: map[string]bool{}, tasks: map[string]string{}}
+	return &watcher{client: c, threadID: threadID, shown: map[string]bool{}, past: map[string]bool{}, tasks: map[string]string{}}
 }
 
 func (w *watcher) look(ctx context.Context) (overview, json.RawMessage, error) {
@@ -58,7 +61,10 @@ func threadPath(id string) string { return "/studio/threads/" + url.PathEscape(i
 func (w *watcher) catchUp(ctx context.Context) (overview, error) {
 	now, _, err := w.look(ctx)
 	for _, r := range now.Runs {
-		w.shown[r.ID] = r.ended()
+		w.shown[r.ID], w.past[r.ID] = r.ended(), r.ended()
+	}
+	for _, r := range now.Requests {
+		w.past[r.ID] = true
 	}
 	for _, t := range now.Tasks {
 		w.tasks[t.ID] = t.progress()
@@ -69,49 +75,70 @@ func (w *watcher) catchUp(ctx context.Context) (overview, error) {
 // watch returns once the thread is at rest, with the error that its exit status needs. If ctx ends first, it stops the thread.
 func (w *watcher) watch(ctx context.Context) error {
 	w.say("Thread %s", w.threadID)
-	err := w.untilRest(ctx)
-	interrupted := err != nil && ctx.Err() != nil
-	if err != nil && !interrupted {
+	defer w.endLine()
+	if err := w.untilRest(ctx); err != nil && ctx.Err() != nil {
+		return w.stop(ctx)
+	} else if err != nil {
 		return err
 	}
-	if interrupted && w.own != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded) { // --timeout waits for no tool of its own run
-		w.own.windDown()
-	}
-	cause, ctx := context.Cause(ctx), context.WithoutCancel(ctx)
-	now, raw, err := w.look(ctx)
-	if err == nil && interrupted {
-		if err = post(ctx, w.client, "/studio/agents/"+url.PathEscape(now.Agent)+"/threads/"+url.PathEscape(w.threadID)+"/cancel", struct{}{}); err == nil {
-			now, raw, err = w.look(ctx)
-		}
+	now, raw, err := w.look(context.WithoutCancel(ctx))
+	if err == nil && w.place.json {
+		err = printJSON(w.client, raw)
+	} else if now.Answer != w.reply && now.Answer != "" {
+		w.write("answer", now.Answer)
 	}
 	if err != nil {
 		return err
 	}
-	if w.place.json {
-		err = printJSON(w.client, raw)
-	} else if now.Answer != w.reply && now.Answer != "" && !interrupted {
-		w.write("answer", now.Answer)
+	w.leavesWork = now.Status == "busy"
+	for _, r := range slices.Backward(now.Requests) {
+		w.say("\n%s", r)
 	}
-	if w.endLine(); err != nil {
-		return err
-	}
-	goOn := fmt.Sprintf("go on with `atelier run %s --thread %s`", now.Agent, w.threadID)
+	failed := slices.IndexFunc(now.Runs, func(r listedRun) bool { return r.Error != "" && !w.past[r.ID] })
 	switch {
-	case interrupted && now.Status == "busy" && w.own == nil:
-		return fmt.Errorf("stopped (%w), but its tasks still run on the server: %s", cause, goOn)
-	case interrupted:
-		return fmt.Errorf("stopped (%w), and nothing is lost: %s", cause, goOn)
-	case now.Status == "error":
-		return fmt.Errorf("the run failed: %s; %s", now.Error, goOn)
-	case now.Status == "stopped":
-		return errors.New("the run was stopped from elsewhere: " + goOn)
-	case now.Status == "waiting":
-		for _, r := range slices.Backward(now.Requests) {
-			w.say("\n%s", r)
-		}
+	case now.Error != "":
+		return fmt.Errorf("the run failed: %s; %s", now.Error, w.goOn(now))
+	case failed >= 0:
+		return fmt.Errorf("a run failed, though the thread has gone on since: %s", now.Runs[failed].Error)
+	case len(now.Requests) > 0:
 		return errWaiting
+	case now.Status == "stopped":
+		return errors.New("the run was stopped from elsewhere: " + w.goOn(now))
 	}
 	return nil
+}
+
+func (w *watcher) goOn(now overview) string {
+	return fmt.Sprintf("go on with `atelier run %s --thread %s`", now.Agent, w.threadID)
+}
+
+// stopWait is how long a stop may take: a run's own five seconds, and a little more.
+const stopWait = 8 * time.Second
+
+// stop ends the thread's own runs, because ctx has ended.
+func (w *watcher) stop(ctx context.Context) error {
+	cause := context.Cause(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
+	defer cancel()
+	now, raw, err := w.look(ctx)
+	if err == nil {
+		err = post(ctx, w.client, "/studio/agents/"+url.PathEscape(now.Agent)+"/threads/"+url.PathEscape(w.threadID)+"/cancel", struct{}{})
+	}
+	if err != nil {
+		return fmt.Errorf("%w, but the server could not be told, so the run was not stopped: %w", cause, err)
+	}
+	if now, raw, err = w.look(ctx); err == nil && w.place.json {
+		err = printJSON(w.client, raw)
+	}
+	switch w.leavesWork = now.Status == "busy"; {
+	case err != nil:
+		return err
+	case w.leavesWork && w.at.Role == working:
+		return fmt.Errorf("stopped (%w), but its tasks go on in the background, until `kill %d` leaves them for the next start: %s", cause, w.at.PID, w.goOn(now))
+	case w.leavesWork:
+		return fmt.Errorf("stopped (%w), but its tasks go on: %s", cause, w.goOn(now))
+	}
+	return fmt.Errorf("stopped (%w), and what it had done is kept: %s", cause, w.goOn(now))
 }
 
 func (w *watcher) untilRest(ctx context.Context) error {
@@ -128,6 +155,8 @@ func (w *watcher) untilRest(ctx context.Context) error {
 			}
 		}
 		switch {
+		case slices.ContainsFunc(now.Requests, func(r request) bool { return r.Type == agent.ElicitationType }):
+			return nil // A tool's form keeps its run active.
 		case next != nil:
 			err = w.stream(ctx, *next)
 		case now.Status != "busy":
@@ -177,6 +206,7 @@ type event struct {
 	Data        struct {
 		Namespace, Content, Error string
 		MessageID                 string `json:"message_id"`
+		InterruptID               string `json:"interrupt_id"`
 		InterruptType             string `json:"interrupt_type"`
 	}
 }
@@ -211,8 +241,8 @@ func (w *watcher) show(body io.Reader, last *string) (ended bool) {
 			w.say("· %s%s", strings.Repeat("  ", strings.Count(e.Data.Namespace, ":")), tool)
 		case e.Event == "subagent_start":
 			w.say("· %s%s works", strings.Repeat("  ", strings.Count(e.Data.Namespace, ":")), e.Node)
-		case e.Event == "breakpoint_hit" && e.Data.InterruptType == agent.ElicitationType: // The run stays active meanwhile.
-			w.say("· %s asks for a form: see `atelier requests` in another terminal", tool)
+		case e.Event == "breakpoint_hit" && e.Data.InterruptType == agent.ElicitationType && !w.past[e.Data.InterruptID]:
+			return true
 		}
 	}
 }

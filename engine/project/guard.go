@@ -22,7 +22,7 @@ func (p *project) denyPrivate(workspace string) []files.Rule {
 	places := p.places(".env", serversFile, StateDir)
 	if p.database != "" {
 		for _, db := range bothEnds(p.database) {
-			places = append(places, db, db+"-wal", db+"-shm", db+"-journal", db+".lock", db+".address")
+			places = append(places, db, db+"-wal", db+"-shm", db+"-journal", db+".lock", db+".address", db+".guests", db+".log")
 		}
 	}
 	return ruleFor(workspace, files.Rule{Mode: files.Deny}, places)

@@ -253,6 +253,7 @@ CREATE TABLE deliveries (
     thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
     kind      TEXT    NOT NULL,
     subject   TEXT    NOT NULL,
+    body      TEXT    NOT NULL,
     attempts  INTEGER NOT NULL,
     due       INTEGER NOT NULL
 );

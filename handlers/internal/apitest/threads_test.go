@@ -59,6 +59,19 @@ func TestTheFirstMessageIsEditedFromTheStateBeforeIt(t *testing.T) {
 	assert.Contains(t, a.try("GET /studio/ui"+thread+"?tab=history", "").doc, "Two.")
 }
 
+func TestEditsOfOneMessageAreSiblings(t *testing.T) {
+	a := serve(t, echo(t))
+	thread := a.thread()
+	for _, text := range []string{"One.", "Two."} {
+		a.do("POST "+thread+"/runs/wait", says("echo", text))
+	}
+	for _, text := range []string{"Three.", "Four."} {
+		a.do("POST "+thread+"/runs/wait", says("echo", text, `"checkpoint":`+string(a.do("GET "+thread+"/history", "").at("1.parent_checkpoint"))))
+	}
+	parents := a.do("GET "+thread+"/history", "").texts(`#(metadata.source=="fork")#.parent_checkpoint.checkpoint_id`)
+	assert.Equal(t, []string{parents[0], parents[0]}, parents)
+}
+
 func TestAFileIsSavedWhileAnInterruptWaits(t *testing.T) {
 	edit := scripted.Call("edit_file", `{"file_path":"/a.md","old_string":"draft","new_string":"final"}`)
 	a := serve(t, newAgent(t, agent.Config{Name: "editor", Model: calling(edit), DefaultTools: true, Gates: map[string]agent.Gate{"edit_file": {}}}))
