@@ -128,14 +128,3 @@ func readFiring(r models.Reader, row models.Firing) (f fired, err error) {
 func (f fired) public(zone *time.Location) Firing {
 	return Firing{Due: f.Due.Time().In(zone), At: f.Created.Time().In(zone), Missed: f.Missed, Skipped: f.Skipped, ThreadID: f.thread.UUID, Status: f.status}
 }
-
-// Working reports whether a thread, or any task below it, has a run that is active or
-// queued. If not, nothing more happens there until a person acts. WatchAll signals a change.
-func (e *Engine) Working(ctx context.Context, threadID string) (bool, error) {
-	r := e.db.Read(ctx)
-	t, err := findThread(r, threadID)
-	if err != nil {
-		return false, err
-	}
-	return r.TreeHas(t.ID, string(ThreadBusy))
-}

@@ -165,10 +165,10 @@ func TestFiringIsSkippedWhileTheLastOnesTaskWorksOrWaits(t *testing.T) {
 		sleepUntil("2027-01-03 12:00 +0100")
 		first := r.schedule().Last.ThreadID
 		assert.Equal(t, engine.ThreadIdle, must(r.Thread(r.ctx, first)).Status)
-		assert.True(t, must(r.Working(r.ctx, first)))
+		assert.Equal(t, engine.ThreadBusy, must(r.Overview(r.ctx, first)).Status)
 		close(slow.release)
 		sleepUntil("2027-01-04 12:00 +0100")
-		assert.False(t, must(r.Working(r.ctx, first)))
+		assert.Equal(t, engine.ThreadWaiting, must(r.Overview(r.ctx, first)).Status)
 		_, err := r.RunSchedule(r.ctx, "owl", nightly.ID())
 		require.ErrorIs(t, err, engine.ErrConflict)
 

@@ -31,15 +31,15 @@ func testCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case t.repeat < 1 || t.repeat > maxRepeat:
-				return fmt.Errorf("--repeat is %d: give 1 to %d", t.repeat, maxRepeat)
+				return usage("--repeat is %d: give 1 to %d", t.repeat, maxRepeat)
 			case t.parallel < 1:
-				return fmt.Errorf("--parallel is %d: give at least 1", t.parallel)
+				return usage("--parallel is %d: give at least 1", t.parallel)
 			case t.passRate < 1 || t.passRate > 100:
-				return fmt.Errorf("--pass-rate is %d: give a percentage from 1 to 100", t.passRate)
+				return usage("--pass-rate is %d: give a percentage from 1 to 100", t.passRate)
 			}
 			// First, so that a wrong path costs no model call, and no older report is left to be read.
 			if err := writeJUnit(t.junit, nil, errors.New("the run did not finish")); err != nil {
-				return err
+				return usage("%w", err)
 			}
 			results, err := t.run(cmd, projectDir(args))
 			if cmd.Context().Err() != nil {
@@ -86,7 +86,9 @@ func (t trial) run(cmd *cobra.Command, dir string) ([]caseResult, error) {
 		t.model = env.Get(variable("model"))
 	}
 	suite, err := project.OpenSuite(cmd.Context(), dir, project.Options{Model: t.model})
-	if err != nil {
+	if wrong, ok := errors.AsType[project.OverrideError](err); ok && cmd.Flags().Changed("model") {
+		return nil, usage("%w", wrong)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot load the tests:\n%w", err)
 	}
 	defer suite.Close()
@@ -94,7 +96,7 @@ func (t trial) run(cmd *cobra.Command, dir string) ([]caseResult, error) {
 		return !strings.Contains(strings.ToLower(caseTitle(c)+"\n"+c.File), strings.ToLower(t.only))
 	})
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("--only %q chooses none of the %s: give part of a name such as %q", t.only, count(len(suite.Cases), "case"), caseTitle(suite.Cases[0]))
+		return nil, usage("--only %q chooses none of the %s: give part of a name such as %q", t.only, count(len(suite.Cases), "case"), caseTitle(suite.Cases[0]))
 	}
 	return t.play(cmd.Context(), chosen, func(result caseResult) {
 		if !t.json {

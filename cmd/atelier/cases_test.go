@@ -135,12 +135,12 @@ func TestRepeatGivesThePassRateOfANamedModel(t *testing.T) {
 func TestWrongTestsRunNothingAndShowInTheReport(t *testing.T) {
 	dir := quickTemplate(t, "helpdesk")
 	for args, want := range map[string]string{
-		"--repeat 0": "give 1 to", "--parallel 0": "give at least 1", "--pass-rate 101": "give a percentage",
+		"--repeat 0": "give 1 to", "--repeat many": "invalid argument", "--parallel 0": "give at least 1", "--pass-rate 101": "give a percentage",
 		"--only zebra": "chooses none of the 7 cases", "--junit agents": "name a file that you can write", "--model nobody:x": "--model nobody:x",
 	} {
 		var out, errs bytes.Buffer
 		t.Chdir(dir)
-		assert.NotZero(t, run(t.Context(), append([]string{"test"}, strings.Fields(args)...), &out, &errs))
+		assert.Equal(t, 2, run(t.Context(), append([]string{"test"}, strings.Fields(args)...), &out, &errs), args)
 		assert.Contains(t, errs.String(), want)
 		assert.Empty(t, out.String())
 	}

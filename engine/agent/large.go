@@ -33,15 +33,15 @@ func (a *Agent) maxResult(runtime Runtime) int {
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
 // shelve returns what the model gets of a result. One that is too long goes to
-// a file, if the agent can read files.
-func (a *Agent) shelve(ctx context.Context, callID string, c llm.ToolCall, text string) string {
+// the file at path, if the agent can read files.
+func (a *Agent) shelve(ctx context.Context, callID string, c llm.ToolCall, text string) (shown, path string) {
 	runtime, err := runtimeOf(ctx)
 	if err != nil || len(text) <= minResultChars || !a.config.DefaultTools || a.fileTool(c.Name) != nil {
-		return text
+		return text, ""
 	}
 	room, length := a.maxResult(runtime), utf8.RuneCountInString(text)
 	if length <= room {
-		return text
+		return text, ""
 	}
 	id, _ := splitChars(notInName.ReplaceAllString(c.ID, "_"), 100)
 	name, err := runtime.Files.ChangeFiles(FileChange{CallID: callID, Name: "result " + fingerprint([]byte(text)), Make: func(s Stores) (string, error) {
@@ -49,9 +49,9 @@ func (a *Agent) shelve(ctx context.Context, callID string, c llm.ToolCall, text 
 	}})
 	where := fmt.Sprintf("It is saved as %s. Read it in parts with read_file, or search it with grep.", name)
 	if err != nil {
-		where = fmt.Sprintf("It could not be saved as a file either (%v). If you need the rest, ask for less at a time.", err)
+		name, where = "", fmt.Sprintf("It could not be saved as a file either (%v). If you need the rest, ask for less at a time.", err)
 	}
-	return fmt.Sprintf("The result has %d characters, too many to show. %s\n\n%s", length, where, preview(text, room))
+	return fmt.Sprintf("The result has %d characters, too many to show. %s\n\n%s", length, where, preview(text, room)), name
 }
 
 // saveBeside writes a file under a name, or with a number after it if that is

@@ -53,6 +53,7 @@ func (a *Agent) closeTool(ctx context.Context, call *graph.Call) (graph.Update, 
 		cause = fmt.Errorf("%w. Whatever the subagent did before it asked still stands", cause)
 	}
 	result := failure(p.ToolCall, cause)
+	result.Extra.Overtaken = true
 	if delegates {
 		result.Extra.Delegation = call.ID
 	}

@@ -193,7 +193,8 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	if err != nil {
 		result = failure(c, err)
 	}
-	result.Text = preface + a.shelve(ctx, call.ID, c, result.Text)
+	result.Text, result.Extra.SavedAs = a.shelve(ctx, call.ID, c, result.Text)
+	result.Text = preface + result.Text
 	result.Extra.Took = time.Since(began)
 	if t.delegates {
 		result.Extra.Delegation = call.ID

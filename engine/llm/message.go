@@ -103,6 +103,10 @@ type Extra struct {
 	Estimate int `json:"estimated_input_tokens,omitempty"`
 	// Repeated marks the result of a call that a person had already rejected.
 	Repeated bool `json:"repeated,omitempty"`
+	// Overtaken marks the error result of a call that new input closed.
+	Overtaken bool `json:"overtaken,omitempty"`
+	// SavedAs is the thread's file that has the whole of a result, of which Text is a preview.
+	SavedAs string `json:"saved_as,omitempty"`
 	// Took is how long a tool's last attempt ran.
 	Took time.Duration `json:"took,omitempty"`
 	// Retries lists the attempts that failed before this reply.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +13,6 @@ import (
 )
 
 const (
-	testsDir           = "tests"
 	defaultCaseTimeout = 5 * time.Minute
 	// workspaceWord stands in allow for the agents' folders on disk.
 	workspaceWord = "workspace"
@@ -26,23 +23,8 @@ var (
 	sharedCaseKeys = []string{"stand_ins", "allow", "answers", "context", "timeout"}
 	caseKeys       = vocabulary{noun: "key", known: append([]string{"name", "messages", "expect"}, sharedCaseKeys...)}
 	caseFileKeys   = vocabulary{noun: "key", known: append(slices.Clone(caseKeys.known), "cases")}
-	messageKeys    = vocabulary{noun: "key", known: []string{"say", "answers", "expect"}}
+	messageKeys    = vocabulary{noun: "key", known: []string{"say", "context", "answers", "expect"}}
 )
-
-// caseFiles lists an agent's files of cases, by name.
-func (p *project) caseFiles(agentName string) (paths []string) {
-	folder := filepath.Join(p.dir, AgentsDir, agentName, testsDir)
-	entries, err := os.ReadDir(folder)
-	if err != nil && isFolder(folder) {
-		return []string{folder} // reading it says what is wrong
-	}
-	for _, entry := range entries {
-		if extension := strings.ToLower(filepath.Ext(entry.Name())); !strings.HasPrefix(entry.Name(), ".") && (extension == ".yaml" || extension == ".yml") {
-			paths = append(paths, filepath.Join(folder, entry.Name()))
-		}
-	}
-	return paths
-}
 
 // caseReader reads the cases of one agent.
 type caseReader struct {
@@ -50,7 +32,8 @@ type caseReader struct {
 	agent *agent.Agent
 }
 
-func (r caseReader) readFile(f *file) (all []Case) {
+// readFile starts each case's name with stem.
+func (r caseReader) readFile(f *file, stem string) (all []Case) {
 	text, err := readText(f.path)
 	if f.unreadable = err; err != nil {
 		return nil
@@ -66,7 +49,6 @@ func (r caseReader) readFile(f *file) (all []Case) {
 	if !root.expect(kindMap, "a map with messages and expect, or with cases") || !root.checkKeys(caseFileKeys) {
 		return nil
 	}
-	stem := strings.TrimSuffix(filepath.Base(f.path), filepath.Ext(f.path))
 	shared, list := cases.Case{Timeout: defaultCaseTimeout}, root.get("cases")
 	if list == nil {
 		root.name = "the case"
@@ -81,6 +63,11 @@ func (r caseReader) readFile(f *file) (all []Case) {
 		}
 	}
 	shared = r.readSetting(root, shared)
+	for _, entries := range shared.Answers {
+		for i := range entries {
+			entries[i].Value.Shared = true
+		}
+	}
 	const example = "{messages: [Hello], expect: {reply_contains: Hello}}"
 	for _, entry := range someOf(list, list.list("["+example+"]")) {
 		if !entry.expect(kindMap, "a map, as in "+example) || !entry.checkKeys(caseKeys) {
@@ -157,7 +144,11 @@ func (r caseReader) readMessage(v *value) cases.Message {
 	if !v.checkKeys(messageKeys) {
 		return cases.Message{}
 	}
-	return cases.Message{Text: v.require("say", "Hello").words(), Answers: r.readAnswers(v.get("answers")), Expect: r.readExpect(v.get("expect"))}
+	m := cases.Message{Text: v.require("say", "Hello").words(), Answers: r.readAnswers(v.get("answers")), Expect: r.readExpect(v.get("expect"))}
+	if own := v.get("context"); own != nil {
+		m.Context = merged(nil, readContext(own)) // even an empty one replaces the case's
+	}
+	return m
 }
 
 func (v *value) place() string { return v.file.place(v.line) }
@@ -168,6 +159,14 @@ func (v *value) words() string {
 		return v.scalar
 	}
 	return v.text()
+}
+
+// verbatim is words with the spaces at its ends.
+func (v *value) verbatim() string {
+	if v.words() == "" {
+		return ""
+	}
+	return v.scalar
 }
 
 // entries returns a list's entries, and any other value as the only one.

@@ -43,12 +43,13 @@ func (r caseReader) readSubject(kind cases.Kind, v *value) string {
 	case cases.DelegatedTo, cases.NeverDelegatedTo:
 		return r.subagent(v, r.agent.Name())
 	case cases.ReplyContains, cases.ReplyLacks:
-		return v.words()
+		return v.verbatim()
 	case cases.ReplyMatches:
-		if _, err := regexp.Compile(v.words()); err != nil {
+		pattern := v.verbatim()
+		if _, err := regexp.Compile(pattern); err != nil {
 			v.failf("reply_matches takes a regular expression: %v", err)
 		}
-		return strings.TrimSpace(v.scalar)
+		return pattern
 	default:
 		if v.is(kindMap) && kind == cases.Called {
 			v.failf("called takes the names of tools; put a tool with its arguments under called_with")
@@ -182,6 +183,10 @@ func fitted(v *value, schema schemaFields) *value {
 			if err := (vocabulary{noun: "argument", known: sortedKeys(properties)}).check(item.name); err != nil {
 				item.failf("%v", err)
 			}
+		}
+		// Where no schema says that it is an argument's name, this may meet text, and would fit any if blank.
+		if item.name == cases.Contains && (wantsText || (len(v.items) == 1 && inner == nil && item.is(kindText))) {
+			item.verbatim()
 		}
 		copied.items = append(copied.items, fitted(item, inner))
 	}

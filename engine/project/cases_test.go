@@ -210,7 +210,10 @@ func TestNoKindOfOutsideToolRunsUnlessAllowed(t *testing.T) {
 				_, err := os.Stat(filepath.Join(dir, "ran"))
 				return err == nil || hits.Load() > before || len(shop.Lines("calls")) > 0
 			}
-			text := fmt.Sprintf("messages: %q\nanswers: {execute: approve}\nexpect: {reply_matches: .}\n", message)
+			text := fmt.Sprintf("messages: %q\nexpect: {reply_matches: .}\n", message)
+			if name == "execute" {
+				text += "answers: {execute: approve}\n"
+			}
 			given[caseFile] = text
 			dir, before := write(t, given), hits.Load()
 			assertMisses(t, dir, name+" was called with")

@@ -70,7 +70,7 @@ func (p *project) readAll(opts Options) (err error) {
 	p.env.named = map[string]bool{}
 	if opts.Model != "" {
 		if p.override, err = p.overrideModel(opts.Model); err != nil {
-			return fmt.Errorf("--model %s: %w", opts.Model, err)
+			return OverrideError{fmt.Errorf("--model %s: %w", opts.Model, err)}
 		}
 	}
 	if missing, ok := p.override.(unavailable); ok {
@@ -80,6 +80,7 @@ func (p *project) readAll(opts Options) (err error) {
 	p.servers = p.readServerList()
 	for _, name := range names {
 		p.definitions[name] = p.readAgent(name)
+		p.watchCases(name)
 	}
 	return nil
 }

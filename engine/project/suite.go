@@ -23,7 +23,7 @@ type Suite struct {
 // Case is one of an agent's test cases.
 type Case struct {
 	Agent string
-	// Name is the file's without its extension, followed by the case's own if the file has several.
+	// Name is the file's path within tests without its extension, followed by the case's own if the file has several.
 	Name string
 	File string
 	Line int
@@ -43,6 +43,11 @@ type Outcome struct {
 	Usage engine.Usage
 }
 
+// OverrideError says that Options.Model names no model that could be used.
+type OverrideError struct{ error }
+
+func (e OverrideError) Unwrap() error { return e.error }
+
 // OpenSuite loads the project in dir and its cases. It fails as Open does, on a
 // faulty case, and if there is none. It starts its own copy of each MCP server
 // that a tested agent can reach, to learn its tools, and writes nothing.
@@ -53,7 +58,7 @@ func OpenSuite(ctx context.Context, dir string, opts Options) (*Suite, error) {
 	}
 	s := &Suite{clients: map[string]*toolkit.MCPClient{}}
 	for name, d := range p.definitions {
-		if len(p.caseFiles(name)) == 0 {
+		if len(p.findCases(name).files) == 0 {
 			continue
 		}
 		for _, member := range (linker{project: p}).team(d) {
@@ -104,9 +109,9 @@ func (p *project) readCases(agents []*agent.Agent, lists map[string]toolkit.MCPS
 		if p.definitions[a.Name()] == nil {
 			continue
 		}
-		for _, path := range p.caseFiles(a.Name()) {
-			f := &file{path: path}
-			found := caseReader{names, a}.readFile(f)
+		for _, source := range p.findCases(a.Name()).files {
+			f := &file{path: source.path}
+			found := caseReader{names, a}.readFile(f, source.stem)
 			if err := f.err(); err != nil {
 				faults = slices.Concat(faults, strings.Split(err.Error(), "\n"))
 			} else {

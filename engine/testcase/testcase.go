@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"atelier/engine"
 	"atelier/engine/agent"
@@ -25,37 +26,32 @@ type refusal struct {
 func (r refusal) Error() string { return r.text }
 func (r refusal) Unwrap() error { return r.kind }
 
-// FromThread returns a file, and a name for it, that plays the present branch of a
-// root thread again: its messages, its outside tools' results as stand-ins, and a
+// FromThread returns a file, and a name for it, that plays the present branch of a root
+// thread again: its messages with their contexts, its outside tools' results as stand-ins, and a
 // person's answers. It expects the same delegations, calls and approvals, and allows nothing.
 func FromThread(ctx context.Context, eng *engine.Engine, threadID string) (name string, content []byte, _ error) {
-	thread, err := eng.Thread(ctx, threadID)
+	overview, err := eng.Overview(ctx, threadID)
 	if err != nil {
 		return "", nil, err
 	}
+	thread := overview.Thread
 	root, err := eng.Agent(thread.Agent)
 	if err != nil {
 		return "", nil, err
 	}
-	switch working, err := eng.Working(ctx, threadID); {
-	case err != nil:
-		return "", nil, err
+	switch {
 	case thread.ParentID != "":
 		return "", nil, refusal{engine.ErrInvalid, "this thread is a task: save its supervisor's thread, whose case covers it"}
 	case !root.HasLoop():
 		return "", nil, refusal{engine.ErrInvalid, root.Name() + " is a graph written in Go, and cases are for agents that files describe: test it in Go"}
-	case working:
+	case overview.Status == engine.ThreadBusy:
 		return "", nil, refusal{engine.ErrConflict, "this thread or one of its tasks is still at work: save it once it has finished, or waits for you"}
 	}
-	record, err := cases.Read(ctx, eng, threadID)
+	from, err := readSource(ctx, eng, threadID)
 	if err != nil {
 		return "", nil, err
 	}
-	runs, err := eng.Runs(ctx, threadID)
-	if err != nil {
-		return "", nil, err
-	}
-	d := newDraft(root, record, slices.DeleteFunc(runs, func(run engine.Run) bool { return run.Cause != engine.CauseInput }))
+	d := newDraft(root, from)
 	if len(d.turns) == 0 {
 		return "", nil, refusal{engine.ErrConflict, "this thread has no message to play again: send it one"}
 	}
@@ -75,8 +71,8 @@ func fileName(title string) string {
 
 // draft sorts a thread's record into the parts of a case.
 type draft struct {
-	root   *agent.Agent
-	record cases.Record
+	source
+	root *agent.Agent
 	// outside has the team's tools that need a stand-in, and remote its agents that do.
 	outside map[string]tool.Tool
 	remote  map[string]bool
@@ -92,14 +88,16 @@ type draft struct {
 
 // turn is a person's message, and what followed it.
 type turn struct {
-	text      string
-	delegates []string
-	answers   uses
+	engine.Origin
+	text string
+	// waiting are the tools whose approval it asked for and never got.
+	delegates, waiting []string
+	answers            uses
 }
 
-// newDraft takes the runs that a person's input made.
-func newDraft(root *agent.Agent, record cases.Record, inputs []engine.Run) *draft {
-	d := &draft{root: root, record: record, outside: map[string]tool.Tool{}, remote: map[string]bool{}}
+func newDraft(root *agent.Agent, from source) *draft {
+	record := from.record
+	d := &draft{source: from, root: root, outside: map[string]tool.Tool{}, remote: map[string]bool{}}
 	for _, a := range cases.Team(root) {
 		d.remote[a.Name()] = !a.HasLoop()
 		for _, t := range a.Config().Tools {
@@ -111,7 +109,7 @@ func newDraft(root *agent.Agent, record cases.Record, inputs []engine.Run) *draf
 	var turnOf []int // by step
 	for _, step := range record.Steps {
 		if step.Depth == 0 && step.Call == nil && step.Message.Spoken() && strings.TrimSpace(step.Message.Text) != "" {
-			d.turns = append(d.turns, turn{text: step.Message.Text})
+			d.turns = append(d.turns, turn{Origin: from.origins[step.Message.ID], text: step.Message.Text})
 		}
 		turnOf = append(turnOf, len(d.turns)-1)
 	}
@@ -120,9 +118,9 @@ func newDraft(root *agent.Agent, record cases.Record, inputs []engine.Run) *draf
 		if step.Call == nil || at < 0 || step.Call.Refused() {
 			continue
 		}
-		d.addCall(step, at, inputs)
+		d.addCall(step, at)
 		if d.remote[step.Call.Delegate] { // what it did there is not the case's to play
-			inner := below(record.Steps, i)
+			inner := record.Below(i)
 			d.addReports(step.Call, inner)
 			i += len(inner)
 		}
@@ -130,7 +128,7 @@ func newDraft(root *agent.Agent, record cases.Record, inputs []engine.Run) *draf
 	return d
 }
 
-func (d *draft) addCall(step *cases.Step, at int, inputs []engine.Run) {
+func (d *draft) addCall(step *cases.Step, at int) {
 	call := step.Call
 	switch {
 	case call.Delegate == "":
@@ -142,8 +140,15 @@ func (d *draft) addCall(step *cases.Step, at int, inputs []engine.Run) {
 	args, ran := call.Args, call.Result != nil && !call.Result.Extra.Repeated
 	if request := call.Request; request != nil {
 		d.asked = appendNew(d.asked, call.Name)
-		if request.ThreadID != request.RootID && request.Status == engine.RequestAnswered {
-			at = max(at, d.turnAt(request, inputs)) // a task's request can outlast several messages
+		switch { // a task can outlast several messages
+		case request.ThreadID == request.RootID:
+		case request.Status == engine.RequestAnswered:
+			at = max(at, d.turnAt(request.ClosedAt))
+		default:
+			at = max(at, d.turnAt(d.setOff[request.ID]))
+		}
+		if request.Status != engine.RequestAnswered {
+			d.turns[at].waiting = appendNew(d.turns[at].waiting, call.Name)
 		}
 		answer := request.Given()
 		d.turns[at].answers.add(call.Name, d.declared(call.Name, request.Args), writtenAnswer(answer))
@@ -166,10 +171,9 @@ func (d *draft) declared(toolName string, args json.RawMessage) mapping {
 	return slices.DeleteFunc(all, func(f field) bool { return schema.Properties != nil && schema.Properties[f.key] == nil })
 }
 
-// turnAt returns the message after which a request was answered. If the thread has
-// had other inputs than this branch's, it takes the last.
-func (d *draft) turnAt(request *cases.Request, inputs []engine.Run) int {
-	if later := slices.IndexFunc(inputs, func(run engine.Run) bool { return run.CreatedAt.After(request.ClosedAt) }); later >= 0 && len(inputs) == len(d.turns) {
+// turnAt returns the last message that had been sent by a time.
+func (d *draft) turnAt(moment time.Time) int {
+	if later := slices.IndexFunc(d.turns, func(t turn) bool { return t.SentAt.After(moment) }); later >= 0 {
 		return later - 1
 	}
 	return len(d.turns) - 1
@@ -187,15 +191,6 @@ func (d *draft) addReports(call *cases.Call, steps []*cases.Step) {
 		report = llm.Message{Text: call.Task.Error, Failed: true}
 	}
 	d.standIns.add(call.Delegate, nil, writtenResult(report))
-}
-
-// below returns the steps of the subagent that a step started.
-func below(steps []*cases.Step, at int) []*cases.Step {
-	rest := steps[at+1:]
-	if end := slices.IndexFunc(rest, func(s *cases.Step) bool { return s.Depth <= steps[at].Depth }); end >= 0 {
-		return rest[:end]
-	}
-	return rest
 }
 
 func appendNew(names []string, name string) []string {

@@ -49,7 +49,8 @@ type desk struct {
 	dir, thread string
 }
 
-func newDesk(t *testing.T) *desk {
+// newDesk takes pairs of a path and a text, which replace its own files.
+func newDesk(t *testing.T, more ...string) *desk {
 	d := &desk{t: t, dir: t.TempDir()}
 	files := fstest.MapFS{}
 	for name, text := range map[string]string{
@@ -62,6 +63,9 @@ func newDesk(t *testing.T) *desk {
   run: [sh, -c, 'printf "%s" "$ATELIER_ARG_WORDS"']}`,
 	} {
 		files[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	for pair := range slices.Chunk(more, 2) {
+		files[pair[0]] = &fstest.MapFile{Data: []byte(pair[1])}
 	}
 	require.NoError(t, os.CopyFS(d.dir, files))
 	agents, err := project.Load(d.dir, project.Options{})
@@ -79,8 +83,8 @@ func (d *desk) rest() {
 	changed, stop := d.WatchAll()
 	defer stop()
 	for {
-		working, err := d.Working(d.t.Context(), d.thread)
-		if require.NoError(d.t, err); !working {
+		overview, err := d.Overview(d.t.Context(), d.thread)
+		if require.NoError(d.t, err); overview.Status != engine.ThreadBusy {
 			return
 		}
 		select {
@@ -91,8 +95,10 @@ func (d *desk) rest() {
 	}
 }
 
-func (d *desk) say(text string) {
-	_, err := d.Send(d.t.Context(), d.thread, engine.Input{Text: text, Context: graph.RunContext{"limit": json.RawMessage(`1e3`)}})
+func (d *desk) say(text string) { d.sayIn(graph.RunContext{"limit": json.RawMessage(`1e3`)}, text) }
+
+func (d *desk) sayIn(values graph.RunContext, text string) {
+	_, err := d.Send(d.t.Context(), d.thread, engine.Input{Text: text, Context: values})
 	require.NoError(d.t, err)
 	d.rest()
 	thread, err := d.Thread(d.t.Context(), d.thread)
@@ -167,6 +173,7 @@ messages:
   - say: pay B
     expect:
       never_delegated_to: [scout]
+      asked_approval: [pay]
 stand_ins:
   pay: Paid 20 for A
 expect:
@@ -185,6 +192,58 @@ func TestSupersededRequestIsLeftUnanswered(t *testing.T) {
 	d.answer("A", `{"type":"approve"}`)
 	_, story := d.replay()
 	assert.Regexp(t, `(?s)approval: superseded.*person: pay A.*approval: approved`, story)
+}
+
+func TestTasksUnansweredRequestIsExpectedOfTheMessageThatRaisedIt(t *testing.T) {
+	d := newDesk(t)
+	d.say("scout pay A")
+	d.say("hello")
+	d.say("scout pay B")
+	d.say("hello")
+	file, _ := d.replay()
+	assert.Equal(t, 2, strings.Count(file, "      delegated_to: [scout]\n      asked_approval: [pay]\n"), file)
+}
+
+func TestEachMessageKeepsItsContext(t *testing.T) {
+	d := newDesk(t, "agents/boss/AGENTS.md", "---\nmodel: scripted:rules.yaml\ntools: [pay]\ninterrupt_on: {pay: {when: context.role != 'admin'}}\nsubagents: [scout]\n---")
+	role := func(name string) graph.RunContext { return graph.RunContext{"role": json.RawMessage(`"` + name + `"`)} }
+	d.sayIn(role("guest"), "pay A")
+	d.answer("A", `{"type":"reject"}`)
+	head, err := d.Snapshot(t.Context(), d.thread, "")
+	require.NoError(t, err)
+	d.sayIn(role("forgotten"), "hello")
+	_, err = d.Fork(t.Context(), d.thread, engine.Fork{Checkpoint: head.ID, Input: &engine.Input{Text: "pay B", Context: role("admin")}})
+	require.NoError(t, err)
+	d.rest()
+	d.sayIn(nil, "pay C")
+	d.sayIn(graph.RunContext{}, "hello")
+	file, story := d.replay()
+	assert.Contains(t, file, `messages:
+  - say: pay A
+    context: {role: guest}
+    answers: {pay: reject}
+`)
+	assert.Equal(t, 2, strings.Count(file, "context: {role: admin}"), file)
+	assert.Equal(t, 3, strings.Count(file, "context:"), file)
+	assert.Equal(t, 1, strings.Count(story, "approval:"), story)
+}
+
+func TestLargeResultIsSavedWhole(t *testing.T) {
+	for _, message := range []string{"numbers", "scout numbers"} {
+		t.Run(message, func(t *testing.T) {
+			d := newDesk(t,
+				"agents/boss/AGENTS.md", "---\nmodel: scripted:rules.yaml\ntools: [look]\nsubagents: [{agent: scout, async: true}]\n---",
+				"agents/scout/AGENTS.md", "---\ndescription: Scouts.\ntools: [look]\n---",
+				"tools/look.yaml", "{description: Looks., parameters: {type: object, properties: {words: {type: string}}}, run: [seq, '100001', '115000']}",
+				"agents/boss/rules.yaml", `
+- when: len(results) > 0 && results[0].text contains "too many to show"
+  call: {tool: read_file, args: {file_path: '${capture(results[0].text, "(/large[^ .]*)")}', offset: 7000, limit: 1}}`+rules)
+			d.say(message)
+			file, story := d.replay()
+			assert.NotContains(t, file, "too many to show")
+			assert.Regexp(t, `calls read_file .*\n +result: .*107001`, story)
+		})
+	}
 }
 
 func TestSubagentThatRunsElsewhereIsSavedAsAStandIn(t *testing.T) {

@@ -18,11 +18,10 @@ import (
 func (d *draft) write(thread engine.Thread, fileName string) []byte {
 	var file mapping
 	file.set("name", text(thread.Title))
-	context := mapping{}
-	for _, name := range slices.Sorted(maps.Keys(thread.Context)) {
-		context.set(name, fromJSON(thread.Context[name]))
+	oneContext := !slices.ContainsFunc(d.turns, func(t turn) bool { return t.context().flow() != d.turns[0].context().flow() })
+	if oneContext {
+		file.setAny("context", d.turns[0].context())
 	}
-	file.setAny("context", context)
 
 	var messages sequence
 	var answers mapping
@@ -33,8 +32,13 @@ func (d *draft) write(thread engine.Thread, fileName string) []byte {
 		expect = nil
 		for _, t := range d.turns {
 			message := mapping{{"say", text(t.text)}}
+			if !oneContext {
+				message.setAny("context", t.context())
+			}
 			message.setAny("answers", t.answers.written(""))
-			message.setAny("expect", d.routing(t))
+			own := d.routing(t)
+			own.setNames(cases.AskedApproval, t.waiting)
+			message.setAny("expect", own)
 			messages = append(messages, message)
 		}
 	}
@@ -55,6 +59,13 @@ func (d *draft) write(thread engine.Thread, fileName string) []byte {
 	}
 	file.block(&out, "")
 	return []byte(out.String())
+}
+
+func (t turn) context() (values mapping) {
+	for _, name := range slices.Sorted(maps.Keys(t.Context)) {
+		values.set(name, fromJSON(t.Context[name]))
+	}
+	return values
 }
 
 // routing expects a message to go to the subagents that it went to, and to no other.
@@ -104,9 +115,23 @@ func (d *draft) gaps(thread engine.Thread) (lines []string) {
 		if len(m.Images) > 0 || slices.ContainsFunc(m.Extra.Attached, func(a llm.Attached) bool { return a.Path != "" }) {
 			lines = appendNew(lines, "A message had attachments, which this case lacks.")
 		}
+		if m.Extra.Source == llm.FromLimit || m.Ending != "" {
+			lines = appendNew(lines, "A limit or a refusal broke the work off, and this case fails if that happens again.")
+		}
 		if m.Stopped {
 			lines = appendNew(lines, "A run was stopped, which this case lets finish.")
 		}
+	}
+	for _, call := range d.calls {
+		if call.Result != nil && call.Result.Extra.SavedAs != "" {
+			lines = appendNew(lines, "The file with a large result of "+call.Name+" is gone, so its stand-in has only the preview.")
+		}
+		if call.Result != nil && len(call.Result.Images) > 0 {
+			lines = appendNew(lines, "A result of "+call.Name+" had images, which its stand-in lacks.")
+		}
+	}
+	if len(d.turns) > 1 && d.turns[1].Copied && len(d.turns[1].Context) > 0 {
+		lines = append(lines, "The thread is a copy, so each copied message has the context of the last of them.")
 	}
 	if thread.Status == engine.ThreadFailed {
 		lines = append(lines, "The last run failed, and so does this case until the cause is mended.")

@@ -34,6 +34,8 @@ type Case struct {
 // Message is sent once all that the one before set off has finished, or waits.
 type Message struct {
 	Text string
+	// Context takes the place of the case's, unless it is nil.
+	Context graph.RunContext
 	// Answers go before the case's own. They and Expect hold until the next message.
 	Answers Answers
 	Expect  []Expectation
@@ -66,6 +68,8 @@ type Answer struct {
 	Text string
 	// Object holds an edit's arguments, or a form's fields.
 	Object json.RawMessage
+	// Shared marks an answer that a file gives to all of its cases, of which some may not need it.
+	Shared bool
 }
 
 // Form is the Verb that answers an MCP server's form.

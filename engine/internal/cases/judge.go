@@ -18,8 +18,10 @@ func (p *player) judge(expectations []Expectation, record, latest Record) {
 			miss = record.judgeCall(e)
 		case AskedApproval, NeverAskedApproval:
 			miss = record.judgeApproval(e)
-		case ReplyContains, ReplyLacks, ReplyMatches:
+		case ReplyContains, ReplyMatches:
 			miss = latest.judgeReply(e)
+		case ReplyLacks:
+			miss = latest.judgeSilence(e)
 		}
 		if miss != "" {
 			p.misses.add(e.Place, "expected %s", miss)
@@ -79,17 +81,15 @@ func (r Record) judgeCall(e Expectation) string {
 }
 
 func (r Record) judgeApproval(e Expectation) string {
-	at := slices.IndexFunc(r.Requests, func(q Request) bool { return q.Approval() && q.Tool == e.Subject })
+	at := r.approvalOf(e.Subject)
 	switch {
 	case (at >= 0) == (e.Kind == AskedApproval):
 		return ""
 	case at >= 0:
 		return fmt.Sprintf("no request to approve %s, but there was one for %s", e.Subject, showJSON(r.Requests[at].Args))
 	}
-	for _, step := range r.Steps {
-		if call := step.Call; call != nil && call.Name == e.Subject && !call.Refused() {
-			return fmt.Sprintf("a request to approve %s, but %s called it with %s and nobody was asked", e.Subject, step.Agent, showJSON(call.Args))
-		}
+	if step := r.unasked(e.Subject, nil); step != nil {
+		return fmt.Sprintf("a request to approve %s, but %s called it with %s and nobody was asked", e.Subject, step.Agent, showJSON(step.Call.Args))
 	}
 	return fmt.Sprintf("a request to approve %s, but it was never called", e.Subject)
 }
@@ -107,16 +107,22 @@ func (r Record) judgeReply(e Expectation) string {
 		case !ok:
 		case !holds(reply):
 			instead = "the reply was " + quote(reply)
-		case e.Kind == ReplyLacks:
-			return fmt.Sprintf("no reply that contains %s, but one was %s", quote(e.Subject), quote(reply))
 		default:
 			return ""
 		}
 	}
-	if e.Kind == ReplyLacks {
-		return ""
-	}
 	return wanted + ", but " + instead
+}
+
+func (r Record) judgeSilence(e Expectation) string {
+	for _, step := range r.Steps {
+		for _, text := range step.said() {
+			if contains(text, e.Subject) {
+				return fmt.Sprintf("no reply that contains %s, but one was %s", quote(e.Subject), quote(text))
+			}
+		}
+	}
+	return ""
 }
 
 // listOr joins the first few different parts, or gives the other text if there are none.

@@ -55,10 +55,18 @@ func fits(want, got any) bool {
 	}
 }
 
-// contains ignores case, how words are spaced, and how accents are encoded.
+// contains ignores case, how words are spaced, and how accents are encoded. A space at
+// either end of part counts, and the text's own ends stand for one.
 func contains(text, part string) bool {
 	fold := func(s string) string { return strings.ToLower(norm.NFC.String(oneLine(s))) }
-	return strings.Contains(fold(text), fold(part))
+	sought := fold(part)
+	if strings.HasPrefix(part, " ") {
+		sought = " " + sought
+	}
+	if strings.HasSuffix(part, " ") {
+		sought += " "
+	}
+	return strings.Contains(" "+fold(text)+" ", sought)
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
@@ -67,6 +75,12 @@ func oneLine(text string) string { return strings.Join(strings.Fields(text), " "
 type dealer[T any] struct {
 	mu   sync.Mutex
 	used map[*Entry[T]]bool
+}
+
+func (d *dealer[T]) dealt(entry *Entry[T]) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.used[entry]
 }
 
 // deal returns the entry for a call, among those that suit it, or nil.

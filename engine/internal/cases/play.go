@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/graph"
 )
 
 // Outcome is what came of playing a case once.
@@ -31,8 +33,12 @@ type player struct {
 	engine  *engine.Engine
 	thread  string
 	answers dealer[Answer]
+	// waited has the requests that were pending when a message's work had come to rest.
+	// told has the tasks whose failure has been reported.
+	waited, told map[string]bool
 
-	// strays are the calls that had no stand-in. They come last, since a miss often explains them.
+	// strays are the calls that had no stand-in, and the answers that had no request.
+	// They come last, since a miss often explains them.
 	misses, strays missList
 }
 
@@ -65,7 +71,7 @@ func (c *Case) Play(ctx context.Context, root *agent.Agent) (_ Outcome, err erro
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 
-	p := &player{Case: c, root: root}
+	p := &player{Case: c, root: root, waited: map[string]bool{}, told: map[string]bool{}}
 	enclosed, err := p.prepare(scratch)
 	if err != nil {
 		p.misses.add(c.Place, "%v", err)
@@ -118,12 +124,17 @@ func (p *player) converse(ctx context.Context) (whole Record, _ error) {
 		return whole, err
 	}
 	p.thread = thread.ID
-	var latest Record
+	var turns []Record // what each message set off
 	for _, m := range p.Messages {
-		if _, err := p.engine.Send(ctx, p.thread, engine.Input{Text: m.Text, Context: p.Context}); err != nil {
+		input := engine.Input{Text: m.Text, Context: m.Context}
+		if m.Context == nil {
+			input.Context = graph.RunContext{} // nil would keep the last message's
+			maps.Copy(input.Context, p.Context)
+		}
+		if _, err := p.engine.Send(ctx, p.thread, input); err != nil {
 			return whole, err
 		}
-		rested, err := p.settle(ctx, limited.Done(), m)
+		rested, err := p.settle(ctx, limited, m)
 		if err != nil {
 			return whole, err
 		}
@@ -131,37 +142,44 @@ func (p *player) converse(ctx context.Context) (whole Record, _ error) {
 		if whole, err = Read(ctx, p.engine, p.thread); err != nil {
 			return whole, err
 		}
-		if thread, err = p.engine.Thread(ctx, p.thread); err != nil {
-			return whole, err
-		}
-		switch {
-		case !rested:
+		if !rested {
 			p.misses.add(p.Place, "the agents were still at work after %s; if they need longer, raise timeout", p.Timeout)
 			return whole, nil
-		case thread.Status == engine.ThreadFailed:
-			p.misses.add(p.Place, "the run failed: %s", show(thread.Error))
+		}
+		// The thread's status would not do, since a task may wake it after a failure.
+		runs, err := p.engine.Runs(ctx, p.thread)
+		if err != nil {
+			return whole, err
+		}
+		if at := slices.IndexFunc(runs, func(run engine.Run) bool { return run.Status.Failed() }); at >= 0 {
+			p.misses.add(p.Place, "the run failed: %s", show(runs[at].Error))
 			return whole, nil
 		}
-		latest = whole.since(earlier)
+		latest := whole.since(earlier)
+		turns = append(turns, latest)
 		p.judge(m.Expect, latest, latest)
+		p.reportBreaks(whole)
+		p.noteWaiting(whole)
 	}
-	p.judge(p.Expect, whole, latest)
-	p.reportTrouble(whole)
+	p.judge(p.Expect, whole, turns[len(turns)-1])
+	p.reportUnanswered(whole, turns)
+	p.reportUnusedAnswers(whole, turns)
 	return whole, nil
 }
 
 // settle gives the case's answers until nothing more happens, and reports false if
-// time runs out first. Like a slow person, it answers only when all work has
+// limited ends first. Like a slow person, it answers only when all work has
 // stopped, so that the order of events is the same each time.
-func (p *player) settle(ctx context.Context, expired <-chan struct{}, m Message) (rested bool, _ error) {
+func (p *player) settle(ctx, limited context.Context, m Message) (rested bool, _ error) {
 	changed, stop := p.engine.WatchAll()
 	defer stop()
 	tried := map[string]bool{}
 	for {
-		working, err := p.engine.Working(ctx, p.thread)
+		overview, err := p.engine.Overview(ctx, p.thread)
 		if err != nil {
 			return false, err
 		}
+		working := overview.Status == engine.ThreadBusy
 		pending, err := requestsOf(ctx, p.engine, engine.RequestQuery{ThreadID: p.thread, Status: engine.RequestPending})
 		if err != nil {
 			return false, err
@@ -177,12 +195,13 @@ func (p *player) settle(ctx context.Context, expired <-chan struct{}, m Message)
 				return false, err
 			}
 		}
-		if len(pending) > 0 {
-			continue
+		if len(pending) == 0 {
+			select {
+			case <-changed:
+			case <-limited.Done():
+			}
 		}
-		select {
-		case <-changed:
-		case <-expired:
+		if limited.Err() != nil {
 			return false, ctx.Err()
 		}
 	}
@@ -220,33 +239,4 @@ func (p *player) give(ctx context.Context, request Request, answer Answer) error
 		return nil // the answer before it has led to its being withdrawn
 	}
 	return err
-}
-
-// reportTrouble fails a case whose conversation was cut short, where "never" would hold for no good reason.
-func (p *player) reportTrouble(record Record) {
-	acting := p.acting(p.root)
-	for _, step := range record.Steps {
-		call := step.Call
-		switch {
-		case call == nil:
-		case call.Delegate != agent.GeneralPurpose && !slices.ContainsFunc(acting, func(a *agent.Agent) bool { return a.Name() == call.Delegate }):
-		case call.Task != nil && call.Task.Status.Failed():
-			p.misses.add(p.Place, "the task of %s failed: %s", call.Delegate, show(call.Task.Error))
-		case call.failedWith("subagent " + call.Delegate + " failed"):
-			p.misses.add(p.Place, "%s", show(strings.TrimPrefix(call.Result.Text, "Error: ")))
-		}
-	}
-	expected := slices.Clone(p.Expect)
-	for _, m := range p.Messages {
-		expected = append(expected, m.Expect...)
-	}
-	for _, request := range record.Requests {
-		switch {
-		case request.Status != engine.RequestPending:
-		case !request.Approval():
-			p.misses.add(p.Place, "the case ended with a request that only a person can answer: %s", showJSON(request.Value))
-		case !slices.ContainsFunc(expected, func(e Expectation) bool { return e.Kind == AskedApproval && e.Subject == request.Tool }):
-			p.misses.add(p.Place, "the case ended while %s %s waited for approval; if it should, expect asked_approval: [%[1]s], or else answer it under answers", request.Tool, showJSON(request.Args))
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"reflect"
@@ -40,7 +41,8 @@ type Call struct {
 	// Delegate is the subagent that it started, on Job. Task is set if that is in the background.
 	Delegate, Job string
 	Task          *engine.Task
-	threadID      string
+	// ThreadID is the thread or task on which it was made.
+	ThreadID string
 }
 
 // Request is a request in a case's terms.
@@ -57,7 +59,7 @@ func (r Request) Approval() bool { return r.Type == agent.ReviewType || r.Type =
 
 func (s *Step) key() string {
 	if s.Call != nil {
-		return s.Call.threadID + " " + s.Message.ID + " " + s.Call.ID
+		return s.Call.ThreadID + " " + s.Message.ID + " " + s.Call.ID
 	}
 	return s.Message.ID
 }
@@ -72,6 +74,50 @@ func (s *Step) Reply() (text string, ok bool) {
 	}
 	return s.Message.Text, len(s.Message.ToolCalls) == 0
 }
+
+// said returns all that the thread's own agent tells the person in the step: its text,
+// even beside tool calls, and a structured answer both as JSON and as the texts in it.
+func (s *Step) said() []string {
+	if s.Depth > 0 || s.Call != nil || s.Message.Role != llm.AI {
+		return nil
+	}
+	texts := []string{s.Message.Text, string(s.Message.Extra.Response)}
+	decoder := json.NewDecoder(bytes.NewReader(s.Message.Extra.Response))
+	decoder.UseNumber()
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		if text, ok := token.(string); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// Below returns the steps of the subagent that a step started.
+func (r Record) Below(at int) []*Step {
+	rest := r.Steps[at+1:]
+	if end := slices.IndexFunc(rest, func(s *Step) bool { return s.Depth <= r.Steps[at].Depth }); end >= 0 {
+		return rest[:end]
+	}
+	return rest
+}
+
+// approvalOf returns the index of the first request to approve a tool, or -1.
+func (r Record) approvalOf(tool string) int {
+	return slices.IndexFunc(r.Requests, func(q Request) bool { return q.Approval() && q.Tool == tool })
+}
+
+// unasked returns the first valid call of a tool that fits a pattern and raised no request, or nil.
+func (r Record) unasked(tool string, with Pattern) *Step {
+	for _, step := range r.Steps {
+		if call := step.Call; call != nil && call.Name == tool && call.Request == nil && !call.Refused() && !call.repeated() && with.fits(call.Args) {
+			return step
+		}
+	}
+	return nil
+}
+
+// repeated reports whether a person had already rejected the same call.
+func (c *Call) repeated() bool { return c.Result != nil && c.Result.Extra.Repeated }
 
 // Refused reports whether the call could not be made: the agent has no such tool, or the arguments do not fit it.
 func (c *Call) Refused() bool {
@@ -122,7 +168,7 @@ func (r *reader) conversation(ctx context.Context, threadID string, c engine.Con
 			if m.Extra.Response != nil { // the call is the answer
 				break
 			}
-			call := &Call{ToolCall: use.ToolCall, Result: use.Result, threadID: threadID}
+			call := &Call{ToolCall: use.ToolCall, Result: use.Result, ThreadID: threadID}
 			r.Steps = append(r.Steps, &Step{Agent: c.Agent, Depth: depth, Message: m, Call: call})
 			if err := r.delegation(ctx, call, use.Subagent, tasks, depth+1); err != nil {
 				return err
@@ -138,7 +184,7 @@ func (r *reader) delegation(ctx context.Context, call *Call, inline *engine.Conv
 	_ = json.Unmarshal(call.Args, &args) // only a delegation's are used
 	if inline != nil {
 		call.Delegate, call.Job = inline.Agent, args.Query+args.Description
-		return r.conversation(ctx, call.threadID, *inline, tasks, depth)
+		return r.conversation(ctx, call.ThreadID, *inline, tasks, depth)
 	}
 	if call.Name != agent.StartTaskTool || call.Result == nil || call.Result.Failed {
 		return nil
@@ -156,11 +202,11 @@ func (r *reader) joinRequests() {
 	taken := map[string]bool{}
 	for _, step := range slices.Backward(r.Steps) {
 		call := step.Call
-		if call == nil || call.Refused() || (call.Result != nil && call.Result.Extra.Repeated) {
+		if call == nil || call.Refused() || call.repeated() {
 			continue
 		}
 		for i, request := range slices.Backward(r.Requests) {
-			if !taken[request.ID] && request.Approval() && request.ThreadID == call.threadID && request.Tool == call.Name &&
+			if !taken[request.ID] && request.Approval() && request.ThreadID == call.ThreadID && request.Tool == call.Name &&
 				(request.toolCallID == "" || request.toolCallID == call.ID) && reflect.DeepEqual(decode(request.Args), decode(call.Args)) {
 				call.Request, taken[request.ID] = &r.Requests[i], true
 				break

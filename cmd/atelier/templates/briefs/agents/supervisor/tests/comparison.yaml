@@ -31,7 +31,9 @@ cases:
 
   - name: A correction goes to the same task, which asks again
     messages:
-      - *briefs
+      - say: *briefs
+        expect:
+          asked_approval: request_approval
       - say: "Correct the task: Harbor now takes 7 weeks."
         answers:
           request_approval: approve
