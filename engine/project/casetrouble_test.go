@@ -37,6 +37,15 @@ func TestCaseFailsWhereALimitBreaksTheWorkOff(t *testing.T) {
 	})
 }
 
+func TestCaseFailsWhenAnAgentTimesOut(t *testing.T) {
+	verdicts(t, files{bossFile: front(model + "timeout: 200ms\ntools: [pay]\nsubagents: [{agent: worker, as_tool: true}, scout]")}, map[string]string{
+		"{messages: [worker dawdle, hello], expect: {never_called: pay}}": "the run failed",
+	})
+	verdicts(t, files{"agents/scout/AGENTS.md": front("description: Scouts.\ntimeout: 200ms")}, map[string]string{
+		"{messages: scout dawdle, expect: {never_called: pay}}": "the task of scout failed",
+	})
+}
+
 func TestCaseFailsOnAnUnfinishedReply(t *testing.T) {
 	for reason, want := range map[string]string{"length": "a reply of %s was cut off", "content_filter": "the model of %s refused"} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
