@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"atelier/engine/agent"
@@ -15,6 +17,7 @@ import (
 type draft struct {
 	// id is the reply that is arriving. While a retry waits, it is the one withdrawn.
 	id, model       string
+	namespace       string
 	text, reasoning strings.Builder
 	retries         []llm.Retry
 	progress        string
@@ -69,7 +72,7 @@ func drafts(r models.Reader, t models.Thread, runID int64) (map[string]*draft, e
 		switch event.Type {
 		case EventTokens, EventRetry, EventProgress:
 			if open[event.Subject] == nil {
-				open[event.Subject] = &draft{}
+				open[event.Subject] = &draft{namespace: event.Namespace}
 			}
 			open[event.Subject].add(event)
 		case EventModel:
@@ -78,6 +81,28 @@ func drafts(r models.Reader, t models.Thread, runID int64) (map[string]*draft, e
 		}
 	}
 	return open, nil
+}
+
+// withdrawDrafts takes back the replies that a run was streaming when its process
+// ended, since their calls start again with new ones. A stopped run keeps them.
+func (c *change) withdrawDrafts(t models.Thread, run models.Run) error {
+	if run.Attempts == 1 || run.Stop != "" {
+		return nil
+	}
+	open, err := drafts(c.Reader, t, run.ID)
+	if err != nil {
+		return err
+	}
+	var events []Event
+	for _, callID := range slices.Sorted(maps.Keys(open)) {
+		if d := open[callID]; d.text.Len()+d.reasoning.Len() > 0 {
+			events = append(events, Event{
+				Type: EventRetry, Status: string(CallOpen), Subject: callID, Namespace: d.namespace, MessageID: d.id,
+				Retry: &llm.Retry{Error: "the server stopped during this reply", Next: d.model},
+			})
+		}
+	}
+	return c.emit(t, run.ID, events...)
 }
 
 // keepDrafts saves a stopped run's unfinished replies with their calls. It works

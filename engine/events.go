@@ -47,7 +47,7 @@ const (
 	EventCall       EventType = "call"       // a call has a new CallStatus
 	EventModel      EventType = "model"      // a call sent a request to its model
 	EventTokens     EventType = "tokens"     // a call's reply grew
-	EventRetry      EventType = "retry"      // a call's reply failed, and is asked for again
+	EventRetry      EventType = "retry"      // a call's reply failed, or with the status open was cut off, and is asked for again
 	EventProgress   EventType = "progress"   // a call says how far it has come
 	EventRequest    EventType = "request"    // a request has a new RequestStatus
 	EventTask       EventType = "task"       // a task of this thread has a new TaskStatus

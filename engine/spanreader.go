@@ -79,6 +79,8 @@ func (c *callTrace) hear(e Event) {
 	switch status := CallStatus(e.Status); {
 	case e.Type == EventModel:
 		c.Name, c.attempt, c.requests = e.Model, e.At, append(c.requests, e)
+	case e.Type == EventRetry && status == CallOpen: // no failure: the call's new start shows that it was cut off
+		return
 	case e.Type == EventRetry:
 		c.failures++
 		failed := c.part(SpanAttempt, CallFailed, cmp.Or(c.attempt, e.At), e.At)

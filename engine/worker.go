@@ -121,7 +121,7 @@ func (c *change) claim(threadID int64, granted lane) (*worker, error) {
 		run.Base = &t.Head
 	}
 	t.ActiveRunID, t.Lease, t.Agent = run.ID, t.Lease+1, run.Agent
-	if err := errors.Join(c.SaveThread(t), c.saveRun(t, run)); err != nil {
+	if err := errors.Join(c.SaveThread(t), c.saveRun(t, run), c.withdrawDrafts(t, run)); err != nil {
 		return nil, err
 	}
 
