@@ -79,23 +79,27 @@ func (e *Engine) Answer(ctx context.Context, threadID string, answers ...Answer)
 }
 
 // checkAnswers comes before the write, so that compiling schemas does not hold up the writer.
-func (e *Engine) checkAnswers(ctx context.Context, threadID string, answers []Answer) ([]models.Request, error) {
+func (e *Engine) checkAnswers(ctx context.Context, threadID string, answers []Answer) (answered []models.Request, _ error) {
 	if len(answers) == 0 {
 		return nil, nil
 	}
 	if CallerOf(ctx).ChatOnly {
 		return nil, chatCannot("answer a request")
 	}
-	r := e.db.Read(ctx)
-	t, err := findThread(r, threadID)
-	if err != nil {
-		return nil, err
-	}
-	return convert(answers, func(a Answer) (models.Request, error) { return checkAnswer(r, t, a) })
+	err := e.view(ctx, threadID, func(r models.Reader, t models.Thread) (err error) {
+		answered, err = convert(answers, func(a Answer) (models.Request, error) { return checkAnswer(r, t, a) })
+		return err
+	})
+	return answered, err
 }
 
 // answer takes the requests that checkAnswers has made of the answers.
 func (c *change) answer(answered []models.Request, answers []Answer) (runs []Run, _ error) {
+	for _, request := range answered {
+		if _, err := findRequest(c.Reader, request.UUID); err != nil { // its thread was deleted since
+			return nil, err
+		}
+	}
 	requests, err := c.shareOut(answered)
 	if err != nil {
 		return nil, err

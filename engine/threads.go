@@ -61,13 +61,12 @@ func (c *change) createThread(t *models.Thread, metadata map[string]json.RawMess
 }
 
 // Thread returns a thread, which may be a task's.
-func (e *Engine) Thread(ctx context.Context, id string) (Thread, error) {
-	r := e.db.Read(ctx)
-	row, err := findThread(r, id)
-	if err != nil {
-		return Thread{}, err
-	}
-	return threadWithParent(r, row)
+func (e *Engine) Thread(ctx context.Context, id string) (thread Thread, _ error) {
+	err := e.view(ctx, id, func(r models.Reader, row models.Thread) (err error) {
+		thread, err = threadWithParent(r, row)
+		return err
+	})
+	return thread, err
 }
 
 func threadWithParent(r models.Reader, row models.Thread) (Thread, error) {
