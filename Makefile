@@ -1,4 +1,4 @@
-.PHONY: run build test lint generate screenshot
+.PHONY: run build test crash-test lint generate screenshot
 
 # Flags for the demo, as in: make run ARGS="--addr 127.0.0.1:3000"
 run: build
@@ -10,6 +10,10 @@ build:
 
 test:
 	go test -race -timeout 20m ./...
+
+# `test` kills the server 25 times. Another workload: make crash-test ARGS="-seed 2"
+crash-test:
+	go test -count=1 -v -timeout 2h ./cmd/atelier/internal/crashtest -kills 1000 $(ARGS)
 
 lint:
 	go vet ./...

@@ -1,0 +1,8 @@
+// Package crashtest kills the real binary at random moments of a seeded workload,
+// and holds what happened against docs/guarantees.md.
+//
+// The model and the tools are an HTTP server of the test's own, which writes each
+// call in a ledger. Simulated people write there what they asked, and what was
+// acknowledged. The checks read only that ledger and the APIs, and share no code
+// with the engine. Only the fleet knows of processes and of the database.
+package crashtest

@@ -1,0 +1,8 @@
+description: Is not safe to repeat, and has a gate.
+parameters: {type: object, properties: {key: {type: string}}, required: [key]}
+http:
+  method: POST
+  url: ${LEDGER_URL}/tools/refund
+  headers: {Authorization: "Bearer ${PROCESS_KEY}"}
+idempotent: false
+timeout: 10m
