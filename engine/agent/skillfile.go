@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml"
+	"golang.org/x/text/unicode/norm"
+
+	"atelier/engine/internal/textfile"
 )
 
 // The limits of the Agent Skills format.
@@ -20,7 +23,7 @@ const (
 	maxCompatibility    = 500
 )
 
-var skillName = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}]+(-[\p{Ll}\p{Lo}\p{N}]+)*$`)
+var skillName = regexp.MustCompile(`^[\p{Ll}\p{Lm}\p{Lo}\p{M}\p{N}]+(-[\p{Ll}\p{Lm}\p{Lo}\p{M}\p{N}]+)*$`)
 
 // SkillFault is something wrong in a folder of skills.
 type SkillFault struct {
@@ -106,7 +109,7 @@ func (r *skillReader) read(folder fs.FS, name string) (skill, bool) {
 	}
 	switch {
 	case r.refused:
-	case s.name != name:
+	case norm.NFC.String(s.name) != norm.NFC.String(name): // macOS may keep an accent apart from its letter
 		r.warn(r.lineOf("name"), "the name %q is not the folder's, %q; make them the same", s.name, name)
 	case !skillName.MatchString(name) || len([]rune(name)) > maxSkillName:
 		r.warn(r.lineOf("name"), "%q should have at most %d lowercase letters, digits and single inner hyphens; rename the skill and its folder", name, maxSkillName)
@@ -116,45 +119,42 @@ func (r *skillReader) read(folder fs.FS, name string) (skill, bool) {
 
 // load fills r.lines.
 func (r *skillReader) load(folder fs.FS) {
-	text, err := readText(folder, r.path)
+	raw, err := fs.ReadFile(folder, r.path)
+	text, garbled := textfile.Decode(raw)
 	r.lines = strings.Split(text, "\n")
-	garbled := slices.IndexFunc(r.lines, func(line string) bool { return strings.ContainsAny(line, "\uFFFD\x00") })
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		r.refuse(0, "this file is missing; write it under exactly this name, or move the folder away")
 	case err != nil:
 		r.refuse(0, "this file cannot be read (%v)", reason(err))
-	case garbled >= 0:
-		r.refuse(garbled+1, "this line is not UTF-8 text; correct it, and save the file as UTF-8")
+	case garbled > 0:
+		r.refuse(garbled, textfile.NotText)
 	}
 }
 
 // header parses the front matter. Keys that Atelier has no use for are allowed,
 // since a skill may be written for other programs too.
 func (r *skillReader) header() (header map[string]any) {
-	isFence := func(line string) bool { return strings.TrimRight(line, " \t") == "---" }
 	first := 1 + slices.IndexFunc(r.lines, func(line string) bool { return strings.TrimSpace(line) != "" })
-	if first == 0 || !isFence(r.lines[first-1]) {
-		r.refuse(1, "it has no front matter; start the file with name and description between two lines of ---")
+	if first == 0 || !textfile.IsFence(r.lines[first-1]) {
+		r.refuse(1, "it has no front matter; start the file with name and description between two lines of ---%s", textfile.Hint(r.lines[0], 1))
 		return nil
 	}
-	length := slices.IndexFunc(r.lines[first:], isFence)
+	length := slices.IndexFunc(r.lines[first:], textfile.IsFence)
 	if length < 0 {
 		r.refuse(first, "its front matter never ends; add a line of --- before the instructions")
 		return nil
 	}
 	// Blank lines stand in for what comes before, so that the lines keep their numbers.
 	front := strings.Repeat("\n", first) + strings.Join(r.lines[first:first+length], "\n") + "\n"
-	if err := yaml.Unmarshal([]byte(front), &header); err != nil {
+	if line, message := textfile.StrayInYAML(front); line > 0 {
+		r.refuse(line, "%s", message)
+	} else if err := yaml.Unmarshal([]byte(front), &header); err != nil {
 		line, message := first, err.Error()
 		if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
 			line, message = located.GetToken().Position.Line, located.GetMessage()
 		}
-		fix := "write each key once as key: value, and quote text that holds a colon"
-		if strings.ContainsRune(front, '\u00a0') {
-			fix = "replace its no-break spaces with plain ones, " + fix
-		}
-		r.refuse(line, "its front matter is not a YAML map (%s); %s", message, fix)
+		r.refuse(line, "its front matter is not a YAML map (%s); write each key once as key: value, and quote text that holds a colon%s", message, textfile.Hint(front, line))
 	}
 	return header
 }

@@ -46,7 +46,7 @@ func TestAWrongSkillGivesItsFileLineAndFix(t *testing.T) {
 		{file, "\n---\nname: pdf\n", ":2" + out + "its front matter never ends"},
 		{file, "---\nname: pdf\ndescription: Use when: a form\n---\n", ":3" + out + "its front matter is not a YAML map"},
 		{file, "---\nname: pdf\ndescription: a\nname: pdf\n---\n", ":4" + out + "its front matter is not a YAML map"},
-		{file, "---\nname: pdf\ndescription:\u00a0Forms.\n---\n", "replace its no-break spaces"},
+		{file, "---\nname: pdf\ndescription:\u00a0Forms.\n---\n", "no-break space (U+00A0): type a plain space instead"},
 		{file, "---\n- name\n---\n", ":2" + out + "its front matter is not a YAML map"},
 		{file, "---\nname: pdf\n---\n", ":1" + out + "it has no description"},
 		{file, "---\nname: pdf\ndescription:\n---\n", ":3" + out + "it has no description"},

@@ -8,8 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"atelier/engine/internal/textfile"
 )
 
 // systems holds the system prompts of one run. Each is made once, since a
@@ -50,8 +49,8 @@ func readText(tree fs.FS, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(raw))
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), err
+	text, _ := textfile.Decode(raw)
+	return text, nil
 }
 
 // reason drops the path from an error, for a message that names the file already.

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/joho/godotenv"
-
 	"atelier/engine/internal/secret"
 )
 
@@ -39,12 +37,8 @@ func ReadEnv(dir string) (Env, error) {
 	if err != nil {
 		return Env{}, err
 	}
-	values, ok := parseEnv(text)
-	if !ok {
-		// The parser's own message quotes the file, which holds secrets.
-		return Env{}, fmt.Errorf("%s:%d: write each line as NAME=value, and close any quote", path, firstBadLine(text))
-	}
-	return Env{file: values}, nil
+	values, err := parseEnvFile(path, text)
+	return Env{file: values}, err
 }
 
 // Lookup returns a variable's value, and whether it is set.
@@ -99,21 +93,4 @@ func (e Env) expand(text string) (expanded string, values []string, err error) {
 		return strings.TrimPrefix(parts[2], ":-")
 	})
 	return expanded, values, err
-}
-
-func parseEnv(text string) (map[string]string, bool) {
-	// Without the final newline, a last line that lacks its = would pass.
-	values, err := godotenv.Unmarshal(text + "\n")
-	return values, err == nil
-}
-
-// firstBadLine is the line after the longest start of text that parses.
-func firstBadLine(text string) int {
-	lines := strings.Split(text, "\n")
-	for n := len(lines) - 1; n > 0; n-- {
-		if _, ok := parseEnv(strings.Join(lines[:n], "\n")); ok {
-			return n + 1
-		}
-	}
-	return 1
 }

@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"atelier/engine/internal/textfile"
 )
 
 // unsupported is said of whatever the format has a place for, but Load cannot act on.
@@ -17,7 +16,9 @@ const unsupported = "not supported by this version of Atelier"
 
 // file collects the faults of one agent file, so that one load reports them all.
 type file struct {
-	path   string
+	path string
+	// text is what has been read of it.
+	text   string
 	faults []fault
 	// lacks are what the machine is missing, such as a key. The project still
 	// loads, and whatever needs the missing thing fails with the same words.
@@ -32,7 +33,7 @@ type fault struct {
 }
 
 func (f *file) failf(line int, format string, args ...any) {
-	f.faults = append(f.faults, fault{line, fmt.Sprintf(format, args...)})
+	f.faults = append(f.faults, fault{line, fmt.Sprintf(format, args...) + textfile.Hint(f.text, line)})
 }
 
 func (f *file) err() error {
@@ -60,21 +61,15 @@ func (f *file) place(line int) string {
 	return fmt.Sprintf("%s:%d", f.path, line)
 }
 
-var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 // readText reads UTF-8, or whatever a byte order mark declares, with any line ending.
 func readText(path string) (string, error) {
 	raw, err := os.ReadFile(path)
 	if err != nil {
 		return "", err
 	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	text := newlines.Replace(string(decoded))
-	if at := strings.IndexAny(text, "\uFFFD\x00"); at >= 0 {
-		return "", fmt.Errorf("%s:%d: this line is not UTF-8 text; correct it, and save the file as UTF-8", path, 1+strings.Count(text[:at], "\n"))
+	text, garbled := textfile.Decode(raw)
+	if garbled > 0 {
+		return "", fmt.Errorf("%s:%d: %s", path, garbled, textfile.NotText)
 	}
 	return text, nil
 }
@@ -82,15 +77,15 @@ func readText(path string) (string, error) {
 // split separates the front matter from the prompt. Blank lines stand in for
 // what precedes the front matter, so that its lines keep their numbers.
 func (f *file) split(text string) (front, prompt string) {
+	f.text = text
 	lines := strings.Split(text, "\n")
-	isFence := func(line string) bool { return strings.TrimRight(line, " \t") == "---" }
 	open := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != "" })
-	if open < 0 || !isFence(lines[open]) {
+	if open < 0 || !textfile.IsFence(lines[open]) {
 		f.refuseStrayKeys(lines, 0, agentKeys.known)
 		return "", strings.TrimSpace(text)
 	}
 	first := open + 1
-	length := slices.IndexFunc(lines[first:], isFence)
+	length := slices.IndexFunc(lines[first:], textfile.IsFence)
 	if length < 0 {
 		f.failf(first, "the front matter that starts here never ends; add a line of --- before the prompt")
 		return "", ""
@@ -105,7 +100,8 @@ func (f *file) split(text string) (front, prompt string) {
 // would hold nothing back.
 func (f *file) refuseStrayKeys(lines []string, from int, keys []string) {
 	for i := from; i < len(lines); i++ {
-		if key, _, ok := strings.Cut(lines[i], ":"); ok && slices.Contains(keys, key) {
+		key, _, ok := strings.Cut(strings.Replace(lines[i], "：", ":", 1), ":")
+		if key = strings.TrimFunc(key, textfile.IsStray); ok && slices.Contains(keys, key) {
 			f.failf(i+1, "%s is in the prompt, where it has no effect; put it between two lines of --- at the very top of the file, or indent it if it is prose", key)
 			return
 		}

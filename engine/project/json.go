@@ -12,6 +12,7 @@ func (f *file) parseJSON(text string) *value {
 	if strings.TrimSpace(text) == "" {
 		return nil
 	}
+	f.text = text
 	r := jsonReader{f, text, json.NewDecoder(strings.NewReader(text))}
 	if wrong, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
 		f.failf(r.lineAt(max(0, wrong.Offset-1)), "not valid JSON (%v); JSON has no comments and no comma before a closing bracket, and its text is in double quotes", wrong)

@@ -1,16 +1,24 @@
 package project
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
+
+	"atelier/engine/internal/textfile"
 )
 
 // parse reads front matter. After a fault it returns nil, which reads as empty.
 func (f *file) parse(front string) *value {
+	if line, message := textfile.StrayInYAML(front); line > 0 {
+		f.faults = append(f.faults, fault{line, message})
+		return nil
+	}
+	f.text = cmp.Or(f.text, front)
 	parsed, err := parser.ParseBytes([]byte(front), 0, parser.AllowDuplicateMapKey())
 	if err != nil {
 		line, message := 0, err.Error()

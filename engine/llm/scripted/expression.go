@@ -23,8 +23,16 @@ type position struct {
 }
 
 func (p position) errorf(format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %s", p.file, p.line, fmt.Sprintf(format, args...))
+	return ruleError{p, fmt.Sprintf(format, args...)}
 }
+
+// ruleError is a fault at a line of a rules file.
+type ruleError struct {
+	position
+	message string
+}
+
+func (e ruleError) Error() string { return fmt.Sprintf("%s:%d: %s", e.file, e.line, e.message) }
 
 // down returns the position n lines further on.
 func (p position) down(n int) position { return position{p.file, p.line + n} }

@@ -11,6 +11,7 @@ import (
 	"github.com/expr-lang/expr/checker/nature"
 	"github.com/goccy/go-yaml/ast"
 
+	"atelier/engine/internal/textfile"
 	"atelier/engine/llm"
 )
 
@@ -21,7 +22,22 @@ func Load(fsys fs.FS, path string) (llm.Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the rules file: %w", err)
 	}
-	entries, err := parseYAML(path, data)
+	source, garbled := textfile.Decode(data)
+	if garbled > 0 {
+		return nil, position{path, garbled}.errorf("this is not UTF-8 text: save the file as UTF-8")
+	}
+	if line, message := textfile.StrayInYAML(source); line > 0 {
+		return nil, position{path, line}.errorf("%s", message)
+	}
+	m, err := parseRules(path, source)
+	if fault, ok := errors.AsType[ruleError](err); ok {
+		return nil, fmt.Errorf("%w%s", err, textfile.Hint(source, fault.line))
+	}
+	return m, err
+}
+
+func parseRules(path, source string) (llm.Model, error) {
+	entries, err := parseYAML(path, source)
 	if err != nil {
 		return nil, err
 	}

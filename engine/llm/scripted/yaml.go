@@ -10,9 +10,6 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // node is a piece of YAML that knows its file, so that every error can name a line.
@@ -29,12 +26,7 @@ type field struct {
 }
 
 // parseYAML returns the entries of a file that holds one list.
-func parseYAML(file string, data []byte) ([]node, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
-	if err != nil {
-		return nil, position{file, 1 + strings.Count(string(data), "\n")}.errorf("this is not UTF-8 text: save the file as UTF-8")
-	}
-	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+func parseYAML(file, source string) ([]node, error) {
 	parsed, err := parser.ParseBytes([]byte(source), 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		return nil, position{file, syntax.GetToken().Position.Line}.errorf(
