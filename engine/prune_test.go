@@ -261,6 +261,23 @@ func TestPruneShrinksAnOpenFileOrSaysWhyNot(t *testing.T) {
 	assert.Less(t, done.BytesAfter, done.BytesBefore-2_000_000)
 }
 
+func TestPruneRewritesALargeOpenFileOnlyWhenAsked(t *testing.T) {
+	r := newRig(t, solo(parrot()))
+	r.finished(strings.Repeat("long ", 400_000))
+	db := must(sql.Open("sqlite3", r.config.DB+"?_synchronous=OFF"))
+	_, err := db.ExecContext(r.ctx, "INSERT INTO items (namespace, key, value, created, updated) VALUES ('', 'large', zeroblob(200000000), 0, 0)")
+	require.NoError(t, errors.Join(err, db.Close()))
+
+	what := everything()
+	unasked := r.prune(what)
+	assert.Equal(t, 1, unasked.Threads)
+	assert.Contains(t, unasked.NotShrunk, "prune again with --shrink")
+	what.Shrink = true
+	asked := r.prune(what)
+	assert.Empty(t, asked.NotShrunk)
+	assert.Less(t, asked.BytesAfter, unasked.BytesAfter-1_900_000)
+}
+
 func TestInputThatRacesAPruningIsRefusedOrKept(t *testing.T) {
 	model := newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: parrot()}), newAgent(agent.Config{Name: "held", Model: model}))

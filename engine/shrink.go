@@ -17,7 +17,7 @@ func (p *pruner) shrink(ctx context.Context) error {
 	}
 	const reused = "new data reuses the freed space"
 	switch {
-	case space.Free == 0 && p.done.Threads+p.done.TokenEvents == 0:
+	case space.Free == 0 && p.done.Threads+p.done.TokenEvents == 0 && !p.Shrink:
 	case space.Used > maxRewrite && !p.Shrink:
 		p.done.NotShrunk = fmt.Sprintf("rewriting its %d MB would hold up the server's runs: prune again with --shrink, or with the server stopped; "+
 			"until then, "+reused, space.Used/1e6)

@@ -96,7 +96,7 @@ func withCopy(ctx context.Context, from, to string, place func(whole string, for
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(file.Name()) }() // unless it has been placed
+	defer func() { _, _ = os.Remove(file.Name()), os.Remove(file.Name()+"-journal") }() // only a failure leaves them
 	err = look(ctx, source, func(db *gorm.DB) error { return db.Exec("VACUUM INTO ?", file.Name()).Error })
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return fmt.Errorf("copy %s to %s: %w", from, to, err)

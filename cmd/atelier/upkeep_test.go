@@ -3,6 +3,7 @@ package main
 import (
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -78,6 +79,22 @@ func TestPruneFromTheTerminal(t *testing.T) {
 		term.exits(2, "files", done)
 		assert.Contains(t, term.exits(0, "answer", request, "approve").out, "The till said paid")
 	})
+}
+
+func TestUpkeepOnAFullDiskSaysSoAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	term := terminal{t, till(t)}
+	request := term.json(3, "run", "till", "pay Ann").Get("requests.0.id").String()
+	cramped := func(line string) string { // no file may pass 100 KB, which is less than an empty database
+		cmd := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -f 200; exec "$0" `+line, binary)
+		cmd.Dir = term.dir
+		said, _ := cmd.CombinedOutput() // what it says is checked
+		return string(said)
+	}
+	assert.Contains(t, cramped("backup saved/a.db"), "atelier: copy .atelier/atelier.db to saved/a.db: ")
+	assert.Empty(t, filesIn(t, filepath.Join(term.dir, "saved")))
+	assert.Regexp(t, `still takes .* since rewriting it failed .* MB free`, cramped("prune --threads 0s"))
+	assert.Contains(t, term.exits(0, "answer", request, "approve").out, "The till said paid")
 }
 
 func TestUpkeepRefusesWhatIsUnclearAndMakesNoFile(t *testing.T) {
