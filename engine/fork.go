@@ -67,12 +67,13 @@ func (e *Engine) UpdateState(ctx context.Context, threadID string, fork Fork) (C
 	}
 	var made Checkpoint
 	_, err = e.submitTo(ctx, threadID, func(c *change, t models.Thread) (run models.Run, err error) {
-		if t.Head == 0 && fork.Checkpoint == "" {
+		switch {
+		case t.Head == 0 && fork.Checkpoint == "":
 			run, err = c.seed(t, fork.Update)
-		} else if fork.onlyFiles() && ThreadStatus(t.Status) == ThreadWaiting && t.Remote == "" {
+		case fork.onlyFiles() && ThreadStatus(t.Status) == ThreadWaiting && t.Remote == "":
 			made, err = c.changeFiles(t, fork.Update)
 			return run, err
-		} else {
+		default:
 			run, err = c.branchOut(t, fork, choices, CauseUpdate)
 		}
 		if err == nil {

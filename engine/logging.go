@@ -18,10 +18,10 @@ func (c *change) observeRun(t models.Thread, run models.Run) {
 			return
 		}
 		about := []any{"thread", t.UUID, "run", run.UUID, "agent", run.Agent}
-		switch {
-		case status == RunPending:
+		switch status {
+		case RunPending:
 			e.course.add("run queued", append(about, "cause", run.Cause)...)
-		case status == RunRunning:
+		case RunRunning:
 			e.course.add("run started", append(about, "cause", run.Cause, "attempt", run.Attempts)...)
 		default:
 			e.course.add("run ended", append(about, "status", run.Status, "seconds", secondsSince(run.Started))...)

@@ -121,7 +121,7 @@ func TestACookieOpensOnlyPagesAndOnlyWhileItsTokenAndItsTimeLast(t *testing.T) {
 
 func TestAWrongListOfTokensIsRefusedWithoutRepeatingIt(t *testing.T) {
 	for list, want := range map[string]string{
-		"hunter2": "token 1: its secret needs 16", fullSecret + ":hunter2": "token 1: its secret needs 16", " , ": "no token",
+		"hunter2": "token 1: its secret needs 16", fullSecret + ":hunter2": "token 1: its secret needs 16", ",": "no token",
 		fullSecret + " site:" + chatSecret + ":hunter2": "token 2: write SECRET", fullSecret + ",b:" + fullSecret: "token 2: an earlier one",
 	} {
 		_, err := ParseTokens(list)

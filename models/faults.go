@@ -31,7 +31,7 @@ func Fault(err error) error {
 	if known, ok := errors.AsType[fault](err); ok {
 		return known
 	}
-	explain := func(kind, cause error, fix string) error { return fault{fmt.Errorf("%w (%v): %s", kind, cause, fix)} }
+	explain := func(kind, cause error, fix string) error { return fault{fmt.Errorf("%w (%w): %s", kind, cause, fix)} }
 	switch code, cause := resultCode(err); code {
 	case codeFull, codeIO:
 		return explain(ErrUnwritable, cause, "make room on its disk")

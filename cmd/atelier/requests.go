@@ -82,11 +82,12 @@ func requestsCommand() *cobra.Command {
 				found, raw, err := getAll[request](cmd.Context(), c, "/studio/requests", url.Values{"thread_id": args})
 				slices.Reverse(found)
 				slices.Reverse(raw)
-				if err != nil {
+				switch {
+				case err != nil:
 					return err
-				} else if p.json {
+				case p.json:
 					return printJSON(c, raw)
-				} else if len(found) == 0 {
+				case len(found) == 0:
 					c.note("Nothing waits for you.")
 				}
 				for _, r := range found {

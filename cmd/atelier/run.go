@@ -115,13 +115,14 @@ func parsePairs(pairs []string) (graph.RunContext, error) {
 	for _, pair := range pairs {
 		one := graph.RunContext{}
 		name, value, paired := strings.Cut(pair, "=")
-		if strings.HasPrefix(pair, "{") {
+		switch {
+		case strings.HasPrefix(pair, "{"):
 			if err := json.Unmarshal([]byte(pair), &one); err != nil {
 				return nil, usage("--context is not valid JSON (%v): check its quotes, commas and braces", err)
 			}
-		} else if !paired || name == "" {
+		case !paired || name == "":
 			return nil, usage("--context %q is not name=value: write it as in --context role=admin", pair)
-		} else {
+		default:
 			one[name], _ = json.Marshal(value) // a string cannot fail
 		}
 		for name := range one {

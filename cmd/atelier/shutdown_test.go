@@ -214,7 +214,7 @@ func (s *server) call(route, contentType string, body io.Reader) reply {
 	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://"+s.studio.Host+address, body)
 	require.NoError(s.t, err)
 	request.Header.Set("Content-Type", contentType)
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // the cleanup does
+	response, err := http.DefaultClient.Do(request)
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = response.Body.Close() })
 	return reply{s.t, response}

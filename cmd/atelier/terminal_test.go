@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"atelier/engine/toolkit/mcptest"
 )
 
 // terminal types commands of the real binary in a project's folder.
@@ -214,6 +216,16 @@ func TestEveryDecisionOnAGatedCall(t *testing.T) {
 		assert.Contains(t, term.exits(2, "answer", waiting.Get("id").String(), "edit", `{"amount": "a lot"}`).err, "still open")
 		assert.Contains(t, term.exits(0, append([]string{"answer", waiting.Get("id").String()}, c.decision...)...).out, c.heard)
 	}
+}
+
+func TestAToolsFormEndsTheCommandAndKeepsItsCall(t *testing.T) {
+	t.Parallel()
+	term := terminal{t, shopProject(t, mcptest.NewShop(t), "tools: [shop/*]", "")}
+	defer awaitBackground(t, term.dir)
+	asked := term.exits(3, "run", "clerk", "shop_ask tea").err
+	assert.Contains(t, asked, "Who wants tea?")
+	id := term.json(0, "requests").Get("0.id").String()
+	assert.Equal(t, "Result tea: accept the till\n", term.exits(0, "answer", id, "json", `{"action":"accept","content":{"name":"the till"}}`).out)
 }
 
 func TestCtrlCStopsTheRunAndLosesNothing(t *testing.T) {

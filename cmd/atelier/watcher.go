@@ -120,14 +120,15 @@ func (w *watcher) stop(ctx context.Context) error {
 	cause := context.Cause(ctx)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
 	defer cancel()
-	now, raw, err := w.look(ctx)
+	now, _, err := w.look(ctx)
 	if err == nil {
 		err = post(ctx, w.client, "/studio/agents/"+url.PathEscape(now.Agent)+"/threads/"+url.PathEscape(w.threadID)+"/cancel", struct{}{})
 	}
 	if err != nil {
 		return fmt.Errorf("%w, but the server could not be told, so the run was not stopped: %w", cause, err)
 	}
-	if now, raw, err = w.look(ctx); err == nil && w.place.json {
+	now, raw, err := w.look(ctx)
+	if err == nil && w.place.json {
 		err = printJSON(w.client, raw)
 	}
 	switch w.leavesWork = now.Status == "busy"; {

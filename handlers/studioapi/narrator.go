@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"atelier/engine"
@@ -189,7 +190,7 @@ func (n *narrator) tellRequest(request engine.Request) {
 	var at graph.Breakpoint
 	_, _ = json.Unmarshal(request.Value, &about), json.Unmarshal(request.Value, &at) // any JSON is allowed
 	node := n.nodes[request.CallID]
-	if nodes := append(at.Before, at.After...); request.CallID == "" && len(nodes) > 0 {
+	if nodes := slices.Concat(at.Before, at.After); request.CallID == "" && len(nodes) > 0 {
 		node = nodes[0]
 	}
 	kind := cmp.Or(about.Type, "interrupt")

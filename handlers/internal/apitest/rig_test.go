@@ -196,7 +196,7 @@ type feed struct {
 
 func (a *api) stream(route, body string, headers ...string) *feed {
 	a.t.Helper()
-	response := a.open(route, body, headers...) //nolint:bodyclose // the cleanup does
+	response := a.open(route, body, headers...)
 	a.t.Cleanup(func() { _ = response.Body.Close() })
 	if response.StatusCode != http.StatusOK {
 		refusal, _ := io.ReadAll(response.Body)
