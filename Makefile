@@ -22,6 +22,10 @@ lint:
 generate:
 	go tool templ generate
 
+# Rewrites the sample database that a test opens and continues. Only for a format that has not been released.
+sample-db:
+	go test -count=1 ./engine -run TestTheSampleOfFormat1 -rewrite-sample
+
 # Retakes the README's picture, with chromium.
 screenshot:
 	CI=true ATELIER_SCREENSHOTS="$(CURDIR)/.bin/shots" go test -count=1 ./handlers -run TestOnePageHas
