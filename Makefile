@@ -1,4 +1,4 @@
-.PHONY: run build test crash-test lint generate screenshot
+.PHONY: run build test crash-test lint generate screenshot sample-db
 
 # Flags for the demo, as in: make run ARGS="--addr 127.0.0.1:3000"
 run: build
