@@ -1,4 +1,4 @@
-.PHONY: run build test crash-test lint generate screenshot sample-db
+.PHONY: run build test crash-test fuzz lint generate screenshot sample-db
 
 # Flags for the demo, as in: make run ARGS="--addr 127.0.0.1:3000"
 run: build
@@ -14,6 +14,11 @@ test:
 # `test` kills the server 25 times. Another workload: make crash-test ARGS="-seed 2"
 crash-test:
 	go test -count=1 -v -timeout 2h ./cmd/atelier/internal/crashtest -kills 1000 $(ARGS)
+
+FUZZTIME = 20s
+fuzz:
+	@git grep -oE '^func Fuzz\w+' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit; done
 
 lint:
 	go vet ./...

@@ -22,6 +22,9 @@ func encodeContext(values graph.RunContext) (string, error) {
 	if len(data) > maxContext {
 		return "", invalid("the context takes %d bytes, and the limit is %d: put long text in a message or a file", len(data), maxContext)
 	}
+	if err := graph.CheckNesting(data); err != nil {
+		return "", invalid("the context: %v", err)
+	}
 	return string(data), nil
 }
 

@@ -14,6 +14,8 @@ var (
 	ErrInvalid  = errors.New("invalid")
 	// ErrConflict says that the thread or request is in no state for this now.
 	ErrConflict = errors.New("conflict")
+	// ErrOverloaded says that a limit has been reached, and that the same may succeed later.
+	ErrOverloaded = errors.New("overloaded")
 	// ErrForbidden says that the Caller may not do this.
 	ErrForbidden = errors.New("forbidden")
 )

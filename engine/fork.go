@@ -43,7 +43,7 @@ type Fork struct {
 // change to it that the fork would undo.
 func (e *Engine) Fork(ctx context.Context, threadID string, fork Fork) (Run, error) {
 	choices, err := e.chooseModels(fork.Models)
-	if err != nil {
+	if err := cmp.Or(err, checkWrites(fork.Update)); err != nil {
 		return Run{}, err
 	}
 	return e.submitTo(ctx, threadID, func(c *change, t models.Thread) (models.Run, error) { return c.branchOut(t, fork, choices, CauseFork) })
@@ -62,7 +62,7 @@ func (e *Engine) UpdateState(ctx context.Context, threadID string, fork Fork) (C
 		return Checkpoint{}, invalid("input needs a run: use Fork, or give the writes as Update")
 	}
 	choices, err := e.chooseModels(fork.Models)
-	if err != nil {
+	if err := cmp.Or(err, checkWrites(fork.Update)); err != nil {
 		return Checkpoint{}, err
 	}
 	var made Checkpoint

@@ -40,7 +40,7 @@ type Order struct {
 // which is deleted once it and its tasks have been at rest for a minute.
 // A fork or a continuation cannot be queued: on a busy thread, Submit itself waits for its turn.
 func (e *Engine) Submit(ctx context.Context, threadID string, order Order) (Run, error) {
-	if err := cmp.Or(order.check(), e.checkWebhook(order.Webhook)); err != nil {
+	if err := cmp.Or(order.check(), checkWrites(order.Update), e.checkWebhook(order.Webhook)); err != nil {
 		return Run{}, err
 	}
 	answered, err := e.checkAnswers(ctx, threadID, order.Answers)

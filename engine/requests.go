@@ -142,6 +142,9 @@ func checkAnswer(r models.Reader, t models.Thread, answer Answer) (models.Reques
 	if answer.Step && !isBreakpoint(request) {
 		return request, invalid("only a breakpoint can be stepped from: answer without Step; the request is still open")
 	}
+	if err := graph.CheckNesting(answer.Value); err != nil {
+		return request, invalid("the answer: %v; the request is still open", err)
+	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, answer.Value); err != nil {
 		return request, invalid("the answer is not JSON (%v): correct it; the request is still open", err)

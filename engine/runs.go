@@ -196,7 +196,7 @@ func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run,
 	if len(update)+len(input.targets) == 0 {
 		return run, invalid("the message is empty: write something to send")
 	}
-	if err := cmp.Or(a.Graph().Check(update), a.Graph().CheckTargets(input.targets)); err != nil {
+	if err := cmp.Or(checkWrites(update), a.Graph().Check(update), a.Graph().CheckTargets(input.targets)); err != nil {
 		return run, invalid("%v", err)
 	}
 	if len(input.targets) > 0 {
@@ -245,6 +245,9 @@ func (c *change) makeWay(t models.Thread, strategy Strategy) error {
 	switch {
 	case len(runs) == 0:
 	case strategy == Enqueue: // it would otherwise wait for an answer that may never come
+		if err := checkQueue(runs); err != nil {
+			return err
+		}
 		return c.closeLiveRequests(t, RequestSuperseded)
 	case strategy == Reject:
 		return conflict("this thread is busy: wait for its run to end, or send with enqueue or interrupt")

@@ -12,12 +12,6 @@ import (
 	"atelier/web"
 )
 
-// The bounds on a request's body in bytes: of a plain form, and of one that can carry files.
-const (
-	maxBody   = 4 << 20
-	maxUpload = 16 << 20
-)
-
 // contentPolicy lets a page load nothing but the server's own files, and run nothing inline.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
 	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -39,11 +33,6 @@ func guard(cfg Config) echo.MiddlewareFunc {
 				return refuse(c, "Atelier refuses changes that come from another site. Make this one from the Studio's own page, "+
 					"or let that site use the APIs with --allow-origin.")
 			}
-			limit := int64(maxUpload)
-			if strings.HasPrefix(r.Header.Get("Content-Type"), echo.MIMEApplicationForm) {
-				limit = maxBody
-			}
-			r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, limit)
 			return next(c)
 		}
 	}

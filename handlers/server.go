@@ -54,7 +54,7 @@ func New(eng *engine.Engine, cfg Config) *Server {
 	logger := cmp.Or(cfg.Logger, slog.Default())
 	router, gate := echo.New(), &access{eng, cfg.Tokens, newTries()}
 	router.Use(logRequests(logger))
-	router.Use(allowOrigins(cfg.Origins), guard(cfg), gate.admit)
+	router.Use(allowOrigins(cfg.Origins), guard(cfg), gate.admit, newLimits().enforce)
 	gate.mount(router)
 	pages.Mount(router, eng, logger)
 	api := wire.NewRouter(router, logger)

@@ -17,6 +17,8 @@ const (
 	// maxResultChars is the longest result that a model with a wide window is given.
 	maxResultChars = 80_000
 	minResultChars = 2000
+	// maxResultBytes is how much is kept of any tool's text. It fits a file.
+	maxResultBytes = 8 << 20
 	previewLines   = 5
 	previewChars   = 1000
 )
@@ -36,6 +38,9 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 // the file at path, if the agent can read files.
 func (a *Agent) shelve(ctx context.Context, callID string, c llm.ToolCall, text string) (shown, path string) {
 	runtime, err := runtimeOf(ctx)
+	if len(text) > maxResultBytes {
+		text = fmt.Sprintf("%s\n[output cut: %d more bytes]", strings.ToValidUTF8(text[:maxResultBytes], ""), len(text)-maxResultBytes)
+	}
 	if err != nil || len(text) <= minResultChars || !a.config.DefaultTools || a.fileTool(c.Name) != nil {
 		return text, ""
 	}

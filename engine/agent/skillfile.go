@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
 	"golang.org/x/text/unicode/norm"
 
+	"atelier/engine/internal/safeyaml"
 	"atelier/engine/internal/textfile"
 )
 
@@ -149,12 +149,9 @@ func (r *skillReader) header() (header map[string]any) {
 	front := strings.Repeat("\n", first) + strings.Join(r.lines[first:first+length], "\n") + "\n"
 	if line, message := textfile.StrayInYAML(front); line > 0 {
 		r.refuse(line, "%s", message)
-	} else if err := yaml.Unmarshal([]byte(front), &header); err != nil {
-		line, message := first, err.Error()
-		if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
-			line, message = located.GetToken().Position.Line, located.GetMessage()
-		}
-		r.refuse(line, "its front matter is not a YAML map (%s); write each key once as key: value, and quote text that holds a colon%s", message, textfile.Hint(front, line))
+	} else if fault := safeyaml.Unmarshal(front, &header); fault != nil {
+		line := max(first, fault.Line)
+		r.refuse(line, "its front matter is not a YAML map (%s); write each key once as key: value, and quote text that holds a colon%s", fault.Message, textfile.Hint(front, line))
 	}
 	return header
 }

@@ -227,6 +227,12 @@ func (g *Graph) Check(update Update) error {
 		if g.keys[w.Key] == nil {
 			return fmt.Errorf("%s has no state key %q: add it to the Keys", g.Name(), w.Key)
 		}
+		if w.Payload == nil {
+			continue
+		}
+		if err := CheckNesting(w.Payload.JSON); err != nil {
+			return fmt.Errorf("state key %q: %w", w.Key, err)
+		}
 	}
 	return nil
 }

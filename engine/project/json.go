@@ -5,6 +5,9 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+
+	"atelier/engine/graph"
+	"atelier/engine/internal/safeyaml"
 )
 
 // parseJSON reads a JSON file. After a fault, or if the file is blank, it returns nil.
@@ -16,6 +19,10 @@ func (f *file) parseJSON(text string) *value {
 	r := jsonReader{f, text, json.NewDecoder(strings.NewReader(text))}
 	if wrong, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
 		f.failf(r.lineAt(max(0, wrong.Offset-1)), "not valid JSON (%v); JSON has no comments and no comma before a closing bracket, and its text is in double quotes", wrong)
+		return nil
+	}
+	if depth, _ := graph.Measure([]byte(text)); depth > safeyaml.MaxDepth {
+		f.failf(1, "it nests more than %d levels deep; flatten it", safeyaml.MaxDepth)
 		return nil
 	}
 	r.tokens.UseNumber()

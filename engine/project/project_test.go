@@ -31,7 +31,7 @@ const (
 func front(text string) string { return "---\n" + text + "\n---\nDo the work.\n" }
 
 // write makes a project of the files and of the boss's rules.
-func write(t *testing.T, given files) string {
+func write(t testing.TB, given files) string {
 	t.Helper()
 	dir := t.TempDir()
 	for _, set := range []files{{"agents/boss/rules.yaml": "- say: Hello\n"}, given} {

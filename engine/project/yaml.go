@@ -3,12 +3,11 @@ package project
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 
-	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
 
+	"atelier/engine/internal/safeyaml"
 	"atelier/engine/internal/textfile"
 )
 
@@ -19,13 +18,9 @@ func (f *file) parse(front string) *value {
 		return nil
 	}
 	f.text = cmp.Or(f.text, front)
-	parsed, err := parser.ParseBytes([]byte(front), 0, parser.AllowDuplicateMapKey())
-	if err != nil {
-		line, message := 0, err.Error()
-		if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
-			line, message = located.GetToken().Position.Line, located.GetMessage()
-		}
-		f.failf(line, "not valid YAML (%s); indent with spaces, close each bracket, and quote text that holds a colon or starts with * or @", message)
+	parsed, wrong := safeyaml.Parse(front, parser.AllowDuplicateMapKey())
+	if wrong != nil {
+		f.failf(wrong.Line, "not valid YAML (%s); indent with spaces, close each bracket, and quote text that holds a colon or starts with * or @", wrong.Message)
 		return nil
 	}
 	var root *value

@@ -1,15 +1,13 @@
 package scripted
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
+
+	"atelier/engine/internal/safeyaml"
 )
 
 // node is a piece of YAML that knows its file, so that every error can name a line.
@@ -27,13 +25,10 @@ type field struct {
 
 // parseYAML returns the entries of a file that holds one list.
 func parseYAML(file, source string) ([]node, error) {
-	parsed, err := parser.ParseBytes([]byte(source), 0)
-	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		return nil, position{file, syntax.GetToken().Position.Line}.errorf(
-			`%s (check the indentation, and put text that holds ": " in a | block)`, syntax.GetMessage())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+	parsed, fault := safeyaml.Parse(source)
+	if fault != nil {
+		return nil, position{file, fault.Line}.errorf(
+			`%s (check the indentation, and put text that holds ": " in a | block)`, fault.Message)
 	}
 	var entries []node
 	for _, doc := range parsed.Docs {

@@ -27,6 +27,8 @@ func Of(err error) (status int, reason string) {
 		status = http.StatusForbidden
 	case errors.Is(err, engine.ErrConflict):
 		status = http.StatusConflict
+	case errors.Is(err, engine.ErrOverloaded):
+		status = http.StatusTooManyRequests
 	case errors.Is(err, stream.ErrCursor):
 		status = http.StatusBadRequest
 	case engine.StorageFault(err) != nil:

@@ -1,0 +1,35 @@
+package engine_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"atelier/engine"
+	"atelier/engine/llm/scripted"
+	"atelier/engine/tool"
+)
+
+func TestAGoToolsResultIsCut(t *testing.T) {
+	model := newPuppet(t)
+	r := newRig(t, solo(model, tool.New("flood", "", func(context.Context, noArgs) (string, error) { return "x" + strings.Repeat("é", 5<<20), nil })))
+	thread := r.start("go")
+	model.next().call(call("flood"))
+	r.until(thread, func() bool { return len(r.messages(thread)) >= 3 })
+	text := r.messages(thread)[2].Text
+	assert.Equal(t, "é\n[output cut: 2097153 more bytes]", text[8<<20-3:])
+}
+
+func TestJSONThatNestsTooDeeplyIsNeverStored(t *testing.T) {
+	deep := `{"a":` + strings.Repeat("[", 9990) + strings.Repeat("]", 9990) + "}"
+	r := newRig(t, solo(calling(scripted.Call("pay", deep)), newProbe("pay").Tool))
+	assert.Contains(t, r.rests(r.start("go"), engine.ThreadFailed).Error, "the limit is 256")
+
+	r, request, _ := asking(t)
+	err := r.tryAnswer(request, `{"action":"accept","content":{"n":`+deep+`}}`)
+	require.ErrorIs(t, err, engine.ErrInvalid)
+	require.ErrorContains(t, err, "the limit is 256")
+}

@@ -1,0 +1,91 @@
+package handlers
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// limited serves a handler under limits, and returns how to begin a request on a connection that is then left alone.
+func limited(t *testing.T, l *limits, handle echo.HandlerFunc) (begin func(length, sent int) *bufio.Reader) {
+	t.Helper()
+	router := echo.New()
+	router.Use(l.enforce)
+	router.POST("/x", handle)
+	server := httptest.NewServer(router)
+	t.Cleanup(server.Close)
+	return func(length, sent int) *bufio.Reader {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		_, err = fmt.Fprintf(conn, "POST /x HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", length, strings.Repeat(" ", sent))
+		require.NoError(t, err)
+		return bufio.NewReader(conn)
+	}
+}
+
+func statusLine(t *testing.T, reply *bufio.Reader) string {
+	t.Helper()
+	line, err := reply.ReadString('\n')
+	require.NoError(t, err)
+	return line
+}
+
+func readAll(c echo.Context) error {
+	if _, err := io.ReadAll(c.Request().Body); err != nil {
+		return c.NoContent(http.StatusBadRequest)
+	}
+	return c.NoContent(http.StatusOK)
+}
+
+func TestALargeBodyWaitsForRoomAndASmallOneDoesNot(t *testing.T) {
+	l := newLimits()
+	l.queueing = time.Millisecond
+	begin := limited(t, l, readAll)
+	require.True(t, l.bodies.TryAcquire(maxBodies))
+	assert.Contains(t, statusLine(t, begin(smallBody+1, smallBody+1)), "429")
+	assert.Contains(t, statusLine(t, begin(smallBody, smallBody)), "200")
+	l.bodies.Release(maxBodies)
+	assert.Contains(t, statusLine(t, begin(smallBody+1, smallBody+1)), "200")
+}
+
+func TestAStalledSenderOrReaderIsDropped(t *testing.T) {
+	l := newLimits()
+	l.transfer = time.Second
+	assert.Contains(t, statusLine(t, limited(t, l, readAll)(maxBody, smallBody+1)), "400")
+	assert.True(t, l.bodies.TryAcquire(maxBodies), "its room is free again")
+
+	ended := make(chan error)
+	limited(t, l, func(c echo.Context) (err error) {
+		for part := make([]byte, 1<<20); err == nil; {
+			_, err = c.Response().Write(part)
+		}
+		ended <- err
+		return nil
+	})(0, 0)
+	assert.ErrorContains(t, <-ended, "timeout")
+}
+
+func TestARequestOutlastsTheDeadlineOfItsBody(t *testing.T) {
+	l := newLimits()
+	l.transfer = 500 * time.Millisecond
+	begin := limited(t, l, func(c echo.Context) error {
+		select {
+		case <-c.Request().Context().Done():
+			return c.NoContent(http.StatusGone)
+		case <-time.After(2 * l.transfer):
+			return c.NoContent(http.StatusOK)
+		}
+	})
+	assert.Contains(t, statusLine(t, begin(10, 10)), "200")
+}
