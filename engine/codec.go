@@ -137,6 +137,9 @@ func resolveWrites(r models.Reader, t models.Thread, known map[int64]*graph.Payl
 			}
 			w.Payload = payloads[s.Payload]
 		}
+		if !w.Sound() {
+			return nil, models.Damaged("a stored write has lost its kind or its value")
+		}
 		update = append(update, w)
 	}
 	rows, err := r.Payloads(slices.Collect(maps.Keys(payloads)))
@@ -253,6 +256,9 @@ func loadRecords(r models.Reader, t models.Thread, cp *graph.Checkpoint) error {
 		record.Kept, keptErr = decodeWrites(r, t, call.Kept)
 		if err := errors.Join(resultErr, keptErr, json.Unmarshal([]byte(call.Progress), &record.Progress)); err != nil {
 			return err
+		}
+		if call.Position < 0 || call.Position >= len(cp.Records) {
+			return models.Damaged("a stored call has no place in its step")
 		}
 		cp.Records[call.Position] = record
 	}

@@ -20,6 +20,9 @@ func FuzzStoredWrites(f *testing.F) {
 	f.Add(`[{"k":"messages","o":"append","i":"a","v":{"role":"human"}},{"k":"messages","o":"delete","i":"a"},{"k":"n","o":"set","v":1},{"k":"n","o":"clear"}]`)
 	f.Add(`[{"k":"files","o":"put","i":"/a","p":7},{"k":"files","o":"put","i":"/a","v":{}},{"k":"n","o":"merge","v":null},{"k":"","o":"goto","v":[]}]`)
 	f.Add(`[{"k":"n","o":"set","v":1},{"k":"n","o":"add","i":"b","v":2}]`)
+	f.Add(`[{}]`)
+	f.Add(`[{"k":"n","o":"set"}]`)
+	f.Add(`[{"k":"n","o":"set","v":1},{"k":"n","o":"delete"}]`)
 	f.Fuzz(func(t *testing.T, list string) {
 		update, err := decodeWrites(db.Read(t.Context()), models.Thread{}, list)
 		if err != nil {

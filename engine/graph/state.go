@@ -64,6 +64,17 @@ const (
 // opGoto is saved with a call's result, and changes no key: see Goto.
 const opGoto Op = "goto"
 
+// Sound reports whether a write that a journal has read back is one that a graph can have made.
+func (w Write) Sound() bool {
+	switch w.Op {
+	case opDelete, opClear, opGoto:
+		return true
+	case opSet, opAppend, opPut, opAdd, opMerge:
+		return w.Payload != nil
+	}
+	return false
+}
+
 // Payload is a JSON value that states, calls and checkpoints share, so that it
 // is decoded once and stored once.
 type Payload struct {
@@ -203,7 +214,7 @@ func (d draft) apply(w Write) Write {
 		at = slices.IndexFunc(s.entries, func(e entry) bool { return e.id == w.ID })
 	}
 	switch {
-	case w.Op == opDelete && at < 0:
+	case w.Op == opDelete && (at < 0 || s.shape == single): // a single value has no items
 		delete(d.owned, w.Key)
 		return w
 	case w.Op == opDelete:

@@ -188,7 +188,21 @@ func (t *urlTemplate) fill(args map[string]json.RawMessage) (_ *url.URL, rest ma
 		path = strings.ReplaceAll(path, mark, escapeValue(value))
 		filled.RawQuery = strings.ReplaceAll(filled.RawQuery, mark, escapeValue(value))
 	}
+	if segment := t.dotted(path); segment != "" {
+		return nil, nil, fmt.Errorf("the arguments make %q a part of the URL's path, which would change that path", segment)
+	}
 	filled.RawPath = path
 	filled.Path, err = url.PathUnescape(path)
 	return &filled, rest, err
+}
+
+// dotted returns a segment of a filled path in which arguments make a dot segment together with the template's own text, or "".
+func (t *urlTemplate) dotted(filled string) string {
+	own := strings.Split(t.url.EscapedPath(), "/")
+	for i, segment := range strings.Split(filled, "/") { // no argument adds a slash
+		if plain, _ := url.PathUnescape(segment); segment != own[i] && dotSegment.MatchString(plain) {
+			return plain
+		}
+	}
+	return ""
 }

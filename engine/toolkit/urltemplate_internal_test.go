@@ -14,6 +14,7 @@ func FuzzURLTemplate(f *testing.F) {
 	f.Add("${BASE}/orders/{a}/refund?why={b}&key=${KEY}", "https://example.com/v1/", "A-17", "x&y=#z")
 	f.Add("https://example.com:8080/{a}.{b}/é%2F;x", "", "..", "/")
 	f.Add("http://u:p@example.com/{a}{b}?{a}=1", "?", "%2e", "\n")
+	f.Add("https://example.com/a/.{a}", "", "/", "")
 	f.Fuzz(func(t *testing.T, source, variable, a, b string) {
 		template, err := parseURLTemplate(source, []string{"a", "b"}, func(string) string { return variable })
 		if err != nil || template == nil {

@@ -45,7 +45,7 @@ func fuzzRoutes(f *testing.F, contentType string, seeds ...[2]string) {
 		}
 		run, err := eng.Start(t.Context(), engine.Input{Agent: "clerk", Text: "go"})
 		require.NoError(t, err)
-		require.NoError(t, eng.Drain(t.Context()))
+		awaitRest(t, eng)
 		waiting, err := eng.Requests(t.Context(), engine.RequestQuery{ThreadID: run.ThreadID})
 		require.NoError(t, err)
 		at, err := eng.Snapshot(t.Context(), run.ThreadID, "")
@@ -61,7 +61,7 @@ func fuzzRoutes(f *testing.F, contentType string, seeds ...[2]string) {
 			require.True(t, !strings.Contains(reply.Header().Get("Content-Type"), "json") || json.Valid(reply.Body.Bytes()), "%s: %s", route, reply.Body)
 		}
 		send(seeds[int(route)%len(seeds)][0], body)
-		require.NoError(t, eng.Drain(t.Context()))
+		awaitRest(t, eng)
 		for _, read := range []string{"GET /threads/$T/state", "GET /studio/agents/clerk/threads/$T/history", "GET /studio/threads/$T/files", "GET /studio/ui/threads/$T"} {
 			send(read, "")
 		}
@@ -100,4 +100,17 @@ func FuzzForms(f *testing.F) {
 		[2]string{answer, "decision=edit&field:to=b"},
 		[2]string{answer, `decision=json&text={"type":"respond","message":"x"}`},
 	)
+}
+
+func awaitRest(t *testing.T, eng *engine.Engine) {
+	t.Helper()
+	changed, stop := eng.WatchAll()
+	defer stop()
+	for ; ; <-changed {
+		idle, err := eng.Idle(t.Context())
+		require.NoError(t, err)
+		if idle {
+			return
+		}
+	}
 }
