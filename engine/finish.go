@@ -86,7 +86,6 @@ func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 		return false, err
 	}
 	c.After(func() {
-		c.engine.endTrial(t.ID)
 		c.engine.mu.Lock()
 		defer c.engine.mu.Unlock()
 		delete(c.engine.active, t.ID)

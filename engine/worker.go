@@ -53,6 +53,7 @@ func (e *Engine) advance(threadID int64, granted lane) {
 	}
 	defer w.cancel(errLeaseLost)
 	defer w.tokens.close()
+	defer e.endTrial(threadID)
 	defer e.tools.watch(w)()
 	defer w.startClock()()
 	for again := false; ; {

@@ -159,7 +159,7 @@ func TestStreamsPastTheLimitAreRefusedUnderAMemoryCap(t *testing.T) {
 	assert.Equal(t, []string{"a", "alive"}, steps(t, dir))
 
 	require.NoError(t, last.Close())
-	require.Eventually(t, func() bool { return s.call(stream, "", nil).StatusCode == 200 }, patience, glance)
+	require.Eventually(t, func() bool { return s.call(stream, "", nil).StatusCode == http.StatusOK }, patience, glance)
 	assert.Zero(t, s.end(syscall.SIGTERM))
 }
 
