@@ -58,7 +58,7 @@ type NodeCall struct {
 	// Name is the tool's, the subagent's or the node's.
 	Name   string
 	Status CallStatus
-	// EndedAt is zero unless Status is CallDone or CallFailed.
+	// EndedAt is zero unless it came to an end by itself.
 	StartedAt, EndedAt time.Time
 }
 

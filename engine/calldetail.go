@@ -154,7 +154,9 @@ func traceCall(r models.Reader, top models.Thread, callID string) (c tracedCall,
 		return c, missing
 	}
 	if len(events) == 0 && c.row.Ended == 0 { // it never started
-		c.Status, c.End = CallOpen, c.Start
+		if c.End = c.Start; c.Status == CallRunning {
+			c.Status = CallOpen
+		}
 	}
 	return c, nil
 }

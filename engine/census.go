@@ -80,11 +80,11 @@ func (c *census) add(p *place, s sighting) {
 		t.Waiting++
 	case CallNext:
 		t.Next++
-	case CallDone:
+	case CallDone, CallEdited:
 		t.Done, p.lastDone = t.Done+1, max(p.lastDone, s.ended)
 	case CallFailed:
 		t.Failed, p.lastFailed = t.Failed+1, max(p.lastFailed, s.ended)
-	case CallOpen:
+	case CallOpen, CallUnknown, CallSuperseded:
 	}
 	if p.listed {
 		c.found = append(c.found, s)

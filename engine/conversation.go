@@ -57,6 +57,14 @@ type narrator struct {
 	limit   int
 	drafts  map[string]*draft
 	pending []models.Request
+	// overtaken says that new input has closed a call that this conversation is inside.
+	overtaken bool
+}
+
+// openCall is a tool call of the step that has not ended.
+type openCall struct {
+	Call
+	record *graph.Record
 }
 
 // tell returns the conversation at a checkpoint. It is live if the thread's next
@@ -86,7 +94,7 @@ func (n narrator) tellFrom(at *graph.Checkpoint, skipped int, live bool) (Conver
 	if summary.Cut > first {
 		messages = slices.Insert(messages, summary.Cut-first, summary.Message)
 	}
-	open := map[string]Call{} // by tool call
+	open := map[string]openCall{} // by tool call
 	for i, target := range at.Next {
 		call := Call{ID: graph.CallID(at.ID, i), Node: target.Node, Label: target.Label}
 		call.Status = n.status(call.ID, &at.Records[i], live)
@@ -98,7 +106,7 @@ func (n narrator) tellFrom(at *graph.Checkpoint, skipped int, live bool) (Conver
 		}
 		conversation.Calls = append(conversation.Calls, call)
 		if id := agent.ToolCallID(target); id != "" {
-			open[id] = call
+			open[id] = openCall{call, &at.Records[i]}
 		}
 	}
 	// Newest first, since only the last reply's tool calls can be open.
@@ -116,7 +124,9 @@ func (n narrator) tellFrom(at *graph.Checkpoint, skipped int, live bool) (Conver
 		}
 		if m.Role == llm.AI {
 			open = nil
-			if entry.Subagent, err = n.under(m.Extra.Delegation, false); err != nil {
+			below := n
+			below.overtaken = n.overtaken || m.Stopped
+			if entry.Subagent, err = below.under(m.Extra.Delegation, false); err != nil {
 				return conversation, err
 			}
 		}
@@ -178,17 +188,21 @@ func (n narrator) status(callID string, record *graph.Record, live bool) CallSta
 }
 
 // toolUse joins a tool call with its result among the later messages, or else with its open call, if it has one.
-func (n narrator) toolUse(c llm.ToolCall, later []llm.Message, open Call, live bool) (ToolUse, error) {
+func (n narrator) toolUse(c llm.ToolCall, later []llm.Message, open openCall, live bool) (ToolUse, error) {
 	use := ToolUse{ToolCall: c, Status: CallOpen}
 	var caller string
 	if result, found := agent.ResultOf(c, later); found {
-		use.Status, use.Result, caller, live = CallDone, &result, result.Extra.Delegation, false
-		if result.Failed {
-			use.Status = CallFailed
+		use.Status, use.Result, caller, live = resultStatus(&result), &result, result.Extra.Delegation, false
+		use.Edited, n.overtaken = rawArgs(result.Extra.Edited), n.overtaken || result.Extra.Overtaken
+	} else if open.ID != "" {
+		use.Edited = rawArgs(agent.EditedArgs(open.record.Progress))
+		if live || n.overtaken {
+			use.Status, caller = open.Status, open.ID
 		}
-	} else if open.ID != "" && live {
-		use.Status, caller = open.Status, open.ID
-		if d := n.drafts[open.ID]; d != nil {
+		if use.Status == CallOpen {
+			use.Status = idleStatus(open.record.Status, open.record.Progress.Acted(), n.overtaken)
+		}
+		if d := n.drafts[open.ID]; d != nil && live {
 			use.Progress = d.progress
 		}
 	}

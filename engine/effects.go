@@ -74,13 +74,9 @@ func (e *Engine) ToolEffects(ctx context.Context, threadID string, query EffectQ
 			}
 			acted.From, acted.TasksSince = after.Number, after.Created
 		}
-		memories, err := r.ItemChanges(t.ID)
-		if err != nil {
+		var err error
+		if acted.Also, err = memoryCalls(r, t); err != nil {
 			return err
-		}
-		for _, change := range memories {
-			checkpointID, position := graph.SplitCallID(change.Calls[strings.LastIndex(change.Calls, " ")+1:])
-			acted.Also = append(acted.Also, fmt.Sprintf("%d:%d:%d", change.ThreadID, checkpointNumber(checkpointID), position))
 		}
 		calls, total, err := r.ActedCalls(acted, query.Limit)
 		if err != nil {
@@ -88,17 +84,31 @@ func (e *Engine) ToolEffects(ctx context.Context, threadID string, query EffectQ
 		}
 		slices.Reverse(calls)
 		effects.Earlier = int(total) - len(calls)
-		effects.List, err = convert(calls, func(call models.ActedCall) (_ ToolEffect, err error) {
-			if call.ThreadID != t.ID {
-				if t, err = r.Thread(call.ThreadID); err != nil {
-					return ToolEffect{}, err
-				}
-			}
-			return effectOf(r, t, call)
-		})
+		effects.List, err = effectsOf(r, t, calls)
 		return err
 	})
 	return effects, err
+}
+
+// memoryCalls names the calls of a thread and its tasks that changed a memory, for ActedQuery.Also.
+func memoryCalls(r models.Reader, t models.Thread) (calls []string, _ error) {
+	changes, err := r.ItemChanges(t.ID)
+	for _, change := range changes {
+		checkpointID, position := graph.SplitCallID(change.Calls[strings.LastIndex(change.Calls, " ")+1:])
+		calls = append(calls, fmt.Sprintf("%d:%d:%d", change.ThreadID, checkpointNumber(checkpointID), position))
+	}
+	return calls, err
+}
+
+func effectsOf(r models.Reader, t models.Thread, calls []models.ActedCall) ([]ToolEffect, error) {
+	return convert(calls, func(call models.ActedCall) (_ ToolEffect, err error) {
+		if call.ThreadID != t.ID {
+			if t, err = r.Thread(call.ThreadID); err != nil {
+				return ToolEffect{}, err
+			}
+		}
+		return effectOf(r, t, call)
+	})
 }
 
 // TasksSince returns a thread's own tasks that began or went on after a

@@ -38,9 +38,10 @@ type Fork struct {
 // Fork starts a new branch at a checkpoint, and runs it. The old branch stays,
 // and its pending requests are superseded. Every call after the checkpoint runs
 // again and asks again, except the finished siblings of a subagent that it is
-// inside. No tool's effect and no task is undone, and no notification is
-// delivered a second time. It is refused if such a sibling wrote a file after a
-// change to it that the fork would undo.
+// inside. Its unfinished siblings start again from their input: see Restart. No
+// tool's effect and no task is undone, and no notification is delivered a second
+// time. It is refused if a finished sibling wrote a file after a change to it that
+// the fork would undo.
 func (e *Engine) Fork(ctx context.Context, threadID string, fork Fork) (Run, error) {
 	choices, err := e.chooseModels(fork.Models)
 	if err := cmp.Or(err, checkWrites(fork.Update)); err != nil {

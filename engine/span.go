@@ -20,6 +20,8 @@ type Span struct {
 	Text string
 	// Args are a tool's arguments, or a node's input.
 	Args json.RawMessage
+	// Edited says that a person changed Args from the model's.
+	Edited bool
 	// Request is what a SpanPerson waits for.
 	Request *Request
 	// Status is CallFailed for a tool's error result too.

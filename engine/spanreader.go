@@ -171,7 +171,10 @@ func (sr *spanReader) follow(run models.Run, events []Event) error {
 	for _, c := range sr.calls {
 		c.settle(run)
 	}
-	return sr.describe()
+	if err := sr.describe(); err != nil {
+		return err
+	}
+	return sr.concludeTools(run)
 }
 
 // checkpointNumber is the number that checkpointID has put into an id.

@@ -11,6 +11,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/llm"
 	"atelier/models"
 )
 
@@ -115,7 +116,7 @@ func (tr *tracer) upTo(at *tracedStep) (found *trail, err error) {
 	for _, child := range slices.Backward(line) {
 		// Any other child starts a branch, which takes its parent's step anew.
 		if source := graph.Source(child.Source); source == graph.SourceStep || source == graph.SourceInput {
-			if found, err = tr.extend(found, at, false); err != nil {
+			if found, err = tr.ended(found, at, child); err != nil {
 				return nil, err
 			}
 		}
@@ -124,6 +125,21 @@ func (tr *tracer) upTo(at *tracedStep) (found *trail, err error) {
 		}
 	}
 	return found, nil
+}
+
+// ended is extend for a step that led to a checkpoint, by finishing or by new input.
+func (tr *tracer) ended(before *trail, at, end *tracedStep) (*trail, error) {
+	step, err := tr.extend(before, at, false)
+	if err != nil || graph.Source(end.Source) != graph.SourceInput || len(at.next) == 0 {
+		return step, err
+	}
+	row, err := tr.reader.Checkpoint(tr.thread.ID, end.Number)
+	if err != nil {
+		return nil, err
+	}
+	closing, err := decodeWrites(tr.reader, tr.thread, row.Effect)
+	tr.overtake(step, closing)
+	return step, err
 }
 
 func (tr *tracer) extend(before *trail, at *tracedStep, live bool) (*trail, error) {
@@ -135,11 +151,14 @@ func (tr *tracer) extend(before *trail, at *tracedStep, live bool) (*trail, erro
 			call.label = target.Label
 		}
 		var err error
-		finished := call.status == CallDone || call.status == CallFailed
+		finished := graph.Status(saved.Status) != graph.Open && graph.Status(saved.Status) != graph.Paused
 		if !finished {
 			call.ended = 0
 			if call.status, err = tr.unfinished(at, i, live); err != nil {
 				return nil, err
+			}
+			if call.status == CallOpen && call.label != "" {
+				call.status = idleStatus(graph.Status(saved.Status), saved.Acted, false)
 			}
 		}
 		if call.inner, err = tr.inside(at, i, live && !finished); err != nil {
@@ -227,7 +246,7 @@ func (tr *tracer) read(first, last int64) error {
 	return tr.readCalls(first, last)
 }
 
-// readCalls counts a tool's error result as a failure, although the call itself is done.
+// readCalls gives a tool call its result's status, although the call itself is simply done.
 func (tr *tracer) readCalls(first, last int64) error {
 	calls, err := tr.reader.CallOutlines(tr.thread.ID, first, last)
 	if err != nil {
@@ -251,9 +270,12 @@ func (tr *tracer) readCalls(first, last int64) error {
 			results[writes[0].Payload] = &at.calls[call.Position]
 		}
 	}
-	failed, err := tr.reader.ErrorResults(slices.Sorted(maps.Keys(results)))
-	for _, payload := range failed {
-		results[payload].Status = string(CallFailed)
+	marked, err := tr.reader.MarkedResults(slices.Sorted(maps.Keys(results)))
+	for _, payload := range marked {
+		var result llm.Message
+		if json.Unmarshal(payload.Body, &result) == nil { // a graph of one's own may keep something else under that name
+			results[payload.ID].Status = string(resultStatus(&result))
+		}
 	}
 	return err
 }

@@ -138,7 +138,9 @@ type ToolUse struct {
 	Status CallStatus
 	// Progress is what a running tool last said of itself.
 	Progress string
-	// Result is nil until Status is CallDone or CallFailed.
+	// Edited is what a person put in place of Args, and so what the tool ran with.
+	Edited json.RawMessage
+	// Result is nil until the model has been given one.
 	Result *llm.Message
 	// Subagent is the conversation of the inline subagent that the call ran.
 	Subagent *Conversation

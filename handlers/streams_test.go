@@ -131,6 +131,6 @@ func TestStopReachesASubagentsToolAndSaysSoOnlyOnceItHasEnded(t *testing.T) {
 
 	close(release)
 	other.statusIs("stopped")
-	other.see(".nested .call", "dig", "unfinished")
+	other.see(".nested .call", "dig", "outcome unknown")
 	assert.EqualValues(t, 1, calls.Load(), "no model is called after the stop")
 }

@@ -7,6 +7,7 @@ import "gorm.io/gorm"
 type ActedCall struct {
 	Call           `gorm:"embedded"`
 	CheckpointUUID string
+	Namespace      string
 	Agent          string
 	Next           string
 }
@@ -50,8 +51,13 @@ func (r Reader) ActedCalls(q ActedQuery, limit int) (_ []ActedCall, total int64,
 	if err := r.acted(q).Count(&total).Error; err != nil || total == 0 {
 		return nil, 0, err
 	}
-	calls, err := all[ActedCall](limited(r.acted(q).Select("k.*, c.uuid AS checkpoint_uuid, c.agent, c.next").
+	calls, err := all[ActedCall](limited(r.acted(q).Select("k.*, c.uuid AS checkpoint_uuid, c.namespace, c.agent, c.next").
 		Joins("LEFT JOIN checkpoints c ON c.thread_id = k.thread_id AND c.number = k.checkpoint").
 		Order("k.started DESC, k.position DESC"), limit))
 	return calls, total, err
+}
+
+// TaskOrigins returns the ThreadID and Origin of the runs that a thread's calls have given its tasks.
+func (r Reader) TaskOrigins(parentID int64) ([]Run, error) {
+	return all[Run](r.db.Select("thread_id, origin").Where("origin <> '' AND thread_id IN (SELECT id FROM threads WHERE parent_id = ?)", parentID))
 }

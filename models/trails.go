@@ -34,15 +34,15 @@ func (r Reader) CheckpointOutlines(threadID, first, last int64) (checkpoints []C
 	return checkpoints, err
 }
 
-// CallOutlines returns the calls of those checkpoints with their status, result
-// and times. Only one that waits has its Progress.
+// CallOutlines returns the calls of those checkpoints with their status, result,
+// Acted and times. Only one that waits has its Progress.
 func (r Reader) CallOutlines(threadID, first, last int64) (calls []Call, _ error) {
 	var c Call
 	err := r.each(func(into func(...any) error) error {
-		err := into(&c.Checkpoint, &c.Position, &c.Status, &c.Result, &c.Progress, (*int64)(&c.Started), (*int64)(&c.Ended))
+		err := into(&c.Checkpoint, &c.Position, &c.Status, &c.Result, &c.Progress, &c.Acted, (*int64)(&c.Started), (*int64)(&c.Ended))
 		calls = append(calls, c)
 		return err
-	}, `SELECT checkpoint, position, status, result, CASE WHEN status = 'waiting' THEN progress ELSE '' END, started, ended
+	}, `SELECT checkpoint, position, status, result, CASE WHEN status = 'waiting' THEN progress ELSE '' END, acted, started, ended
 		FROM calls WHERE thread_id = ? AND checkpoint BETWEEN ? AND ?`, threadID, first, last)
 	return calls, err
 }
@@ -62,17 +62,17 @@ func (r Reader) SubgraphEnds(threadID int64, firstUUID, lastUUID string) (map[st
 	return ends, err
 }
 
-// ErrorResults returns those of some tool results' payloads that are marked as failed.
-// A quote inside a JSON string is escaped, so no text can pass for the mark.
-func (r Reader) ErrorResults(ids []int64) (failed []int64, _ error) {
+// MarkedResults returns those of some tool results' payloads that are marked as failed or edited.
+// A quote inside a JSON string is escaped, so no text can pass for a mark.
+func (r Reader) MarkedResults(ids []int64) (marked []Payload, _ error) {
 	for chunk := range slices.Chunk(ids, maxKeys) {
-		var found []int64
-		if err := r.db.Raw(`SELECT id FROM payloads WHERE id IN ? AND body LIKE '%"failed":true%'`, chunk).Scan(&found).Error; err != nil {
+		found, err := all[Payload](r.db.Where(`id IN ? AND (body LIKE '%"failed":true%' OR body LIKE '%"edited_args":%')`, chunk))
+		if err != nil {
 			return nil, err
 		}
-		failed = append(failed, found...)
+		marked = append(marked, found...)
 	}
-	return failed, nil
+	return marked, nil
 }
 
 // StartedTask is a task's thread with the id of the call that started it.

@@ -113,10 +113,12 @@ type Travel struct {
 	// Snapshot is for StateTab, and for a form that edits the state.
 	Snapshot engine.Snapshot
 
-	// The rest is set while the page is rewound. Effects and Tasks are what a fork would not undo.
+	// The rest is set while the page is rewound. Effects and Tasks are what a fork would not undo,
+	// and Restart what it would do again beside them.
 	Place   engine.Place
 	Effects engine.ToolEffects
 	Tasks   []engine.Task
+	Restart engine.Restart
 	Models  []string
 }
 

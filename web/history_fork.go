@@ -118,3 +118,18 @@ func callsText(m llm.Message) string {
 func linesFor(text string) string {
 	return fmt.Sprint(max(2, min(10, strings.Count(text, "\n")+1+len(text)/400)))
 }
+
+// lasting parts what a fork would not undo into what it also starts again, and the rest since its checkpoint.
+func (p Thread) lasting() (again engine.Restart, effects engine.ToolEffects, tasks []engine.Task) {
+	if p.forkKind() != ForkInput { // a new message takes the place of the calls
+		again = p.Travel.Restart
+	}
+	effects = p.Travel.Effects
+	effects.List = slices.DeleteFunc(slices.Clone(effects.List), func(e engine.ToolEffect) bool {
+		return slices.ContainsFunc(again.Effects.List, func(other engine.ToolEffect) bool { return e.CallID != "" && other.CallID == e.CallID })
+	})
+	tasks = slices.DeleteFunc(slices.Clone(p.Travel.Tasks), func(t engine.Task) bool {
+		return slices.ContainsFunc(again.Tasks, func(other engine.Task) bool { return other.ID == t.ID })
+	})
+	return again, effects, tasks
+}

@@ -27,7 +27,9 @@ func statusOf[S ~string](s S) status {
 		return status{running, word}
 	case "waiting", "paused":
 		return status{waiting, word}
-	case "success", "done":
+	case "unknown":
+		return status{waiting, "outcome unknown"}
+	case "success", "done", "edited":
 		return status{good, word}
 	case "error", "failed", "timeout":
 		return status{bad, word}

@@ -255,6 +255,14 @@ func (s speaker) toolStatus(use engine.ToolUse) status {
 	return callStatus(use.Status)
 }
 
+// asRun gives a call the arguments that it ran with.
+func asRun(use engine.ToolUse) engine.ToolUse {
+	if use.Edited != nil {
+		use.Args = use.Edited
+	}
+	return use
+}
+
 func unfinished(use engine.ToolUse) bool { return use.Result == nil }
 
 // thinking reports whether a model has been called and has said nothing yet.

@@ -43,6 +43,9 @@ func describeSpan(s engine.Span) spanRow {
 	if s.Status == engine.CallDone {
 		row.status.word = ""
 	}
+	if s.Edited && s.Status != engine.CallEdited {
+		row.status.word = "edited, " + row.status.word
+	}
 	if row.text == "" && len(s.Args) > 0 {
 		row.text = given(s.Args)
 	}

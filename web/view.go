@@ -19,7 +19,7 @@ const (
 )
 
 // spansThreads reports whether the tab shows what tasks do too.
-func (t Tab) spansThreads() bool { return t == GraphTab || t == TimelineTab }
+func (t Tab) spansThreads() bool { return t == GraphTab || t == TimelineTab || t == FilesTab }
 
 // entryPage is how many entries a conversation shows at first, and how many more at a time.
 const entryPage = 100

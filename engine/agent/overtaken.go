@@ -21,7 +21,9 @@ func (a *Agent) closeTool(ctx context.Context, call *graph.Call) (graph.Update, 
 		return nil, err
 	}
 	if text, made, err := a.madeChange(ctx, call); made || err != nil {
-		return graph.Update{Messages.Add(success(p.ToolCall, text))}, err
+		result := success(p.ToolCall, text)
+		result.Extra.Edited = call.Noted(editNote)
+		return graph.Update{Messages.Add(result)}, err
 	}
 	waiting, answers, err := call.Waiting(ctx)
 	if err != nil {
@@ -53,7 +55,7 @@ func (a *Agent) closeTool(ctx context.Context, call *graph.Call) (graph.Update, 
 		cause = fmt.Errorf("%w. Whatever the subagent did before it asked still stands", cause)
 	}
 	result := failure(p.ToolCall, cause)
-	result.Extra.Overtaken = true
+	result.Extra.Overtaken, result.Extra.Edited = true, call.Noted(editNote)
 	if delegates {
 		result.Extra.Delegation = call.ID
 	}

@@ -150,7 +150,9 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 		if call.Acted() { // and the tool has changed or gone since
 			err = fmt.Errorf("%w. As for a second attempt: %w", errCutShort, err)
 		}
-		return graph.Update{Messages.Add(failure(c, err))}, nil
+		result := failure(c, err)
+		result.Extra.Edited = call.Noted(editNote)
+		return graph.Update{Messages.Add(result)}, nil
 	}
 	if err = cmp.Or(p.unfinished, err); err != nil {
 		return refuse(err)
@@ -158,6 +160,9 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	decision, err := a.review(ctx, call, t, c)
 	if err != nil {
 		return nil, err
+	}
+	if decision.Type != Edit && call.Noted(editNote) != "" { // it was reviewed again
+		call.Note(editNote, "")
 	}
 	var preface string
 	switch decision.Type {
@@ -170,17 +175,20 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 		return graph.Update{Messages.Add(success(c, decision.Message))}, nil
 	case Edit:
 		c.Args = decision.Edited.Args
+		call.Note(editNote, string(c.Args))
 		preface = fmt.Sprintf("A person changed the arguments to %s before the call ran.\n\n", c.Args)
 	case Approve:
 	}
 
 	began := time.Now()
 	output, err := a.runTool(ctx, call, c)
-	if halt := call.Halted(); halt != nil {
-		return nil, halt
+	halt := call.Halted()
+	if halt == nil && err != nil && ctx.Err() != nil {
+		halt = context.Cause(ctx)
 	}
-	if err != nil && ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+	if halt != nil {
+		call.Note(workNote, worked(call, began).String())
+		return nil, halt
 	}
 	if err == nil && len(output.Update) > 0 && !t.Idempotent {
 		err = fmt.Errorf("%s ran, but only an idempotent tool may change the state", c.Name)
@@ -195,11 +203,17 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	}
 	result.Text, result.Extra.SavedAs = a.shelve(ctx, call.ID, c, result.Text)
 	result.Text = preface + result.Text
-	result.Extra.Took = time.Since(began)
+	result.Extra.Took, result.Extra.Edited = worked(call, began), call.Noted(editNote)
 	if t.delegates {
 		result.Extra.Delegation = call.ID
 	}
 	return append(graph.Update{Messages.Add(result)}, output.Update...), nil
+}
+
+// worked adds the time since began to that of the call's stretches before a pause or a stop.
+func worked(call *graph.Call, began time.Time) time.Duration {
+	earlier, _ := time.ParseDuration(call.Noted(workNote)) // zero without a note
+	return earlier + time.Since(began)
 }
 
 // runTool runs a call through the middleware.
@@ -249,6 +263,6 @@ func success(c llm.ToolCall, text string) llm.Message {
 
 func failure(c llm.ToolCall, err error) llm.Message {
 	result := success(c, "Error: "+err.Error())
-	result.Failed = true
+	result.Failed, result.Extra.InDoubt = true, errors.Is(err, errCutShort)
 	return result
 }

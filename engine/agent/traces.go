@@ -14,7 +14,12 @@ import (
 const (
 	failureNote  = "failure"
 	overflowNote = "overflow"
+	doubtNote    = "doubt"
+	editNote     = "edit"
 )
+
+// workNote is how long a tool call ran before it paused or was stopped.
+const workNote = "work"
 
 // notingFailure is the tools node.
 func (a *Agent) notingFailure(ctx context.Context, call *graph.Call) (graph.Update, error) {
@@ -25,6 +30,9 @@ func (a *Agent) notingFailure(ctx context.Context, call *graph.Call) (graph.Upda
 	// The state keeps what is decoded here.
 	if result, _ := Messages.At(graph.State{}.With(update[:1]), 0); result.Failed {
 		call.Note(failureNote, shorten(result.Text, 160))
+		if result.Extra.InDoubt {
+			call.Note(doubtNote, "yes")
+		}
 	}
 	return update, nil
 }
@@ -32,6 +40,12 @@ func (a *Agent) notingFailure(ctx context.Context, call *graph.Call) (graph.Upda
 // Setback returns the start of the error with which a finished call ended without
 // failing its step: a tool's error result, or a request that overflowed the model's window.
 func Setback(p graph.Progress) string { return p.Notes[failureNote] + p.Notes[overflowNote] }
+
+// InDoubt reports whether a finished tool call's result has Extra.InDoubt.
+func InDoubt(p graph.Progress) bool { return p.Notes[doubtNote] != "" }
+
+// EditedArgs returns the Extra.Edited of a tool call that has started, even before its result.
+func EditedArgs(p graph.Progress) string { return p.Notes[editNote] }
 
 // IsHook reports whether a node's name is that of a middleware's hook.
 func IsHook(node string) bool {

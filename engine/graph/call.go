@@ -51,7 +51,7 @@ func current(ctx context.Context) (*Call, error) {
 
 func (c *Call) record() *Record { return &c.at.Records[c.index] }
 
-// Note attaches a short text to the call. It is saved with the call's result.
+// Note attaches a short text to the call. It is saved when the call ends, pauses or is stopped.
 func (c *Call) Note(name, text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -257,7 +257,7 @@ func (s *step) end(ctx context.Context, o outcome, commit *Commit) error {
 		s.done++
 	case ctx.Err() != nil:
 		// Cut short, and so still open.
-		if record.Progress.Acted() {
+		if record.Progress.Acted() || len(record.Progress.Notes) > 0 {
 			commit.Noted = append(commit.Noted, c.index)
 		}
 		return nil

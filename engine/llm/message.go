@@ -105,9 +105,13 @@ type Extra struct {
 	Repeated bool `json:"repeated,omitempty"`
 	// Overtaken marks the error result of a call that new input closed.
 	Overtaken bool `json:"overtaken,omitempty"`
+	// InDoubt marks the error result of a call that was cut off, and may have taken effect.
+	InDoubt bool `json:"in_doubt,omitempty"`
+	// Edited is the JSON of the arguments that a person gave the call in place of the model's.
+	Edited string `json:"edited_args,omitempty"`
 	// SavedAs is the thread's file that has the whole of a result, of which Text is a preview.
 	SavedAs string `json:"saved_as,omitempty"`
-	// Took is how long a tool's last attempt ran.
+	// Took is how long a tool ran, without its pauses and any stretch that a crash cut off.
 	Took time.Duration `json:"took,omitempty"`
 	// Retries lists the attempts that failed before this reply.
 	Retries []Retry `json:"retries,omitempty"`

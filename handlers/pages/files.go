@@ -24,6 +24,9 @@ func (s *studio) mountFiles() { s.get("threads/:id/file", s.downloadFile) }
 
 // readFiles reads the Files tab. A file that has gone is no error of the page, which may be open on it.
 func (s *studio) readFiles(ctx context.Context, page *web.Thread) (err error) {
+	if page.View.Tab != web.FilesTab {
+		return nil
+	}
 	page.Files = web.Files{}
 	if open := page.View.File.Path; open == "" {
 		err = s.listFiles(ctx, page)

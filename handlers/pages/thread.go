@@ -66,11 +66,6 @@ func (s *studio) readLog(ctx context.Context, page *web.Thread) (err error) {
 		}
 		page.State = snapshot.State
 	}
-	if view.Tab == web.FilesTab {
-		if err := s.readFiles(ctx, page); err != nil {
-			return err
-		}
-	}
 	return s.readTravel(ctx, page)
 }
 
@@ -108,5 +103,5 @@ func (s *studio) readStatus(ctx context.Context, page *web.Thread) (err error) {
 	if err != nil && !errors.Is(err, engine.ErrNotFound) { // A thread can be read without its agent.
 		return err
 	}
-	return errors.Join(s.readGraph(ctx, page), s.readTimeline(ctx, page))
+	return errors.Join(s.readGraph(ctx, page), s.readTimeline(ctx, page), s.readFiles(ctx, page), s.readLasting(ctx, page))
 }

@@ -20,6 +20,7 @@ import (
 const (
 	historyPage    = 50
 	lastingEffects = 20
+	againEffects   = 100
 )
 
 func (s *studio) mountTravel() {
@@ -55,17 +56,13 @@ func (s *studio) readTravel(ctx context.Context, page *web.Thread) (err error) {
 	return err
 }
 
-// readPast reads the chosen checkpoint, and what a fork there would not undo.
+// readPast reads the chosen checkpoint.
 func (s *studio) readPast(ctx context.Context, id string, view web.View, travel *web.Travel) (err error) {
 	if travel.Place, err = s.engine.Place(ctx, id, view.Checkpoint); err != nil {
 		return err
 	}
-	if travel.Effects, err = s.engine.ToolEffects(ctx, id, engine.EffectQuery{After: view.Checkpoint, Tasks: true, Limit: lastingEffects}); err != nil {
-		return err
-	}
-	travel.Models = s.engine.Models()
-	if travel.Tasks, err = s.engine.TasksSince(ctx, id, view.Checkpoint); err != nil || view.Tab != web.HistoryTab {
-		return err
+	if travel.Models = s.engine.Models(); view.Tab != web.HistoryTab {
+		return nil
 	}
 	if travel.Changes, err = s.engine.Changes(ctx, id, view.Checkpoint); err != nil || travel.Place.Prompt == "" {
 		return err
@@ -74,6 +71,22 @@ func (s *studio) readPast(ctx context.Context, id string, view web.View, travel 
 	after, err := s.engine.Prompt(ctx, travel.Place.Prompt)
 	travel.Prompts = []engine.Prompt{before, after}
 	return errors.Join(beforeErr, err)
+}
+
+// readLasting reads what a fork at the chosen checkpoint would not undo, which tasks add to.
+func (s *studio) readLasting(ctx context.Context, page *web.Thread) (err error) {
+	id, checkpoint, travel := page.Thread.ID, page.View.Checkpoint, &page.Travel
+	if checkpoint == "" {
+		return nil
+	}
+	if travel.Effects, err = s.engine.ToolEffects(ctx, id, engine.EffectQuery{After: checkpoint, Tasks: true, Limit: lastingEffects}); err != nil {
+		return err
+	}
+	if travel.Restart, err = s.engine.Restart(ctx, id, checkpoint, againEffects); err != nil {
+		return err
+	}
+	travel.Tasks, err = s.engine.TasksSince(ctx, id, checkpoint)
+	return err
 }
 
 func (s *studio) showState(c echo.Context) error {
