@@ -119,7 +119,7 @@ func TestAToolsRowSaysWhatBecameOfItInEveryView(t *testing.T) {
 	b.unfold(`.call[data-status="edited"]`)
 	b.see(`.call[data-status="edited"] .call-body`, "Bob", "What the model proposed")
 	b.inspect("tool-rows")
-	b.click(`.node[data-node="pay"] > .face`)
+	b.enter(`.node[data-node="pay"] > .face`)
 	b.see(".node-call", "edited")
 	b.see(".node-call", "superseded")
 	b.click(".tabs a", "Timeline")

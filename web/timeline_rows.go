@@ -124,7 +124,11 @@ func (m *rowMaker) runRow(run engine.TimelineRun) spanRow {
 
 func (m *rowMaker) placed(row spanRow) spanRow {
 	// A run or call that paused in the past needs no one's attention now.
-	waits := func(part spanRow) bool { return part.status.tone == waiting && part.sort != string(engine.SpanLimit) }
+	// A limit and an unknown outcome have the same tone, and are no pause.
+	waits := func(part spanRow) bool {
+		unknown := strings.HasSuffix(part.status.word, callStatus(engine.CallUnknown).word)
+		return part.status.tone == waiting && part.sort != string(engine.SpanLimit) && !unknown
+	}
 	if waits(row) && !row.waits() && !slices.ContainsFunc(row.parts, waits) {
 		row.status = status{quiet, "paused"}
 	}
