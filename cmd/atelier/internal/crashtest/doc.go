@@ -5,4 +5,6 @@
 // call in a ledger. Simulated people write there what they asked, and what was
 // acknowledged. The checks read only that ledger and the APIs, and share no code
 // with the engine. Only the fleet knows of processes and of the database.
+//
+// TestEveryCommit stands apart: it opens the engine itself, on each state that a crash could leave of one short errand.
 package crashtest

@@ -1,6 +1,7 @@
 package crashtest
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -69,8 +70,8 @@ func (a *audit) checkStreams() {
 		for same < min(len(whole), len(r.frames)) && whole[same] == r.frames[same] {
 			same++
 		}
-		a.expect(sameStream, same == len(whole) && same == len(r.frames), "%s: after %d frames the reader has\n%.900v\nand the replay\n%.900v",
-			r.address, same, r.frames[same:min(same+1, len(r.frames))], whole[same:min(same+1, len(whole))])
+		a.expect(sameStream, same == len(whole) && same == len(r.frames), "%s: after %d frames the reader has\n%.900s\nand the replay\n%.900s",
+			r.address, same, fmt.Sprint(r.frames[same:min(same+1, len(r.frames))]), fmt.Sprint(whole[same:min(same+1, len(whole))]))
 	}
 	for _, runs := range a.runs {
 		for _, r := range runs {
