@@ -99,7 +99,10 @@ var errNoRoom = errors.New("no room for the body")
 // receive reads a body, and notes the room that it has taken for it.
 func (l *limits) receive(c echo.Context, control *http.ResponseController, held *int64) ([]byte, error) {
 	r, limit := c.Request(), int64(maxBody)
-	if strings.HasPrefix(r.Header.Get("Content-Type"), echo.MIMEApplicationForm) {
+	switch {
+	case slices.Contains(openRoutes, r.Method+" "+c.Path()): // Whoever has no token must take no room from those who have.
+		limit = smallBody
+	case isPage(c) && strings.HasPrefix(r.Header.Get("Content-Type"), echo.MIMEApplicationForm): // curl gives JSON this type too
 		limit = maxForm
 	}
 	_ = control.SetReadDeadline(time.Now().Add(l.transfer)) // as for writing. The server lifts it at the body's end.

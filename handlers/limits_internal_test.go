@@ -14,6 +14,8 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"atelier/web"
 )
 
 // limited serves a handler under limits, and returns how to begin a request on a connection that is then left alone.
@@ -57,6 +59,20 @@ func TestALargeBodyWaitsForRoomAndASmallOneDoesNot(t *testing.T) {
 	assert.Contains(t, statusLine(t, begin(smallBody, smallBody)), "200")
 	l.bodies.Release(maxBodies)
 	assert.Contains(t, statusLine(t, begin(smallBody+1, smallBody+1)), "200")
+}
+
+func TestABodysLimitDependsOnItsRoute(t *testing.T) {
+	router := echo.New()
+	router.Use(newLimits().enforce)
+	for path, limit := range map[string]int{web.SignInPath: smallBody, web.ThreadsPath: maxForm, "/threads": maxBody} {
+		router.POST(path, readAll)
+		for size, want := range map[int]int{limit: http.StatusOK, limit + 1: http.StatusBadRequest} {
+			request, reply := httptest.NewRequestWithContext(t.Context(), http.MethodPost, path, strings.NewReader(strings.Repeat(" ", size))), httptest.NewRecorder()
+			request.Header.Set("Content-Type", echo.MIMEApplicationForm)
+			router.ServeHTTP(reply, request)
+			assert.Equal(t, want, reply.Code, "%d bytes to %s", size, path)
+		}
+	}
 }
 
 func TestAStalledSenderOrReaderIsDropped(t *testing.T) {
