@@ -83,6 +83,9 @@ func withCopy(ctx context.Context, from, to string, place func(whole string, for
 	}
 	var format int
 	if err := look(ctx, source, func(db *gorm.DB) (err error) { format, err = formatOf(db); return err }); err != nil {
+		if code, _ := resultCode(err); code == codeCorrupt {
+			return fmt.Errorf("%s is damaged (%w): use an earlier backup", from, err)
+		}
 		return fmt.Errorf("%s cannot be read as an Atelier database (%w): check the path", from, err)
 	}
 	folder, err := filepath.Abs(filepath.Dir(to))

@@ -88,6 +88,9 @@ func TestABadBackupReplacesNothing(t *testing.T) {
 		require.NoError(t, os.WriteFile(backup, bad, 0o600))
 		_, err := Restore(t.Context(), backup, path)
 		require.ErrorContains(t, err, backup, name)
+		if name == "cut short" {
+			require.ErrorContains(t, err, "is damaged")
+		}
 		assert.Equal(t, before, contents(t, path), name)
 	}
 	left, err := filepath.Glob(path + ".*-*")
