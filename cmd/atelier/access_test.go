@@ -20,6 +20,18 @@ func TestCommandsSignInWithTheProjectsToken(t *testing.T) {
 	assert.Equal(t, "paid 500\n", term.exits(0, "answer", request, "approve").out)
 }
 
+func TestRunWithATokenForChattingSendsNothingThatItCannotFollow(t *testing.T) {
+	t.Parallel()
+	term, guest := terminal{t, desk(t)}, terminal{t, t.TempDir()}
+	put(t, term.dir, ".env", "ATELIER_TOKEN=site:fedcba9876543210:chat,ops:0123456789abcdef\n")
+	put(t, guest.dir, ".env", "ATELIER_TOKEN=fedcba9876543210\n")
+	s := start(t, term.dir, "serve")
+	assert.Contains(t, guest.exits(1, "run", "clerk", "pay", "--url", s.api()).err, "limited to chatting")
+	assert.Empty(t, term.json(0, "threads").Array())
+	guest.exits(0, "run", "clerk", "pay", "--url", s.api(), "--detach")
+	assert.Len(t, term.json(0, "threads").Array(), 1)
+}
+
 func TestTheDataFolderIsPrivate(t *testing.T) {
 	t.Parallel()
 	for _, command := range []string{"demo", "serve"} {

@@ -67,15 +67,22 @@ func openHost(ctx context.Context, s settings, as role, config engine.Config) (*
 	return h, nil
 }
 
-// openEngine has a server wait a little for a command that is about to let go of the database.
+// openEngine has a server wait a little for a command that is about to let go of the database. It waits
+// longer for a holder with no sign, since a server takes its sign down before its tools have had their grace.
 func openEngine(ctx context.Context, config engine.Config, as role) (*engine.Engine, error) {
-	for deadline := time.Now().Add(3 * time.Second); ; {
+	const little = 3 * time.Second
+	explain := sync.OnceFunc(func() {
+		config.Logger.Warn("waiting for another process to let go of the database", "database", config.DB)
+	})
+	for began := time.Now(); ; {
 		eng, err := engine.Open(ctx, config)
 		holder := signOf(config.DB)
 		switch {
 		case !errors.Is(err, engine.ErrInUse) || as != serving || holder.Role == serving:
 			return eng, err
-		case time.Now().Before(deadline) && pause(ctx) == nil:
+		case time.Since(began) < little && pause(ctx) == nil:
+		case holder.Role == "" && time.Since(began) < serverWait && pause(ctx) == nil:
+			explain()
 		case holder.Role == working:
 			return nil, fmt.Errorf("a command has left runs on %s to a server in the background: wait for them, or hand them over with `kill %d`", config.DB, holder.PID)
 		default:

@@ -80,6 +80,8 @@ func arguments(least, most int, missing string) cobra.PositionalArgs {
 			return usage("%s: %s", missing, cmd.UseLine())
 		case len(args) > most:
 			return usage("did not expect %q: use %s", args[most], cmd.UseLine())
+		case len(args) > 0 && args[0] == "": // A script's unset variable must not stand for all threads.
+			return usage("the first argument is empty: use %s", cmd.UseLine())
 		}
 		return nil
 	}

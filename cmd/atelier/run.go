@@ -67,6 +67,11 @@ type newRun struct {
 
 func (order newRun) submit(ctx context.Context, c *client, threadID string) (*watcher, error) {
 	w := newWatcher(c, threadID)
+	if len(c.place.tokens) > 0 && !c.leavesWork { // A token for chatting could send the message, and then not follow it.
+		if _, err := c.read(ctx, "GET /studio/threads?limit=1", nil); err != nil {
+			return nil, err
+		}
+	}
 	if threadID == "" {
 		w.threadID, order.IfNotExists = uuid.NewString(), "create"
 	} else if before, err := w.catchUp(ctx); err != nil {

@@ -73,6 +73,24 @@ func TestSIGTERMClosesStreamsLetsAToolFinishAndStartsNoOther(t *testing.T) {
 	assert.Equal(t, "Finished with b.\n", following.exits(0).out)
 }
 
+func TestTheNextServerWaitsForOneThatGivesItsToolsTheirGrace(t *testing.T) {
+	dir := faults(t)
+	s := start(t, dir, "serve", "--grace", "1m")
+	thread := s.open("worker", "charge:a note:b")
+	awaitStep(t, dir, "a")
+	require.NoError(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	require.Eventually(t, func() bool { return signOf(defaultDB(dir)).URL == "" }, patience, glance)
+
+	next := terminal{t, dir}.begin("waiting for another process", "serve", "--addr", "127.0.0.1:0")
+	finish(t, dir, "a")
+	status, _ := s.wait()
+	assert.Zero(t, status)
+	require.Eventually(t, func() bool { return signOf(defaultDB(dir)).PID == next.cmd.Process.Pid }, patience, glance)
+	assert.Contains(t, terminal{t, dir}.exits(0, "run", "worker", "--thread", threadID(thread)).out, "Finished with b.")
+	require.NoError(t, next.cmd.Process.Signal(syscall.SIGTERM))
+	next.exits(0)
+}
+
 func TestAToolThatOutlastsTheGraceOrASecondSignalIsCutOff(t *testing.T) {
 	dir := faults(t)
 	s := start(t, dir, "serve", "--grace", "100ms")

@@ -347,6 +347,7 @@ func TestAFailedRunAndAWrongCommandLine(t *testing.T) {
 		{"one or the other", "run", "clerk", "hello", "--timeout", "1s", "--detach"}, {"no web address", "tasks", "--url", "localhost:2024"},
 		{"status", "tasks", "--status", "busy"}, {"no request", "answer", "abc", "approve"}, {"unknown command", "walk"},
 		{"--thread is empty", "run", "clerk", "hello", "--thread", ""}, {"no database", "tasks", "--db", "typo.db"},
+		{"first argument is empty", "requests", ""}, {"first argument is empty", "answer", "", "approve"},
 	} {
 		assert.Contains(t, term.exits(2, c[1:]...).err, c[0])
 	}
