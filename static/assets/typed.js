@@ -1,0 +1,37 @@
+// What a person has typed into a list's row stays until they send it or give it up.
+(() => {
+  const on = (name, handle, capture) => document.addEventListener(name, handle, capture);
+  const fieldsOf = (element) => [...element.querySelectorAll('input:not([type="hidden"]), textarea, select')];
+  const edited = (field) => {
+    if (field.options) return field.selectedIndex !== Math.max(0, [...field.options].findIndex((option) => option.defaultSelected));
+    return field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
+  };
+
+  // A live list drops a row that has slid to another page, or left the filter.
+  // One that is in use is put back into the update as it stands.
+  const inUse = (row) => row.querySelector(":popover-open") ||
+    fieldsOf(row).some((field) => !field.closest("[popover]") && (field === document.activeElement || edited(field)));
+  const adrift = new WeakSet();
+  on("htmx:before:swap", ({ detail: { tasks } }) => {
+    for (const { type, target, fragment } of tasks) {
+      if (type !== "partial" || !target) continue;
+      for (const list of target.querySelectorAll("[data-rows]")) {
+        const update = fragment.getElementById(list.id);
+        let next = null;
+        for (const row of update ? [...list.children].reverse() : []) {
+          const same = fragment.getElementById(row.id);
+          adrift.delete(row);
+          if (same) next = same;
+          else if (inUse(row)) {
+            next = update.insertBefore(row.cloneNode(true), next);
+            adrift.add(row);
+          }
+        }
+      }
+    }
+  });
+  on("toggle", ({ target, newState }) => {
+    const row = target.closest("[data-rows] > *");
+    if (target.popover && newState === "closed" && adrift.has(row)) row.remove();
+  }, true);
+})();
