@@ -655,7 +655,7 @@ func sidebar(n Nav, current string) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = statusLabel(n.status(t)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = statusLabel(listedStatus(t, n.OpenWork[t.ID])).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

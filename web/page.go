@@ -3,7 +3,6 @@ package web
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/a-h/templ"
 
@@ -39,9 +38,9 @@ type Nav struct {
 	// Threads are the newest root threads, and MoreThreads says that there are others.
 	Threads     []engine.Thread
 	MoreThreads bool
-	// Pending counts the requests that wait, and Requests holds the newest of them.
-	Pending  int
-	Requests []engine.Request
+	OpenWork    map[string]engine.OpenWork
+	// Pending counts the requests that wait.
+	Pending int
 	// Unseen counts the threads that have finished or failed since they were last opened.
 	Unseen int
 	// LiveTasks counts the tasks that have not ended.
@@ -71,14 +70,17 @@ func (n Nav) split() (leads, subagents []*agent.Agent) {
 	return leads, subagents
 }
 
-// status is a thread's status in a list, where a request must hide neither behind
-// a call that still runs nor behind an idle supervisor.
-func (n Nav) status(t engine.Thread) status {
+// listedStatus is a thread's status in a list, where a request must not hide behind
+// a call that still runs, nor a task behind a supervisor at rest.
+func listedStatus(t engine.Thread, open engine.OpenWork) status {
+	atRest := t.Status == engine.ThreadIdle || t.Status == engine.ThreadStopped
 	switch {
-	case slices.ContainsFunc(n.Requests, func(r engine.Request) bool { return r.ThreadID == t.ID }):
+	case open.Asking:
 		return threadStatus(engine.ThreadWaiting)
-	case t.Status == engine.ThreadIdle && slices.ContainsFunc(n.Requests, func(r engine.Request) bool { return r.RootID == t.ID }):
+	case atRest && open.TaskAsking:
 		return status{waiting, "task waiting"}
+	case atRest && open.TaskWorking:
+		return status{running, "task running"}
 	case t.Status == engine.ThreadIdle && t.Unseen:
 		return status{good, "finished"}
 	}

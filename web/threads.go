@@ -11,10 +11,11 @@ import (
 
 // ThreadList is one page of the root threads that a query chooses.
 type ThreadList struct {
-	Nav     Nav
-	Query   engine.ThreadQuery
-	Threads []engine.Thread
-	More    bool
+	Nav      Nav
+	Query    engine.ThreadQuery
+	Threads  []engine.Thread
+	More     bool
+	OpenWork map[string]engine.OpenWork
 }
 
 // threadFilter is a way to narrow the list. Its name stands in the address.

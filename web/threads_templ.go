@@ -198,7 +198,7 @@ func threadList(p ThreadList) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = statusLabel(p.Nav.status(t)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = statusLabel(listedStatus(t, p.OpenWork[t.ID])).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

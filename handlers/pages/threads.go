@@ -34,6 +34,9 @@ func (s *studio) threadList(ctx context.Context, c echo.Context) (web.Page, erro
 		page.Query.Before = ""
 		page.Threads, page.More, err = s.threads(ctx, page.Query, threadPage)
 	}
+	if err == nil {
+		page.OpenWork, err = s.engine.OpenWork(ctx, page.Threads)
+	}
 	return page, err
 }
 

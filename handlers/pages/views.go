@@ -10,11 +10,7 @@ import (
 	"atelier/web"
 )
 
-// How much of each list a page shows.
-const (
-	sidebarThreads  = 30
-	pendingRequests = 100
-)
+const sidebarThreads = 30
 
 // loader reads what the page at a request's address shows now.
 type loader func(ctx context.Context, c echo.Context) (web.Page, error)
@@ -62,10 +58,10 @@ func (s *studio) nav(ctx context.Context) (nav web.Nav, err error) {
 	if nav.LiveTasks, err = s.liveTasks(ctx); err != nil {
 		return nav, err
 	}
-	if nav.Pending, err = s.engine.PendingRequests(ctx); err != nil || nav.Pending == 0 {
+	if nav.Pending, err = s.engine.PendingRequests(ctx); err != nil {
 		return nav, err
 	}
-	nav.Requests, err = s.engine.Requests(ctx, engine.RequestQuery{Status: engine.RequestPending, Limit: pendingRequests})
+	nav.OpenWork, err = s.engine.OpenWork(ctx, nav.Threads)
 	return nav, err
 }
 
