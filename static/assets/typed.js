@@ -34,4 +34,35 @@
     const row = target.closest("[data-rows] > *");
     if (target.popover && newState === "closed" && adrift.has(row)) row.remove();
   }, true);
+
+  // Each decision on a card sends only its own form. One that leaves typed work out takes a second press.
+  let warned, notice;
+  const withdraw = () => {
+    if (warned) notice.textContent = "";
+    warned = undefined;
+  };
+  on("submit", (event) => {
+    const { target, submitter } = event;
+    const unsent = [...target.closest(".request")?.querySelectorAll("form[data-holds]") ?? []]
+      .filter((form) => (form !== target || submitter?.matches("[data-bare]")) && fieldsOf(form).some(edited));
+    if (warned && warned === submitter) return withdraw();
+    if (!submitter || !unsent.length) return;
+    event.preventDefault();
+    event.stopPropagation();
+    withdraw();
+    warned = submitter;
+    notice = target.closest(".request").querySelector(":scope > .form-error");
+    const what = [...new Set(unsent.map((form) => form.dataset.holds))].join(" or ");
+    notice.textContent = `“${submitter.innerText.trim()}” does not send your ${what}. Press it again to go on without that.`;
+    for (const form of unsent) {
+      for (let fold = form.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+    }
+    notice.scrollIntoView({ block: "nearest" });
+  }, true);
+  on("input", ({ target }) => {
+    if (warned?.closest(".request")?.contains(target)) withdraw();
+  });
+  on("htmx:after:swap", () => {
+    if (warned && !warned.isConnected) withdraw();
+  });
 })();
