@@ -1,6 +1,7 @@
 package handlers_test
 
 import (
+	"bytes"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -47,4 +48,40 @@ func TestADecisionThatLeavesOutTypedWorkAsksFirst(t *testing.T) {
 	b.see(pending+" > .form-error", "Press it again")
 	s.reject("INV-004")
 	b.count(0, pending+", .form-error")
+}
+
+func TestBackAndForwardKeepWhatWasTypedAndAttached(t *testing.T) {
+	s := siteOf(t, newAgent(t, cashier(anyObject, nil)))
+	b := s.visit(web.ThreadPath(s.converse("cashier", payments(1, 1))))
+	b.attach("notes.txt", []byte("tea"))
+	b.fill(".reject input", "Half a reason")
+	b.click(".tabs a", "State")
+	b.see("#state")
+	for _, move := range [][2]string{{"back", ".node"}, {"forward", "#state"}} {
+		b.await(`(history[args[0]](), true)`, move[0])
+		b.see(move[1])
+		b.see("#chosen button", "notes.txt")
+		b.holds(".reject input", "Half a reason")
+	}
+	s.reject("INV-001")
+	b.see(answered)
+}
+
+func TestAnAttachmentOutlastsAnotherPageOrIsSaidToBeGone(t *testing.T) {
+	s := siteOf(t, parrot(t))
+	path := web.ThreadPath(s.converse("parrot", "hello"))
+	b := s.visit(path)
+	b.attach("notes.txt", []byte("green tea, 5 €"))
+	b.attach("huge.txt", bytes.Repeat([]byte("x"), 3<<20))
+	b.await(`Object.values(sessionStorage).some((saved) => saved.includes("base64"))`)
+	b.goTo(web.InboxPath)
+	b.goTo(path)
+	b.see("#composer-error", "huge.txt", "Attach it again")
+	b.count(1, "#chosen button")
+	b.click("#send")
+	b.replied("green tea, 5 €")
+	b.count(0, "#chosen button")
+	b.reload()
+	b.see("#message")
+	b.count(0, "#chosen button, #composer-error")
 }

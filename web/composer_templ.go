@@ -363,7 +363,7 @@ func attachButton() templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<input id=\"attachments\" class=\"offscreen\" type=\"file\" name=\"attachments\" multiple aria-label=\"Attach text files or images\"></label><template id=\"chosen-file\"><button type=\"button\" class=\"attachment\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<input id=\"attachments\" class=\"offscreen\" type=\"file\" name=\"attachments\" multiple autocomplete=\"off\" aria-label=\"Attach text files or images\"></label><template id=\"chosen-file\"><button type=\"button\" class=\"attachment\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

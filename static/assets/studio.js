@@ -33,6 +33,13 @@
     if (path && document.hidden) fetch(path).then((reply) => reply.json()).then(entitle, () => {});
   }, 3000);
 
+  // Back and Forward between a page's views morph as its links do, where htmx would reload it.
+  on("htmx:before:history:restore", (event) => {
+    event.preventDefault();
+    htmx.trigger(document.body, "htmx:abort");
+    htmx.ajax("GET", event.detail.path, { target: "#app", select: "#app", swap: "outerMorph show:none", headers: { "HX-Boosted": "true" } });
+  });
+
   // A form that reaches no server has no reply to show, so say so here.
   on("htmx:error", ({ detail: { ctx } }) => {
     if (ctx?.target?.matches?.(".form-error") && !ctx.response) {
