@@ -22,6 +22,9 @@ func TestEightVisibleTabsAllStayCurrentAndCanSend(t *testing.T) {
 		require.NoError(t, err)
 		tabs[i].await(`document.documentElement.dataset.connection === "live"`)
 	}
+	last := tabs[len(tabs)-1]
+	last.await(`(window.states = [], document.addEventListener("htmx:sse:before:connection", () => states.push(document.documentElement.dataset.connection)), true)`)
+	require.Equal(t, "live,live,live", last.await(`states.length >= 3 && states.slice(0, 3)`), "a tab that waits for its turn has lost nothing")
 	for i, b := range tabs {
 		b.await(`!document.hidden`)
 		s.say(threads[i], "from outside")

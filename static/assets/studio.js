@@ -5,19 +5,28 @@
   const on = (name, handle) => document.addEventListener(name, handle);
 
   // The connection. hx-sse retries a stream that drops, but not one that never opened.
-  on("htmx:sse:after:connection", () => { root.dataset.connection = "live"; });
+  // A stream that ends is no loss, since tabs take turns. One that fails is, or that takes long to come back.
+  let overdue;
+  const connection = (state) => {
+    clearTimeout(overdue);
+    root.dataset.connection = state;
+  };
+  on("htmx:sse:after:connection", () => connection("live"));
   on("htmx:sse:before:connection", ({ detail }) => {
-    if (detail.connection.attempt > 0) root.dataset.connection = "lost";
+    if (detail.connection.attempt !== 1) return;
+    clearTimeout(overdue);
+    overdue = setTimeout(connection, 10000, "lost");
   });
-  // The thread has been deleted, and its address says so.
   on("htmx:sse:error", ({ detail }) => {
+    // The thread has been deleted, and its address says so.
     if (detail.status === 404) location.reload();
+    else connection("lost");
   });
   on("htmx:finally:request", ({ detail: { ctx } }) => {
     const source = ctx.sourceElement;
     if (!source.matches(".live") || !source.isConnected || ctx.response?.raw.ok) return;
     if (ctx.response?.status === 404) return location.reload();
-    root.dataset.connection = "lost";
+    connection("lost");
     setTimeout(() => htmx.trigger(source, "retry"), 1000);
   });
 
