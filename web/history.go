@@ -112,6 +112,9 @@ type Travel struct {
 	Prompts []engine.Prompt
 	// Snapshot is for StateTab, and for a form that edits the state.
 	Snapshot engine.Snapshot
+	// Saved is the state of Snapshot's checkpoint, which is all that a fork can edit.
+	// At the present it lacks what the calls of an unfinished step have written.
+	Saved graph.State
 
 	// The rest is set while the page is rewound. Effects and Tasks are what a fork would not undo,
 	// and Restart what it would do again beside them.

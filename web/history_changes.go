@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -124,6 +125,8 @@ type stateItem struct {
 	role, line string
 	json       string
 }
+
+func sameItem(a, b graph.Item) bool { return a.ID == b.ID && bytes.Equal(a.JSON, b.JSON) }
 
 func newStateItem(key string, item graph.Item) stateItem {
 	if m, ok := messageOf(key, item.JSON); ok {

@@ -40,7 +40,7 @@ func (s *studio) readTravel(ctx context.Context, page *web.Thread) (err error) {
 		}
 	}
 	if kind := view.History.Fork.Kind; view.Tab == web.StateTab || kind == web.ForkMessage || kind == web.ForkState {
-		if travel.Snapshot, err = s.engine.Snapshot(ctx, id, view.Checkpoint); err != nil {
+		if err := s.readState(ctx, id, view.Checkpoint, travel); err != nil {
 			return err
 		}
 	}
@@ -53,6 +53,16 @@ func (s *studio) readTravel(ctx context.Context, page *web.Thread) (err error) {
 	default:
 		travel.Branches, err = s.engine.Branches(ctx, id)
 	}
+	return err
+}
+
+func (s *studio) readState(ctx context.Context, id, checkpoint string, travel *web.Travel) (err error) {
+	travel.Snapshot, err = s.engine.Snapshot(ctx, id, checkpoint)
+	saved := travel.Snapshot
+	if err == nil && checkpoint == "" && saved.ID != "" {
+		saved, err = s.engine.Snapshot(ctx, id, saved.ID)
+	}
+	travel.Saved = saved.State
 	return err
 }
 
