@@ -77,6 +77,21 @@
     if (event.detail > 1 && event.target.closest("button")?.form) event.preventDefault();
   });
 
+  // An update takes away a button that has done its work, such as Stop. The focus goes to the message box,
+  // or else to the nearest place that is no button. On a phone it avoids fields, which would raise the keyboard.
+  const hasKeyboard = () => !matchMedia("(pointer: coarse)").matches;
+  let around = [];
+  on("htmx:before:swap", () => {
+    around = [];
+    for (let e = document.activeElement?.closest("button"); e; e = e.parentElement) around.push(e);
+  });
+  on("htmx:after:swap", () => {
+    if (!around.length || around[0].isConnected || document.activeElement !== document.body) return;
+    const box = hasKeyboard() && around.some((e) => e.matches(".conversation")) && document.getElementById("message");
+    const harmless = around.filter((e) => e.isConnected).flatMap((e) => [...e.querySelectorAll(`a[href], [tabindex]${hasKeyboard() ? ", textarea" : ""}`)]);
+    [box, ...harmless].find((e) => e && e.checkVisibility())?.focus({ preventScroll: true });
+  });
+
   // The composer. Its draft outlasts a reload, or a look at another page.
   const draftKey = () => `draft:${location.pathname}`;
   const saveDraft = (text) => {
@@ -90,6 +105,10 @@
     if (event.target.id !== "message" || event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     event.target.form.requestSubmit();
+  });
+  // Escape leaves a field for the conversation, where the keys of cards and of time travel work.
+  on("keydown", ({ key, target, isComposing }) => {
+    if (key === "Escape" && !isComposing && target.matches(".dock :is(input, textarea, select)")) scroller().focus({ preventScroll: true });
   });
   on("htmx:after:request", ({ detail: { ctx } }) => {
     if (ctx.response.raw.ok && ctx.sourceElement.matches(".rename")) ctx.sourceElement.closest("[popover]").hidePopover();
