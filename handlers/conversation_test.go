@@ -273,7 +273,7 @@ func TestALostConnectionShowsAndHeals(t *testing.T) {
 	model <- "two "
 
 	s.serve()
-	b.count(0, ".offline")
+	b.count(0, ".offline, #composer-error")
 	model <- "three"
 	model <- ""
 	b.replied("one two three")

@@ -2,13 +2,17 @@
 // composer's keys and draft, and a conversation that keeps its place.
 (() => {
   const root = document.documentElement;
-  const on = (name, handle) => document.addEventListener(name, handle);
+  const on = (name, handle, capture) => document.addEventListener(name, handle, capture);
 
   // The connection. hx-sse retries a stream that drops, but not one that never opened.
   // A stream that ends is no loss, since tabs take turns. One that fails is, or that takes long to come back.
   let overdue;
+  const unanswered = "Atelier did not answer. Check that it is running, then try again.";
   const connection = (state) => {
     clearTimeout(overdue);
+    if (state === "live" && root.dataset.connection === "lost") {
+      for (const error of document.querySelectorAll(".form-error")) if (error.textContent === unanswered) error.textContent = "";
+    }
     root.dataset.connection = state;
   };
   on("htmx:sse:after:connection", () => connection("live"));
@@ -49,11 +53,9 @@
     htmx.ajax("GET", event.detail.path, { target: "#app", select: "#app", swap: "outerMorph show:none", headers: { "HX-Boosted": "true" } });
   });
 
-  // A form that reaches no server has no reply to show, so say so here.
+  // A form that reaches no server has no reply to show, so say so here, until the connection is back.
   on("htmx:error", ({ detail: { ctx } }) => {
-    if (ctx?.target?.matches?.(".form-error") && !ctx.response) {
-      ctx.target.textContent = "Atelier did not answer. Check that it is running, then try again.";
-    }
+    if (ctx?.target?.matches?.(".form-error") && !ctx.response) ctx.target.textContent = unanswered;
   });
 
   // A form's last refusal, wherever it showed, goes when the form is sent again.
@@ -76,6 +78,32 @@
   on("click", (event) => {
     if (event.detail > 1 && event.target.closest("button")?.form) event.preventDefault();
   });
+
+  // Nor does a double or held Enter send twice. Any other key or input in between makes it a new one.
+  let entered = -Infinity;
+  on("input", () => { entered = -Infinity; });
+  on("keydown", (event) => {
+    if (["Control", "Meta"].includes(event.key)) return;
+    const { target } = event;
+    const submits = target.form && (!target.matches("textarea") || (target.id === "message" ? !event.shiftKey : event.ctrlKey || event.metaKey));
+    const sends = event.key === "Enter" && !event.isComposing && submits;
+    if (sends && (event.repeat || event.timeStamp - entered < 500)) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+    entered = sends ? event.timeStamp : -Infinity;
+  }, true);
+
+  // A form that has been taken and leads to another page stays in view while that loads.
+  let spent;
+  on("htmx:after:request", ({ detail: { ctx } }) => {
+    if (ctx.hx.redirect) spent = ctx.sourceElement;
+  });
+  on("htmx:config:request", (event) => {
+    if (event.target === spent) event.preventDefault();
+  });
+  on("input", () => { spent = undefined; });
+  addEventListener("pageshow", () => { spent = undefined; });
 
   // An update takes away a button that has done its work, such as Stop. The focus goes to the message box,
   // or else to the nearest place that is no button. On a phone it avoids fields, which would raise the keyboard.
