@@ -86,6 +86,9 @@ func (c *change) amend(t models.Thread, line []*graph.Checkpoint, child *graph.C
 	var updates []graph.Update
 	for _, key := range slices.Sorted(maps.Keys(fork.Values)) {
 		update, err := g.Replace(child.State, key, fork.Values[key])
+		if err == nil {
+			err = checkValue(g.Key(key), fork.Values[key])
+		}
 		if err != nil {
 			return invalid("%v", err)
 		}

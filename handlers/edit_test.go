@@ -1,7 +1,11 @@
 package handlers_test
 
 import (
+	"net/http"
+	"net/url"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
 
 	"atelier/engine/agent"
 	"atelier/web"
@@ -31,4 +35,26 @@ func TestWhatAnUnfinishedStepWroteCanBeEditedOnceItEnds(t *testing.T) {
 	b.see(`[data-key="todos"] .edit`)
 	b.await(`all(".state-row", "The to-do list is now").some((e) => (e.querySelector(".edit").click(), true))`)
 	b.await(`all("#fork-text")[0]?.value.includes("Buy tea")`)
+}
+
+func TestAForkRefusesFilesAndTodosThatNoToolCouldWrite(t *testing.T) {
+	s := siteOf(t, planner(t))
+	path := web.ThreadPath(s.converse("cashier", planTea)) + "/fork"
+	for _, c := range []struct{ key, value, says string }{
+		{"files", `{"../rel":{"content":"x"}}`, "may lead outside"},
+		{"files", `{"rel":{"content":"x"}}`, "write it as /rel"},
+		{"files", `{"/":{"content":"x"}}`, "is a folder"},
+		{"files", `{"/a":{"content":"x"},"/a/b":{"content":"x"}}`, "both a file and a folder"},
+		{"files", `{"/a":{"content":"x","encoding":"latin1"}}`, "utf-8 or base64"},
+		{"files", `{"/a":{"content":"?","encoding":"base64"}}`, "is not base64"},
+		{"todos", `[{"content":"Buy tea","status":"done"}]`, "pending, in_progress or completed"},
+		{"todos", `[{"status":"pending"}]`, "has no content"},
+	} {
+		got := s.fetch(path, url.Values{"kind": {"state"}, "subject": {c.key}, "value": {c.value}}, "HX-Request", "true")
+		assert.Equal(t, http.StatusUnprocessableEntity, got.status, c.value)
+		assert.Contains(t, got.body, c.says)
+		assert.Equal(t, "#"+web.ForkFieldError, got.header.Get("HX-Retarget"))
+	}
+	got := s.fetch(path, url.Values{"kind": {"state"}, "subject": {"files"}, "value": {`{"/a/b":{"content":"x"}}`}})
+	assert.Equal(t, http.StatusSeeOther, got.status, got.body)
 }
