@@ -73,7 +73,7 @@ func TestTheBoardFollowsEveryTask(t *testing.T) {
 	b.taskIs("pending", "queued")
 	b.see("#slots", "2 of 3")
 	b.see("#task-count", "4")
-	b.see(".switch", "All 5 Running 2 Waiting 1 Queued 1 Succeeded 1 Failed 0 Cancelled 0")
+	b.see(".switch", "All 5 Running 2 Waiting 1 Queued 1 Succeeded 1 Failed 0 Timed out 0 Cancelled 0")
 	b.inspect("board")
 
 	b.click(".switch a", "Waiting")
