@@ -36,6 +36,9 @@ const cachedStates = 2048
 type Config struct {
 	// DB is the path of the SQLite file. It and its folder are made if need be.
 	DB string
+	// DeferSync leaves it to the system when a commit reaches the disk, as SQLite's synchronous=NORMAL
+	// does. A crash of the process still loses nothing. A power cut may lose the last commits, and so repeat a tool.
+	DeferSync bool
 	// Agents are the agents that threads can use. Their subagents are added too.
 	Agents []*agent.Agent
 	// Workers is how many runs may be active at once: at least 2. A tenth of
@@ -138,8 +141,12 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.prompts, _ = lru.New[string, bool](cachedStates)
 	e.trails, _ = lru.New[trailKey, *trail](cachedTrails)
 
+	flush := models.SyncFull
+	if config.DeferSync {
+		flush = models.SyncNormal
+	}
 	var err error
-	if e.db, err = models.Open(ctx, config.DB); err != nil {
+	if e.db, err = models.Open(ctx, config.DB, flush); err != nil {
 		return nil, err
 	}
 	e.ctx, e.shutdown = context.WithCancelCause(context.Background())

@@ -40,16 +40,25 @@ type DB struct {
 	writer  *writer
 }
 
+// Sync is a value of SQLite's synchronous pragma.
+type Sync string
+
+// The two that leave a file sound after a power cut.
+const (
+	SyncFull   Sync = "FULL"
+	SyncNormal Sync = "NORMAL"
+)
+
 // Open takes the file at path, making it and its folder if need be, and migrates it.
-func Open(ctx context.Context, path string) (*DB, error) {
+func Open(ctx context.Context, path string, sync Sync) (*DB, error) {
 	db := &DB{}
-	if err := db.open(ctx, path); err != nil {
+	if err := db.open(ctx, path, sync); err != nil {
 		return nil, errors.Join(fmt.Errorf("database %s: %w", path, explained(err)), db.Close())
 	}
 	return db, nil
 }
 
-func (db *DB) open(ctx context.Context, path string) error {
+func (db *DB) open(ctx context.Context, path string, sync Sync) error {
 	path, err := create(path)
 	if err != nil {
 		return err
@@ -65,7 +74,7 @@ func (db *DB) open(ctx context.Context, path string) error {
 		return err
 	}
 	// An immediate transaction takes the write lock at once, so that it cannot fail halfway for lack of it.
-	writes, err := connect(path, "_journal_mode=WAL&_synchronous=FULL&_txlock=immediate&_foreign_keys=1", 1)
+	writes, err := connect(path, "_journal_mode=WAL&_txlock=immediate&_foreign_keys=1&_synchronous="+string(sync), 1)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 
 func open(t *testing.T, path string) *DB {
 	t.Helper()
-	db, err := Open(t.Context(), path)
+	db, err := Open(t.Context(), path, SyncFull)
 	require.NoError(t, err)
 	return db
 }
@@ -75,7 +75,7 @@ func TestAFileOfAnotherKindIsLeftAsItIs(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "notes.txt")
 	notes := []byte("These are somebody's notes, and no database at all.\n")
 	require.NoError(t, os.WriteFile(path, notes, 0o600))
-	_, err := Open(t.Context(), path)
+	_, err := Open(t.Context(), path, SyncFull)
 	require.ErrorContains(t, err, "choose a file that Atelier made")
 	after, err := os.ReadFile(path)
 	require.NoError(t, err)

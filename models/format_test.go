@@ -35,7 +35,7 @@ func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 			for _, name := range files {
 				before[name] = contents(t, name)
 			}
-			_, err := Open(t.Context(), files[0])
+			_, err := Open(t.Context(), files[0], SyncFull)
 			require.ErrorContains(t, err, "its format is version 2000")
 			restored := filepath.Join(t.TempDir(), "a.db")
 			_, err = Restore(t.Context(), files[0], restored)
