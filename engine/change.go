@@ -32,9 +32,11 @@ func (c *change) settle(threadID int64) error {
 	if err != nil {
 		return err
 	}
-	queued, err := c.QueuedRuns(t.ID, 2)
-	if err != nil {
-		return err
+	var queued []models.Run
+	if t.ActiveRunID == 0 {
+		if queued, err = c.QueuedRuns(t.ID, 2); err != nil {
+			return err
+		}
 	}
 	status := ThreadBusy
 	switch {

@@ -80,6 +80,7 @@ type Engine struct {
 
 	dispatcher *dispatcher
 	tender     *tender
+	flusher    flusher
 	signals    signals
 	counts     counts
 	course     courseLog
@@ -130,6 +131,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		readOnly:   config.ReadOnly,
 		active:     map[int64]*worker{},
 		tools:      turnstile{running: map[*worker]int{}},
+		flusher:    flusher{added: make(chan struct{}, 1)},
 		crashLimit: crashLimit,
 	}
 	e.course.handler = e.log.Handler()
@@ -168,6 +170,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	}
 	e.chores.Go(e.sendDeliveries)
 	e.chores.Go(e.sweep)
+	e.chores.Go(e.flushInTime)
 	return e, nil
 }
 

@@ -209,6 +209,7 @@ func (c *change) addToStep(t models.Thread, update graph.Update) error {
 
 // label gives a run that has not started what its order says of it.
 func (c *change) label(run models.Run, order Order) (_ models.Run, err error) {
+	plain := run
 	if order.Context != nil {
 		if run.Context, err = encodeContext(order.Context); err != nil {
 			return run, err
@@ -223,5 +224,8 @@ func (c *change) label(run models.Run, order Order) (_ models.Run, err error) {
 		return run, err
 	}
 	run.Options, run.Webhook, run.StepLimit = string(order.Options), order.Webhook, order.StepLimit
+	if run == plain {
+		return run, nil
+	}
 	return run, c.LabelRun(run)
 }

@@ -66,8 +66,10 @@ func (l *RunLog) Poll(ctx context.Context) (events []Event, _ error) {
 			return nil, err
 		}
 		if len(rows) == 0 {
-			_, err := findThread(r, l.thread.UUID) // it may have been deleted
-			return nil, err
+			if there, err := r.HasThread(l.thread.ID); there || err != nil {
+				return nil, err
+			}
+			return nil, notFound("the thread %q has been deleted", l.thread.UUID)
 		}
 		if err := l.checkWhole(r, rows); err != nil {
 			return nil, err

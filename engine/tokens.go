@@ -1,53 +1,48 @@
 package engine
 
 import (
-	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
 	"atelier/engine/llm"
-	"atelier/models"
 )
 
-// tokenInterval is the longest that a chunk waits to be saved with later ones.
-const tokenInterval = 50 * time.Millisecond
-
-// tokenBuffer holds a run's token, retry and progress events until the next commit, and
-// has flush called if none comes in time. A commit takes them while it is being
-// written, which keeps them in order with its own events.
+// tokenBuffer holds a run's token, retry and progress events until the next commit or
+// flush. A commit takes them while it is being written, which keeps them in order with its own events.
 type tokenBuffer struct {
-	flush func()
-
 	mu     sync.Mutex
 	events []Event
 	// begun holds the replies whose first chunk has come.
 	begun  map[string]bool
-	timer  *time.Timer
 	closed bool
 }
 
-func (b *tokenBuffer) add(event Event) {
+// buffer has a reply's first chunk saved at once, and anything else in time.
+func (w *worker) buffer(event Event) {
+	b := &w.tokens
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.closed {
+	if b.closed || b.merge(event) {
 		return
 	}
-	if b.merge(event) {
-		return
-	}
-	if b.timer == nil {
-		b.timer, b.begun = time.AfterFunc(tokenInterval, b.flush), map[string]bool{}
+	if b.begun == nil {
+		b.begun = map[string]bool{}
 	}
 	if !b.begun[event.MessageID] {
 		b.begun[event.MessageID] = true
-		b.timer.Reset(0)
+		go w.engine.flushTokens(w)
 	} else if len(b.events) == 0 {
-		b.timer.Reset(tokenInterval)
+		w.engine.flusher.add(w)
 	}
 	b.events = append(b.events, event)
+}
+
+func (b *tokenBuffer) empty() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.events) == 0
 }
 
 // merge reports whether the event has joined one in the buffer. A reply's chunks
@@ -85,9 +80,6 @@ func (w *worker) takeTokens(c *change) []Event {
 func (b *tokenBuffer) take() (events []Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.timer != nil {
-		b.timer.Stop()
-	}
 	events, b.events = b.events, nil
 	return events
 }
@@ -107,14 +99,14 @@ func (w *worker) logRequest(c *change, call *graph.Call, model string, sent agen
 
 // Chunk implements agent.Log.
 func (w *worker) Chunk(call *graph.Call, messageID, model string, chunk llm.Chunk) {
-	w.tokens.add(Event{
+	w.buffer(Event{
 		Type: EventTokens, Subject: call.ID, Namespace: call.Namespace, MessageID: messageID, Model: model, Chunks: []llm.Chunk{chunk},
 	})
 }
 
 // Retry implements agent.Log.
 func (w *worker) Retry(call *graph.Call, messageID string, retry llm.Retry) {
-	w.tokens.add(Event{Type: EventRetry, Subject: call.ID, Namespace: call.Namespace, MessageID: messageID, Retry: &retry})
+	w.buffer(Event{Type: EventRetry, Subject: call.ID, Namespace: call.Namespace, MessageID: messageID, Retry: &retry})
 }
 
 // maxProgress bounds a progress text, in characters.
@@ -122,12 +114,5 @@ const maxProgress = 200
 
 // ShowProgress implements graph.Journal.
 func (w *worker) ShowProgress(call *graph.Call, text string) {
-	w.tokens.add(Event{Type: EventProgress, Subject: call.ID, Namespace: call.Namespace, Progress: oneLine(text, maxProgress)})
-}
-
-func (w *worker) flushTokens() {
-	err := w.write(func(c *change) error { return c.emit(w.thread, w.run.ID, w.takeTokens(c)...) })
-	if err != nil && !errors.Is(err, errLeaseLost) && !errors.Is(err, models.ErrClosed) {
-		w.engine.log.Error("cannot save a reply's text", "thread", w.thread.UUID, "run", w.run.UUID, "error", err)
-	}
+	w.buffer(Event{Type: EventProgress, Subject: call.ID, Namespace: call.Namespace, Progress: oneLine(text, maxProgress)})
 }

@@ -131,7 +131,6 @@ func (c *change) claim(threadID int64, granted lane) (*worker, error) {
 	if w.context, err = decodeContext(run.Context); err != nil {
 		return nil, err
 	}
-	w.tokens.flush = w.flushTokens
 	// In commit order, so that a stop which follows finds the worker.
 	c.After(func() {
 		w.ctx, w.cancel = context.WithCancelCause(e.ctx)

@@ -1,5 +1,7 @@
 package models
 
+import "database/sql"
+
 // Checkpoint is a node in a thread's tree of history. It holds only what changed.
 type Checkpoint struct {
 	ThreadID int64
@@ -45,37 +47,41 @@ type Call struct {
 	Ended   Time
 }
 
+var checkpointTable, callTable = tableOf[Checkpoint](), tableOf[Call]()
+
 // Checkpoint returns a checkpoint by its number.
 func (r Reader) Checkpoint(threadID, number int64) (Checkpoint, error) {
-	return one[Checkpoint](r.db.Where("thread_id = ? AND number = ?", threadID, number))
+	return checkpointTable().one(r, "thread_id = ? AND number = ?", threadID, number)
 }
 
 // LastCheckpointUnder returns the newest checkpoint of a call's subgraphs, or of
 // the one in namespace if that is given.
 func (r Reader) LastCheckpointUnder(threadID int64, caller, namespace string) (Checkpoint, error) {
-	query := r.db.Where("thread_id = ? AND caller = ? AND caller <> ''", threadID, caller)
-	if namespace != "" {
-		query = query.Where("namespace = ?", namespace)
-	}
 	// Without statistics SQLite would rather walk the whole thread in order than
 	// use the index by caller; the sum takes that order away from it.
-	return one[Checkpoint](query.Order("number + 0 DESC"))
+	return checkpointTable().one(r, "thread_id = ? + 0 AND caller = ? || '' AND caller <> '' AND (? || '') IN ('', namespace) ORDER BY number + 0 DESC LIMIT 1",
+		threadID, caller, namespace)
 }
 
 // HistoryEntry is a checkpoint with the public ids of what it refers to.
 type HistoryEntry struct {
-	Checkpoint `gorm:"embedded"`
+	Checkpoint
 	ParentUUID string
 	RunUUID    string
 }
 
 // History returns a thread's checkpoints up to a number, newest first.
-func (r Reader) History(threadID, upTo int64, limit int) ([]HistoryEntry, error) {
-	return all[HistoryEntry](limited(r.db.Table("checkpoints c").
-		Select("c.*, p.uuid AS parent_uuid, r.uuid AS run_uuid").
-		Joins("LEFT JOIN checkpoints p ON p.thread_id = c.thread_id AND p.number = c.parent").
-		Joins("JOIN runs r ON r.id = c.run_id").
-		Where("c.thread_id = ? AND c.number <= ?", threadID, upTo).Order("c.number DESC"), limit))
+func (r Reader) History(threadID, upTo int64, limit int) (history []HistoryEntry, _ error) {
+	t := checkpointTable()
+	err := r.query(func(rows *sql.Rows) error {
+		var entry HistoryEntry
+		err := rows.Scan(append(t.addresses(&entry.Checkpoint), &entry.ParentUUID, &entry.RunUUID)...)
+		history = append(history, entry)
+		return err
+	}, "SELECT "+t.columns+`, coalesce((SELECT uuid FROM checkpoints p WHERE p.thread_id = c.thread_id AND p.number = c.parent), ''),
+		(SELECT uuid FROM runs WHERE id = c.run_id) FROM checkpoints c
+		WHERE thread_id = ? + 0 AND number <= ? ORDER BY number DESC`+limitOf(limit), threadID, upTo)
+	return history, err
 }
 
 // Effects returns the effects that lead to a checkpoint, from the first to its own.
@@ -90,34 +96,33 @@ func (r Reader) Effects(threadID, number int64) (effects []string, _ error) {
 
 // Calls returns the saved calls of a checkpoint's step.
 func (r Reader) Calls(threadID, checkpoint int64) ([]Call, error) {
-	return all[Call](r.db.Where("thread_id = ? AND checkpoint = ?", threadID, checkpoint))
+	return callTable().all(r, "thread_id = ? AND checkpoint = ?", threadID, checkpoint)
 }
 
 // AddCheckpoint numbers and inserts c, with the public id that name makes of its
 // number. One in the empty namespace becomes the thread's head. It is on the
 // old head's branch, unless it is the top graph's fork.
 func (tx *Tx) AddCheckpoint(c *Checkpoint, name func(number int64) string) error {
-	row := tx.db.Raw(`UPDATE threads SET last_checkpoint = last_checkpoint + 1,
-		head = CASE WHEN ? THEN last_checkpoint + 1 ELSE head END
-		WHERE id = ? RETURNING last_checkpoint, last_event, head`, c.Namespace == "", c.ThreadID).Row()
-	var follows int64
-	if err := scan(row, &c.Number, &c.Event, &follows); err != nil {
+	t, err := tx.hold(c.ThreadID)
+	if err != nil {
 		return err
 	}
-	c.UUID, c.Created = name(c.Number), Now()
+	t.LastCheckpoint++
+	c.Number, c.Event, c.UUID, c.Created = t.LastCheckpoint, t.LastEvent, name(t.LastCheckpoint), Now()
+	follows := t.Head
 	switch {
 	case c.Namespace != "":
 	case c.Source == "fork":
-		follows, c.Branch = 0, c.Number
+		follows, c.Branch, t.Head = 0, c.Number, c.Number
 	default:
-		follows = c.Parent
+		follows, t.Head = c.Parent, c.Number
 	}
-	return tx.db.Exec(`INSERT INTO checkpoints
+	return tx.do(`INSERT INTO checkpoints
 		(thread_id, number, uuid, parent, run_id, namespace, caller, agent, step, source, effect, next, flow, event, created, branch)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
 			coalesce((SELECT branch FROM checkpoints WHERE thread_id = ? AND number = ?), ?))`,
 		c.ThreadID, c.Number, c.UUID, c.Parent, c.RunID, c.Namespace, c.Caller, c.Agent, c.Step, c.Source,
-		c.Effect, c.Next, c.Flow, c.Event, c.Created, c.ThreadID, follows, c.Branch).Error
+		c.Effect, c.Next, c.Flow, c.Event, int64(c.Created), c.ThreadID, follows, c.Branch)
 }
 
 // SetFlow replaces a checkpoint's Flow.
@@ -127,12 +132,12 @@ func (tx *Tx) SetFlow(threadID, number int64, flow string) error {
 
 // SaveCall inserts or replaces a call.
 func (tx *Tx) SaveCall(c Call) error {
-	return tx.db.Exec(`INSERT INTO calls
+	return tx.do(`INSERT INTO calls
 		(thread_id, checkpoint, position, run_id, status, result, kept, progress, acted, error, started, ended)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (thread_id, checkpoint, position) DO UPDATE SET run_id = excluded.run_id, status = excluded.status,
 		result = excluded.result, kept = excluded.kept, progress = excluded.progress, acted = excluded.acted,
 		error = excluded.error, started = excluded.started, ended = excluded.ended`,
 		c.ThreadID, c.Checkpoint, c.Position, c.RunID, c.Status, c.Result, c.Kept, c.Progress, c.Acted,
-		c.Error, c.Started, c.Ended).Error
+		c.Error, int64(c.Started), int64(c.Ended))
 }

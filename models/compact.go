@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
+
+	"gorm.io/gorm"
 )
 
 // ErrLogInUse says that a reader of an earlier commit keeps the write-ahead log from being emptied.
@@ -34,7 +36,10 @@ func (r Reader) Space() (space Space, _ error) {
 // connection, so writes wait for it, and it needs free disk for twice the used pages.
 // The file shrinks with EmptyLog.
 func (db *DB) Rewrite(ctx context.Context) error {
-	return db.writer.db.WithContext(ctx).Exec("VACUUM").Error
+	return db.writer.db.Connection(func(conn *gorm.DB) error {
+		err := conn.WithContext(ctx).Exec("PRAGMA temp_store = FILE; VACUUM").Error // or the copy would be made in memory
+		return errors.Join(err, command(conn.Statement.ConnPool, undoInMemory))
+	})
 }
 
 // EmptyLog moves the write-ahead log into the file, and cuts both to size.

@@ -33,6 +33,12 @@ var ErrInUse = errors.New("another Atelier process is using it: stop that one, o
 // readConnections bounds the pool of readers.
 const readConnections = 8
 
+// undoInMemory keeps what a write of a group may have to undo out of temporary files.
+const undoInMemory = "PRAGMA temp_store = MEMORY"
+
+// longLog lets the write-ahead log reach 16 MiB, so that a page which changes often is seldom copied to the file.
+const longLog = "PRAGMA wal_autocheckpoint = 4096"
+
 // DB is a SQLite file that this process owns. It is safe for concurrent use.
 type DB struct {
 	lock    *flock.Flock
@@ -73,13 +79,12 @@ func (db *DB) open(ctx context.Context, path string, sync Sync) error {
 	if err := refuseNewer(ctx, path); err != nil {
 		return err
 	}
-	// An immediate transaction takes the write lock at once, so that it cannot fail halfway for lack of it.
-	writes, err := connect(path, "_journal_mode=WAL&_txlock=immediate&_foreign_keys=1&_synchronous="+string(sync), 1)
+	writes, err := connect(path, "_journal_mode=WAL&_cache_size=-8192&_txlock=immediate&_foreign_keys=1&_synchronous="+string(sync), 1)
 	if err != nil {
 		return err
 	}
 	db.writer = startWriter(writes)
-	if err := cmp.Or(db.writer.forbidStrayCommits(ctx), migrate(ctx, writes)); err != nil {
+	if err := cmp.Or(db.writer.forbidStrayCommits(ctx), migrate(ctx, writes), writes.Exec(undoInMemory+"; "+longLog).Error); err != nil {
 		return err
 	}
 	db.readers, err = connect(path, "_query_only=1", readConnections)
@@ -107,7 +112,7 @@ func create(path string) (string, error) {
 }
 
 func connect(path, options string, connections int) (*gorm.DB, error) {
-	dsn := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "_busy_timeout=5000&_stmt_cache_size=128&" + options}
+	dsn := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "_busy_timeout=5000&_stmt_cache_size=128&_mutex=no&" + options}
 	db, err := gorm.Open(sqlite.Open(dsn.String()), &gorm.Config{Logger: logger.Discard, SkipDefaultTransaction: true})
 	if err != nil {
 		return nil, err
@@ -169,14 +174,27 @@ func disconnect(db *gorm.DB) error {
 // Reader runs queries.
 type Reader struct {
 	db *gorm.DB
+	// conn is db's connection, for the statements that GORM does not build.
+	conn gorm.ConnPool
+	// tx is the write that the queries are part of, if any.
+	tx *Tx
 }
 
+func readerOf(db *gorm.DB) Reader { return Reader{db: db, conn: db.Statement.ConnPool} }
+
 // Read returns a Reader whose every query sees the latest commit.
-func (db *DB) Read(ctx context.Context) Reader { return Reader{db.readers.WithContext(ctx)} }
+func (db *DB) Read(ctx context.Context) Reader { return readerOf(db.readers.WithContext(ctx)) }
 
 // Snapshot gives fn a Reader whose queries all see the same commit.
 func (db *DB) Snapshot(ctx context.Context, fn func(Reader) error) error {
-	return db.readers.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return fn(Reader{tx}) })
+	return db.readers.WithContext(ctx).Connection(func(conn *gorm.DB) error {
+		r := readerOf(conn.Session(&gorm.Session{NewDB: true}))
+		if err := command(r.conn, "BEGIN"); err != nil {
+			return err
+		}
+		defer func() { _ = command(r.conn, "ROLLBACK") }() // it fails only if an error has ended the transaction
+		return fn(r)
+	})
 }
 
 // one returns the query's first row, or ErrNotFound.

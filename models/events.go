@@ -12,26 +12,21 @@ type Event struct {
 	Created Time
 }
 
+var eventTable = tableOf[Event]()
+
 // Events returns a thread's events after a number, oldest first.
 func (r Reader) Events(threadID, after int64, limit int) ([]Event, error) {
-	return all[Event](limited(r.db.Where("thread_id = ? AND number > ?", threadID, after).Order("number"), limit))
+	return eventTable().all(r, "thread_id = ? + 0 AND number > ? ORDER BY number"+limitOf(limit), threadID, after)
 }
 
 // AddEvents numbers and appends events, of which it reads RunID, Type and Data.
-func (tx *Tx) AddEvents(threadID int64, events []Event) error {
-	var last int64
-	row := tx.db.Raw("UPDATE threads SET last_event = last_event + ? WHERE id = ? RETURNING last_event", len(events), threadID).Row()
-	if err := scan(row, &last); err != nil {
-		return err
+func (tx *Tx) AddEvents(threadID int64, added []Event) error {
+	t, err := tx.hold(threadID)
+	now := int64(Now())
+	for i := 0; i < len(added) && err == nil; i++ {
+		t.LastEvent++
+		err = tx.do("INSERT INTO events (thread_id, number, run_id, type, data, created) VALUES (?, ?, ?, ?, ?, ?)",
+			threadID, t.LastEvent, added[i].RunID, added[i].Type, added[i].Data, now)
 	}
-	now := Now()
-	for i, e := range events {
-		number := last - int64(len(events)-1-i)
-		err := tx.db.Exec("INSERT INTO events (thread_id, number, run_id, type, data, created) VALUES (?, ?, ?, ?, ?, ?)",
-			threadID, number, e.RunID, e.Type, e.Data, now).Error
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }

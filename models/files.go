@@ -19,9 +19,11 @@ type FileChange struct {
 	Result string
 }
 
+var fileChangeTable = tableOf[FileChange]()
+
 // FileChanges returns the changes made in a checkpoint's step, in order.
 func (r Reader) FileChanges(threadID, checkpoint int64) ([]FileChange, error) {
-	return all[FileChange](r.db.Where("thread_id = ? AND checkpoint = ?", threadID, checkpoint).Order("id"))
+	return fileChangeTable().all(r, "thread_id = ? + 0 AND checkpoint = ? + 0 ORDER BY id", threadID, checkpoint)
 }
 
 // SameFileChange returns the saved change of the same call and name.

@@ -12,9 +12,11 @@ type Notification struct {
 	Created     Time
 }
 
+var notificationTable = tableOf[Notification]()
+
 // Mailbox returns a thread's undelivered notifications, oldest first.
 func (r Reader) Mailbox(threadID int64) ([]Notification, error) {
-	return all[Notification](r.db.Where("thread_id = ? AND delivered_by = 0", threadID).Order("id"))
+	return notificationTable().all(r, "thread_id = ? + 0 AND delivered_by = 0 ORDER BY id", threadID)
 }
 
 // CreateNotification inserts n and sets its ID.

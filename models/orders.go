@@ -2,8 +2,8 @@ package models
 
 // LabelRun writes the fields that a client chooses.
 func (tx *Tx) LabelRun(run Run) error {
-	return tx.db.Exec("UPDATE runs SET context = ?, breakpoints = ?, metadata = ?, options = ?, webhook = ?, step_limit = ? WHERE id = ?",
-		run.Context, run.Breakpoints, run.Metadata, run.Options, run.Webhook, run.StepLimit, run.ID).Error
+	return tx.do("UPDATE runs SET context = ?, breakpoints = ?, metadata = ?, options = ?, webhook = ?, step_limit = ? WHERE id = ?",
+		run.Context, run.Breakpoints, run.Metadata, run.Options, run.Webhook, run.StepLimit, run.ID)
 }
 
 // ForgetRun sets a run's Forgotten.

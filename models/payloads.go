@@ -9,29 +9,37 @@ type Payload struct {
 	Body     []byte
 }
 
+var payloadTable = tableOf[Payload]()
+
 // maxKeys bounds the keys in one query, well under every database's limit.
 const maxKeys = 1000
 
 // Payloads returns the payloads with the given keys, in no order.
-func (r Reader) Payloads(ids []int64) (payloads []Payload, _ error) {
+func (r Reader) Payloads(ids []int64) (found []Payload, _ error) {
+	if len(ids) == 1 { // as for most input
+		return payloadTable().all(r, "id = ?", ids[0])
+	}
 	for chunk := range slices.Chunk(ids, maxKeys) {
 		var p Payload
 		err := r.each(func(into func(...any) error) error {
 			err := into(&p.ID, &p.ThreadID, &p.Body)
-			payloads = append(payloads, p)
+			found = append(found, p)
 			return err
 		}, "SELECT id, thread_id, body FROM payloads WHERE id IN ?", chunk)
 		if err != nil {
 			return nil, err
 		}
 	}
-	return payloads, nil
+	return found, nil
 }
 
 // AddPayload stores a JSON value and returns its key.
-func (tx *Tx) AddPayload(threadID int64, body []byte) (id int64, _ error) {
-	err := scan(tx.db.Raw("INSERT INTO payloads (thread_id, body) VALUES (?, ?) RETURNING id", threadID, string(body)).Row(), &id)
-	return id, err
+func (tx *Tx) AddPayload(threadID int64, body []byte) (int64, error) {
+	result, err := tx.exec("INSERT INTO payloads (thread_id, body) VALUES (?, ?)", threadID, string(body))
+	if err != nil {
+		return 0, err
+	}
+	return result.LastInsertId()
 }
 
 // AddPrompt stores a model call's prompt and tool specs, unless their hash is known.

@@ -41,6 +41,8 @@ type Request struct {
 	RootTitle  string `gorm:"->"`
 }
 
+var requestTable = tableOf[Request]()
+
 func (r Reader) requests() *gorm.DB {
 	return r.db.Table("requests q").Select("q.*, t.uuid AS thread_uuid, root.uuid AS root_uuid, root.title AS root_title").
 		Joins("JOIN threads t ON t.id = q.thread_id").Joins("JOIN threads root ON root.id = q.root_id")
@@ -147,12 +149,12 @@ type Tally struct {
 
 // PendingRequests returns a thread's own pending requests, in no order.
 func (r Reader) PendingRequests(threadID int64) ([]Request, error) {
-	return all[Request](r.db.Where("thread_id = ? AND status = 'pending' AND NOT shared", threadID))
+	return requestTable().all(r, "thread_id = ? AND status = 'pending' AND NOT shared", threadID)
 }
 
 // HasPendingRequest reports whether a request of the thread's own is pending.
 func (r Reader) HasPendingRequest(threadID int64) (bool, error) {
-	return r.exists("SELECT 1 FROM requests WHERE thread_id = ? AND status = 'pending' AND NOT shared", threadID)
+	return r.has("SELECT 1 FROM requests WHERE thread_id = ? AND status = 'pending' AND NOT shared LIMIT 1", threadID)
 }
 
 // CountPendingRequests counts the pending requests of all threads.

@@ -48,15 +48,17 @@ type Run struct {
 	Pruned bool
 }
 
+var runTable = tableOf[Run]()
+
 // Run returns a run by its key.
-func (r Reader) Run(id int64) (Run, error) { return one[Run](r.db.Where("id = ?", id)) }
+func (r Reader) Run(id int64) (Run, error) { return runTable().one(r, "id = ?", id) }
 
 // RunByUUID returns a run by its public id.
-func (r Reader) RunByUUID(uuid string) (Run, error) { return one[Run](r.db.Where("uuid = ?", uuid)) }
+func (r Reader) RunByUUID(uuid string) (Run, error) { return runTable().one(r, "uuid = ?", uuid) }
 
 // RunByOrigin returns the run that a supervisor's call made.
 func (r Reader) RunByOrigin(callID string) (Run, error) {
-	return one[Run](r.db.Where("origin = ? AND origin <> ''", callID))
+	return runTable().one(r, "origin = ? AND origin <> ''", callID)
 }
 
 // Runs returns a thread's runs, oldest first.
@@ -75,7 +77,7 @@ func (r Reader) RunsBetween(threadID, first, last int64) (_ []Run, earlier int64
 
 // LastRun returns a thread's newest run.
 func (r Reader) LastRun(threadID int64) (Run, error) {
-	return one[Run](r.db.Where("thread_id = ?", threadID).Order("id DESC"))
+	return runTable().one(r, "thread_id = ? + 0 ORDER BY id DESC LIMIT 1", threadID)
 }
 
 // LastStartedRun passes over runs that are queued, or were ended there.
@@ -85,22 +87,29 @@ func (r Reader) LastStartedRun(threadID int64) (Run, error) {
 
 // QueuedRuns returns a thread's pending runs in the order in which they will start.
 func (r Reader) QueuedRuns(threadID int64, limit int) ([]Run, error) {
-	return all[Run](limited(r.db.Where("thread_id = ? AND status = 'pending'", threadID).Order("priority DESC, id"), limit))
+	return runTable().all(r, "thread_id = ? + 0 AND status = 'pending' ORDER BY priority DESC, id"+limitOf(limit), threadID)
 }
 
 // Stopping reports whether a run has been asked to end.
 func (r Reader) Stopping(runID int64) (bool, error) {
-	return r.exists("SELECT 1 FROM runs WHERE id = ? AND stop <> ''", runID)
+	return r.has("SELECT 1 FROM runs WHERE id = ? AND stop <> ''", runID)
 }
 
 // CreateRun inserts run and sets its ID.
-func (tx *Tx) CreateRun(run *Run) error { return tx.db.Create(run).Error }
+func (tx *Tx) CreateRun(run *Run) (err error) {
+	run.ID, err = runTable().insert(tx, run)
+	return err
+}
 
 // SaveRun writes the fields that change over a run's life, except Joined and Worked.
 func (tx *Tx) SaveRun(run Run) error {
-	return tx.db.Exec(`UPDATE runs SET status = ?, priority = ?, base = ?, stop = ?, attempts = ?, fruitless = ?, error = ?,
-		started = ?, ended = ?, head = (SELECT head FROM threads WHERE id = runs.thread_id) WHERE id = ?`,
-		run.Status, run.Priority, run.Base, run.Stop, run.Attempts, run.Fruitless, run.Error, run.Started, run.Ended, run.ID).Error
+	t, err := tx.hold(run.ThreadID)
+	if err != nil {
+		return err
+	}
+	return tx.do(`UPDATE runs SET status = ?, priority = ?, base = ?, stop = ?, attempts = ?, fruitless = ?, error = ?,
+		started = ?, ended = ?, head = ? WHERE id = ?`,
+		run.Status, run.Priority, run.Base, run.Stop, run.Attempts, run.Fruitless, run.Error, int64(run.Started), int64(run.Ended), t.Head, run.ID)
 }
 
 // SetFruitless starts a run's count again.
@@ -110,12 +119,12 @@ func (tx *Tx) SetFruitless(runID int64, attempts int) error {
 
 // SetWorked records how long a run has worked.
 func (tx *Tx) SetWorked(runID int64, worked time.Duration) error {
-	return tx.db.Exec("UPDATE runs SET worked = ? WHERE id = ?", int64(worked), runID).Error
+	return tx.do("UPDATE runs SET worked = ? WHERE id = ?", int64(worked), runID)
 }
 
 // SetJoined records that a checkpoint has the run's input.
 func (tx *Tx) SetJoined(runID int64) error {
-	return tx.db.Exec("UPDATE runs SET joined = TRUE WHERE id = ?", runID).Error
+	return tx.do("UPDATE runs SET joined = TRUE WHERE id = ?", runID)
 }
 
 // DeleteRun removes a run with its checkpoints and their calls, except those

@@ -37,24 +37,33 @@ type Usage struct {
 	Nanodollars int64
 }
 
+var budgetTable = tableOf[Budget]()
+
 // Budget returns a budget by its key.
 func (r Reader) Budget(id int64) (Budget, error) { return one[Budget](r.db.Where("id = ?", id)) }
 
 // CreateBudget inserts b and sets its ID.
-func (tx *Tx) CreateBudget(b *Budget) error { return tx.db.Create(b).Error }
+func (tx *Tx) CreateBudget(b *Budget) (err error) {
+	b.ID, err = budgetTable().insert(tx, b)
+	return err
+}
 
 // TakeModelCall counts a call against a budget, and reports whether it had room.
 func (tx *Tx) TakeModelCall(budgetID int64, priced bool) (bool, error) {
-	result := tx.db.Exec(`UPDATE budgets SET model_calls = model_calls + 1
+	result, err := tx.exec(`UPDATE budgets SET model_calls = model_calls + 1
 		WHERE id = ? AND NOT declined AND model_calls < max_model_calls AND (max_tokens = 0 OR tokens < max_tokens)
 		AND (max_nanodollars = 0 OR (nanodollars < max_nanodollars AND (unpriced_allowed OR (? AND NOT unpriced))))`, budgetID, priced)
-	return result.RowsAffected == 1, result.Error
+	if err != nil {
+		return false, err
+	}
+	changed, err := result.RowsAffected()
+	return changed == 1, err
 }
 
 // Charge adds a reply's tokens and cost to a budget.
 func (tx *Tx) Charge(budgetID, tokens, nanodollars int64, unpriced bool) error {
-	return tx.db.Exec("UPDATE budgets SET tokens = tokens + ?, nanodollars = nanodollars + ?, unpriced = (unpriced OR ?) WHERE id = ?",
-		tokens, nanodollars, unpriced, budgetID).Error
+	return tx.do("UPDATE budgets SET tokens = tokens + ?, nanodollars = nanodollars + ?, unpriced = (unpriced OR ?) WHERE id = ?",
+		tokens, nanodollars, unpriced, budgetID)
 }
 
 // Grant gives a budget its whole allowance again.
@@ -86,14 +95,14 @@ func (r Reader) BudgetRequests(budgetID int64, status string) ([]Request, error)
 
 // AddUsage adds u to the row of its thread and call.
 func (tx *Tx) AddUsage(u Usage) error {
-	return tx.db.Exec(`INSERT INTO usages
+	return tx.do(`INSERT INTO usages
 		(thread_id, call_id, model_calls, unpriced, input, output, cache_read, cache_write, reasoning, nanodollars)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (thread_id, call_id) DO UPDATE SET
 		model_calls = usages.model_calls + excluded.model_calls, unpriced = usages.unpriced + excluded.unpriced,
 		input = usages.input + excluded.input, output = usages.output + excluded.output,
 		cache_read = usages.cache_read + excluded.cache_read, cache_write = usages.cache_write + excluded.cache_write,
 		reasoning = usages.reasoning + excluded.reasoning, nanodollars = usages.nanodollars + excluded.nanodollars`,
-		u.ThreadID, u.CallID, u.ModelCalls, u.Unpriced, u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Reasoning, u.Nanodollars).Error
+		u.ThreadID, u.CallID, u.ModelCalls, u.Unpriced, u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Reasoning, u.Nanodollars)
 }
 
 // CallUsage returns the usage of a call, which is zero if it made no model call.

@@ -58,6 +58,8 @@ type Thread struct {
 	Updated Time
 }
 
+var threadTable = tableOf[Thread]()
+
 // Root returns the id of the top thread, which may be this one.
 func (t Thread) Root() int64 {
 	if t.ParentID == 0 {
@@ -67,11 +69,37 @@ func (t Thread) Root() int64 {
 }
 
 // Thread returns a thread by its key.
-func (r Reader) Thread(id int64) (Thread, error) { return one[Thread](r.db.Where("id = ?", id)) }
+func (r Reader) Thread(id int64) (Thread, error) {
+	if r.tx == nil {
+		return threadTable().one(r, "id = ?", id)
+	}
+	t, err := r.tx.hold(id)
+	if err != nil {
+		return Thread{}, err
+	}
+	return *t, nil
+}
 
 // ThreadByUUID returns a thread by its public id.
 func (r Reader) ThreadByUUID(uuid string) (Thread, error) {
-	return one[Thread](r.db.Where("uuid = ?", uuid))
+	if r.tx == nil {
+		return threadTable().one(r, "uuid = ?", uuid)
+	}
+	for _, held := range r.tx.held {
+		if held.now.UUID == uuid {
+			return held.now, nil
+		}
+	}
+	t, err := threadTable().one(r, "uuid = ?", uuid)
+	if err == nil {
+		_, err = r.tx.keep(t)
+	}
+	return t, err
+}
+
+// HasThread reports whether a thread exists.
+func (r Reader) HasThread(id int64) (bool, error) {
+	return r.has("SELECT 1 FROM threads WHERE id = ?", id)
 }
 
 // BusyThreads returns the threads with a run that is active or queued.
@@ -80,15 +108,24 @@ func (r Reader) BusyThreads() ([]Thread, error) {
 }
 
 // CreateThread inserts t and sets its ID.
-func (tx *Tx) CreateThread(t *Thread) error { return tx.db.Create(t).Error }
+func (tx *Tx) CreateThread(t *Thread) (err error) {
+	if t.ID, err = threadTable().insert(tx, t); err == nil {
+		_, err = tx.keep(*t)
+	}
+	return err
+}
 
 // SaveThread writes the fields that change over a thread's life, except the
 // counters, which AddCheckpoint and AddEvents keep.
 func (tx *Tx) SaveThread(t Thread) error {
-	return tx.db.Exec(`UPDATE threads SET agent = ?, title = ?, context = ?, status = ?, outcome = ?, error = ?, unseen = ?, active_run_id = ?,
-		lease = ?, task_status = ?, cancelled_by = ?, updated = ? WHERE id = ?`,
-		t.Agent, t.Title, t.Context, t.Status, t.Outcome, t.Error, t.Unseen, t.ActiveRunID,
-		t.Lease, t.TaskStatus, t.CancelledBy, Now(), t.ID).Error
+	held, err := tx.hold(t.ID)
+	if err != nil {
+		return err
+	}
+	held.Agent, held.Title, held.Context, held.Unseen, held.Updated = t.Agent, t.Title, t.Context, t.Unseen, Now()
+	held.Status, held.Outcome, held.Error, held.TaskStatus, held.CancelledBy = t.Status, t.Outcome, t.Error, t.TaskStatus, t.CancelledBy
+	held.ActiveRunID, held.Lease = t.ActiveRunID, t.Lease
+	return nil
 }
 
 // SetTitle renames a thread.
@@ -114,14 +151,25 @@ func (tx *Tx) SetHead(threadID, number int64) error {
 
 // SetDecision records what a person last decided on a thread.
 func (tx *Tx) SetDecision(threadID int64, decision string) error {
-	return tx.db.Exec("UPDATE threads SET decision = ? WHERE id = ?", decision, threadID).Error
+	t, err := tx.hold(threadID)
+	if err == nil {
+		t.Decision = decision
+	}
+	return err
 }
 
 // HoldsLease reports whether lease is the thread's present one. If so, it stays
-// so until the write ends, since the row is now locked.
+// so until the write ends.
 func (tx *Tx) HoldsLease(threadID, lease int64) (bool, error) {
-	result := tx.db.Exec("UPDATE threads SET updated = ? WHERE id = ? AND lease = ?", Now(), threadID, lease)
-	return result.RowsAffected == 1, result.Error
+	t, err := tx.hold(threadID)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	if err != nil || t.Lease != lease {
+		return false, err
+	}
+	t.Updated = Now()
+	return true, nil
 }
 
 // scan reads one row into its columns' variables, or returns ErrNotFound.

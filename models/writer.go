@@ -22,6 +22,9 @@ const maxGroup = 256
 type Tx struct {
 	Reader
 	after, lost []func()
+	held        []*heldThread
+	// failure is what kept a held thread from being saved.
+	failure error
 }
 
 // After has fn called once the write is on disk. These functions run in commit
@@ -64,6 +67,9 @@ type writer struct {
 	stopping chan struct{}
 	stopped  chan struct{}
 	clock    commitClock
+	// session is db as the job that is running sees it, by way of through.
+	session *gorm.DB
+	through releasing
 	// inJobs is set while jobs run, and so nothing may commit.
 	inJobs atomic.Bool
 }
@@ -92,6 +98,8 @@ func (w *writer) forbidStrayCommits(ctx context.Context) error {
 
 func startWriter(db *gorm.DB) *writer {
 	w := &writer{db: db, jobs: make(chan *job), stopping: make(chan struct{}), stopped: make(chan struct{})}
+	w.session = db.WithContext(context.Background())
+	w.session.Statement.ConnPool = &w.through
 	go func() {
 		defer close(w.stopped)
 		for {
@@ -126,19 +134,7 @@ func (w *writer) gather(first *job) []*job {
 
 func (w *writer) commit(group []*job) {
 	began := time.Now()
-	err := w.db.Transaction(func(db *gorm.DB) error {
-		w.inJobs.Store(true)
-		defer w.inJobs.Store(false)
-		if len(group) == 1 {
-			return group[0].run(db)
-		}
-		for _, job := range group {
-			if err := job.runApart(db); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	err := w.transact(group)
 	w.clock.add(began, len(group))
 	for _, job := range slices.Backward(group) {
 		if err != nil {
@@ -159,27 +155,74 @@ func (w *writer) commit(group []*job) {
 	}
 }
 
-func (j *job) run(db *gorm.DB) (err error) {
+// transact makes the transaction by hand, since one of database/sql starts a goroutine for every query.
+func (w *writer) transact(group []*job) error {
+	pool, err := w.db.DB()
+	if err != nil {
+		return err
+	}
+	conn, err := pool.Conn(context.Background())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }() // it only returns to the pool
+	// An immediate transaction takes the write lock at once, so that it cannot fail halfway for lack of it.
+	if err := command(conn, "BEGIN IMMEDIATE"); err != nil {
+		return err
+	}
+	if err = w.runAll(conn, group); err == nil {
+		err = command(conn, "COMMIT")
+	}
+	if err != nil {
+		_ = command(conn, "ROLLBACK") // it fails if SQLite has already rolled back
+	}
+	return err
+}
+
+func command(conn gorm.ConnPool, statement string) error {
+	_, err := conn.ExecContext(context.Background(), statement)
+	return err
+}
+
+func (w *writer) runAll(conn gorm.ConnPool, group []*job) error {
+	w.inJobs.Store(true)
+	defer w.inJobs.Store(false)
+	w.through.ConnPool = conn
+	for _, job := range group {
+		job.tx.Reader, w.through.tx = Reader{db: w.session, conn: conn, tx: &job.tx}, &job.tx
+		if len(group) == 1 {
+			return job.run()
+		}
+		if err := job.runApart(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) run() (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic in a write: %v\n%s", p, debug.Stack())
 		}
 		j.err = err
 	}()
-	j.tx.db = db
-	return j.fn(&j.tx)
+	if err := j.fn(&j.tx); err != nil {
+		return err
+	}
+	return j.tx.release()
 }
 
 // runApart runs the job so that its failure undoes nothing of the others'. It
 // returns an error only if the whole transaction is lost.
-func (j *job) runApart(db *gorm.DB) error {
-	if err := db.Exec("SAVEPOINT job").Error; err != nil {
+func (j *job) runApart() error {
+	if err := command(j.tx.conn, "SAVEPOINT job"); err != nil {
 		return err
 	}
-	if j.run(db) != nil {
-		if err := db.Exec("ROLLBACK TO job").Error; err != nil {
+	if j.run() != nil {
+		if err := command(j.tx.conn, "ROLLBACK TO job"); err != nil {
 			return errors.Join(j.err, err)
 		}
 	}
-	return db.Exec("RELEASE job").Error
+	return command(j.tx.conn, "RELEASE job")
 }

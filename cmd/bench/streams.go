@@ -28,7 +28,7 @@ import (
 const (
 	tokenGap = time.Second / 20
 	// probes is how many first tokens are timed, and watchTime how long readers watch.
-	probes    = 300
+	probes    = 200
 	watchTime = 5 * time.Second
 )
 

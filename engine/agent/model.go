@@ -114,7 +114,12 @@ func tidyCalls(calls []llm.ToolCall) []llm.ToolCall {
 // tool call has a result right after its message, no result lacks a call, no
 // reply is empty, and stopped text stays only if a person went on from it.
 func wellFormed(messages []llm.Message) []llm.Message {
-	history := make([]llm.Message, 0, len(messages))
+	sound := soundStart(messages)
+	if sound == len(messages) {
+		return messages
+	}
+	history := append(make([]llm.Message, 0, len(messages)), messages[:sound]...)
+	messages = messages[sound:]
 	for i, m := range messages {
 		switch {
 		case m.Role == llm.Tool: // placed with its call
@@ -135,6 +140,25 @@ func wellFormed(messages []llm.Message) []llm.Message {
 		}
 	}
 	return history
+}
+
+// soundStart counts the first messages that wellFormed leaves as they are, which are mostly all.
+func soundStart(messages []llm.Message) (count int) {
+	for count < len(messages) {
+		m := &messages[count]
+		results := messages[count+1:]
+		empty := m.Role == llm.AI && m.Text == "" && len(m.ToolCalls) == 0
+		if m.Role == llm.Tool || m.Extra.Source == llm.FromLimit || m.Stopped || empty || len(results) < len(m.ToolCalls) {
+			return count
+		}
+		for i := range m.ToolCalls {
+			if results[i].Role != llm.Tool || results[i].ToolCallID != m.ToolCalls[i].ID {
+				return count
+			}
+		}
+		count += 1 + len(m.ToolCalls)
+	}
+	return count
 }
 
 // ResultOf finds a tool call's result among the messages after the call's own.

@@ -62,11 +62,7 @@ func (s Sent) Messages(state graph.State) ([]SentMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, m := range v.all() {
-		if slices.Contains(s.Shelved, i) {
-			m.Text = shelved(m.Text)
-		}
-	}
+	v.nameShelves(s.Shelved)
 	var own []llm.Message
 	if s.Summary != nil {
 		_, material := v.material(*s.Summary)

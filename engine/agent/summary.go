@@ -121,7 +121,7 @@ type view struct {
 	compaction compaction
 	// pinned holds the person's latest request, if it is before the cut.
 	pinned []llm.Message
-	// tail is the messages after the cut, as they are stored.
+	// tail is the messages after the cut, as they are stored. Other views share it.
 	tail []llm.Message
 }
 
@@ -131,9 +131,8 @@ func viewOf(s graph.State) (v view, _ error) {
 	v.summary, summaryErr = SummaryOf(s)
 	v.compaction, compactionErr = compactionKey.Get(s)
 	err := errors.Join(summaryErr, compactionErr)
-	v.tail = make([]llm.Message, Messages.Len(s)-v.summary.Cut)
-	for i := 0; i < len(v.tail) && err == nil; i++ {
-		v.tail[i], err = Messages.At(s, v.summary.Cut+i)
+	if err == nil {
+		v.tail, err = Messages.View(s, v.summary.Cut)
 	}
 	if err == nil && v.summary.Pinned && v.summary.RequestAt >= 0 {
 		v.pinned = make([]llm.Message, 1)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"atelier/engine/llm"
@@ -45,7 +46,21 @@ func (t *turn) shelveLongMessages(ctx context.Context) {
 		path := shelfPath(m.Text)
 		_, err := t.agent.reader(t.runtime, t.runtime.stores(t.agent)).tree.Stat(path)
 		if err == nil || saveFile(ctx, t.call.ID, path, asText(m.Text)) == nil {
-			m.Text, t.shelved = shelved(m.Text), append(t.shelved, i)
+			t.shelved = append(t.shelved, i)
+		}
+	}
+	t.nameShelves(t.shelved)
+}
+
+// nameShelves has the messages with those numbers name their files.
+func (v *view) nameShelves(numbers []int) {
+	if len(numbers) == 0 {
+		return
+	}
+	v.tail = slices.Clone(v.tail)
+	for i, m := range v.all() {
+		if slices.Contains(numbers, i) {
+			m.Text = shelved(m.Text)
 		}
 	}
 }

@@ -26,7 +26,11 @@ const (
 type slot struct {
 	shape   shape
 	entries []entry
+	// view is set for a list of minViewed items or more.
+	view *listView
 }
+
+const minViewed = 32
 
 type entry struct {
 	id      string
@@ -196,7 +200,7 @@ func (s State) edit() draft {
 // apply makes any write but a merge, and returns it as its effect.
 func (d draft) apply(w Write) Write {
 	if w.Op == opSet {
-		d.slots[w.Key] = slot{single, []entry{{payload: w.Payload}}}
+		d.slots[w.Key] = slot{shape: single, entries: []entry{{payload: w.Payload}}}
 		return w
 	}
 	if w.Op == opClear {
@@ -231,6 +235,9 @@ func (d draft) apply(w Write) Write {
 		w.Op = opAppend
 		s.shape = list
 		s.entries = append(s.entries, entry{w.ID, w.Payload})
+		if s.view == nil && len(s.entries) >= minViewed {
+			s.view = &listView{}
+		}
 	}
 	d.slots[w.Key] = s
 	return w
