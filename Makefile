@@ -1,4 +1,4 @@
-.PHONY: run build test crash-test fuzz lint generate screenshot sample-db
+.PHONY: run build test crash-test bench fuzz lint generate screenshot sample-db
 
 # Flags for the demo, as in: make run ARGS="--addr 127.0.0.1:3000"
 run: build
@@ -14,6 +14,17 @@ test:
 # `test` kills the server 25 times. Another workload: make crash-test ARGS="-seed 2"
 crash-test:
 	go test -count=1 -v -timeout 2h ./cmd/atelier/internal/crashtest -kills 1000 $(ARGS)
+
+# Runs the peer, which needs Node, and Atelier in turn, and prints the ratios. Then it runs Atelier's own workloads.
+bench: build cmd/bench/peer/node_modules
+	go build -o .bin/bench ./cmd/bench
+	.bin/bench --peer cmd/bench/peer/bench.mjs --runs 5
+	.bin/bench reachable watched parked w2-5000 w3-10000
+
+# Its SQLite is compiled against Node's headers if it cannot be downloaded.
+cmd/bench/peer/node_modules: cmd/bench/peer/package.json
+	cd $(@D) && npm_config_nodedir="$$(node -p 'path.dirname(path.dirname(process.execPath))')" npm install --no-package-lock --no-audit --no-fund
+	touch $@
 
 FUZZTIME = 20s
 fuzz:

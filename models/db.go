@@ -76,7 +76,7 @@ func (db *DB) open(ctx context.Context, path string, sync Sync) error {
 		return ErrInUse
 	}
 
-	if err := refuseNewer(ctx, path); err != nil {
+	if err := refuseOthers(ctx, path); err != nil {
 		return err
 	}
 	writes, err := connect(path, "_journal_mode=WAL&_cache_size=-8192&_txlock=immediate&_foreign_keys=1&_synchronous="+string(sync), 1)
@@ -136,7 +136,7 @@ func migrate(ctx context.Context, db *gorm.DB) error {
 		return err
 	}
 	provider, err := goose.NewProvider(goose.DialectSQLite3, pool, files,
-		goose.WithTableName("schema_versions"), goose.WithDisableGlobalRegistry(true))
+		goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
 	}

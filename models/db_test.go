@@ -81,3 +81,11 @@ func TestAFileOfAnotherKindIsLeftAsItIs(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, notes, after)
 }
+
+func TestSyncCanBeLeftToTheSystem(t *testing.T) {
+	db, err := Open(t.Context(), filepath.Join(t.TempDir(), "a.db"), SyncNormal)
+	require.NoError(t, err)
+	var synchronous int
+	require.NoError(t, errors.Join(db.writer.db.Raw("PRAGMA synchronous").Row().Scan(&synchronous), db.Close()))
+	assert.Equal(t, 1, synchronous, "NORMAL")
+}

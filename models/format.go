@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"gorm.io/gorm"
 )
+
+const versionTable = "schema_versions"
 
 // look gives fn a connection that cannot change the file at path. It takes no
 // lock that a server would wait for, and sees what the write-ahead log holds.
@@ -21,7 +24,7 @@ func look(ctx context.Context, path string, fn func(*gorm.DB) error) error {
 
 // formatOf returns the last migration that a database has had.
 func formatOf(db *gorm.DB) (version int, _ error) {
-	err := db.Raw("SELECT max(version_id) FROM schema_versions").Row().Scan(&version)
+	err := db.Raw("SELECT max(version_id) FROM " + versionTable).Row().Scan(&version)
 	return version, err
 }
 
@@ -34,14 +37,20 @@ func checkFormat(version int) error {
 	return nil
 }
 
-// refuseNewer comes before any connection that can write, since such a one sets
-// the journal mode as it opens, and moves the log into the file as it closes.
-func refuseNewer(ctx context.Context, path string) error {
+// refuseOthers refuses a newer release's file, and another program's. It comes before any connection
+// that can write, since such a one sets the journal mode as it opens, and moves the log into the file as it closes.
+func refuseOthers(ctx context.Context, path string) error {
 	var version int
+	var tables []string
 	// A file whose format cannot be read is new, or has a fault that opening it will name.
 	_ = look(ctx, path, func(db *gorm.DB) (err error) {
-		version, err = formatOf(db)
+		if tables, err = db.Migrator().GetTables(); err == nil {
+			version, err = formatOf(db)
+		}
 		return err
 	})
+	if len(tables) > 0 && !slices.Contains(tables, versionTable) {
+		return errors.New("it holds another program's tables: choose a file that Atelier made, or a new one")
+	}
 	return checkFormat(version)
 }

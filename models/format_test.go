@@ -47,3 +47,15 @@ func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 		})
 	}
 }
+
+func TestAnotherProgramsDatabaseIsRefusedUntouched(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "shop.db")
+	other, err := connect(path, "", 1)
+	require.NoError(t, err)
+	require.NoError(t, other.Exec("CREATE TABLE orders (id INTEGER)").Error)
+	require.NoError(t, disconnect(other))
+	before := contents(t, path)
+	_, err = Open(t.Context(), path, SyncFull)
+	require.ErrorContains(t, err, "another program's tables")
+	assert.Equal(t, before, contents(t, path))
+}

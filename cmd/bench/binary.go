@@ -123,7 +123,7 @@ func parked(s *sample, requests int) error {
 			return err
 		}
 		s.setMillis("wall_ms", time.Since(server.began))
-		if err := s.idle(server, 10*time.Second); err != nil {
+		if err := s.idle(server, idleTime); err != nil {
 			return err
 		}
 		for field, metric := range map[string]string{"goroutines": "go_goroutines ", "requests": "atelier_requests_waiting "} {

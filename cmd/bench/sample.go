@@ -16,6 +16,9 @@ import (
 
 const mib = 1 << 20
 
+// How many first tokens are timed, how long readers watch, and how long a parked server is left alone.
+var probes, watchTime, idleTime = 200, 10 * time.Second, 10 * time.Second
+
 // sample is one run of a workload.
 type sample struct {
 	options
@@ -82,6 +85,7 @@ func memoryOf(pid int) (procfs.ProcStatus, error) {
 func (s *sample) addMemory(pid int) error {
 	memory, err := memoryOf(pid)
 	s.set("peak_rss_mib", float64(memory.VmHWM)/mib)
+	s.set("file_rss_mib", float64(memory.RssFile)/mib)
 	return err
 }
 

@@ -25,12 +25,7 @@ import (
 
 // The server, the models and the readers share this process, and so one clock.
 
-const (
-	tokenGap = time.Second / 20
-	// probes is how many first tokens are timed, and watchTime how long readers watch.
-	probes    = 200
-	watchTime = 5 * time.Second
-)
+const tokenGap = time.Second / 20
 
 // talker is a model that streams 20 tokens a second until it is told to finish.
 // Each token is the time at which it was written.
@@ -111,7 +106,7 @@ func reachable(s *sample, tasks int) error {
 	}
 	start := scripted.Call("start_async_task", `{"subagent_type":"worker","description":"Talk."}`)
 	supervisor, err := agent.New(agent.Config{
-		Name: "supervisor", Subagents: []agent.Subagent{{Agent: worker, Async: true}}, Budget: agent.Allowance{ModelCalls: 3 * tasks},
+		Name: "supervisor", Subagents: []agent.Subagent{{Agent: worker, Async: true}}, Budget: agent.Allowance{ModelCalls: 3*tasks + 2},
 		Summarize: neverSummarize,
 		Model: scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
 			if len(req.Messages) == 1 {

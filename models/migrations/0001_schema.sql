@@ -38,6 +38,7 @@ CREATE TABLE threads (
 );
 CREATE INDEX threads_by_parent ON threads (parent_id, id);
 CREATE INDEX threads_by_task_status ON threads (task_status, id);
+CREATE INDEX threads_tasks ON threads (id) WHERE task_status > '';
 CREATE INDEX threads_unseen ON threads (id) WHERE unseen;
 CREATE INDEX threads_temporary ON threads (id) WHERE temporary;
 CREATE INDEX threads_busy ON threads (id) WHERE status = 'busy';
