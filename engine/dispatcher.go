@@ -16,10 +16,15 @@ const (
 	lanes
 )
 
+// maxClaiming bounds the runs that are being started at one moment. In a burst, those under way
+// so keep ahead of new ones, and fewer are in memory at once.
+const maxClaiming = 16
+
 // dispatcher gives threads their turn at the worker slots. It holds only hints:
 // the tables say what runs, and a hint too many costs one empty claim.
 type dispatcher struct {
-	advance func(threadID int64, granted lane)
+	// advance calls claimed once it knows whether it has a run.
+	advance func(threadID int64, granted lane, claimed func())
 	// Of the slots, only shared may go to wake-ups and tasks.
 	slots, shared int
 
@@ -27,6 +32,8 @@ type dispatcher struct {
 	queues [lanes][]int64
 	queued map[turn]bool
 	busy   [lanes]int
+	// claiming counts the turns that have yet to claim a run.
+	claiming int
 	// open is how many lanes, from the first, may still start runs.
 	open    lane
 	workers sync.WaitGroup
@@ -37,7 +44,7 @@ type turn struct {
 	lane     lane
 }
 
-func newDispatcher(slots int, advance func(int64, lane)) *dispatcher {
+func newDispatcher(slots int, advance func(int64, lane, func())) *dispatcher {
 	return &dispatcher{advance: advance, slots: slots, shared: slots - max(1, slots/10), queued: map[turn]bool{}, open: lanes}
 }
 
@@ -60,20 +67,26 @@ func (d *dispatcher) fill() {
 			d.queues[l] = d.queues[l][1:]
 			delete(d.queued, turn{threadID, l})
 			d.busy[l]++
+			d.claiming++
 			d.workers.Go(func() {
-				d.advance(threadID, l)
-				d.mu.Lock()
-				defer d.mu.Unlock()
-				d.busy[l]--
-				d.fill()
+				d.advance(threadID, l, func() { d.release(&d.claiming) })
+				d.release(&d.busy[l])
 			})
 		}
 	}
 }
 
+// release takes one from a count, and starts what then has room.
+func (d *dispatcher) release(count *int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	*count--
+	d.fill()
+}
+
 func (d *dispatcher) hasRoom(l lane) bool {
 	background := d.busy[laneWake] + d.busy[laneTask]
-	return l == laneClosing || (d.used() < d.slots && (l == laneDirect || background < d.shared))
+	return l == laneClosing || (d.claiming < maxClaiming && d.used() < d.slots && (l == laneDirect || background < d.shared))
 }
 
 func (d *dispatcher) used() int { return d.busy[laneDirect] + d.busy[laneWake] + d.busy[laneTask] }

@@ -221,7 +221,7 @@ func TestALargeResultGoesToAFile(t *testing.T) {
 	assert.Contains(t, d.one(say), "/large_tool_results/call_1_x_2.")
 	assert.Equal(t, long.String(), d.content("/large_tool_results/call_1_x"))
 	assert.Contains(t, d.one(using("read_file", fileArgs{"file_path": "/large_tool_results/call_1_x", "offset": 5000})), "5001  row 05001")
-	assert.Contains(t, d.one(say), "could not be saved as a file either (it is over 10 MiB")
+	assert.Regexp(t, `(?s)saved as /large_tool_results/call_1_x_3\..*\[output cut: 2097153 more bytes]$`, d.one(say), "what is kept fits a file")
 	assert.Empty(t, must(os.ReadDir(workspace)))
 }
 

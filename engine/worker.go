@@ -42,13 +42,13 @@ type worker struct {
 
 // advance runs the thread's next run, if it has one that the granted lane allows.
 // It may be called at any time, and any number of times.
-func (e *Engine) advance(threadID int64, granted lane) {
+func (e *Engine) advance(threadID int64, granted lane, claimed func()) {
 	var w *worker
-	claimed := e.persist(e.ctx, threadID, func(c *change) (err error) {
+	saved := e.persist(e.ctx, threadID, func(c *change) (err error) {
 		w, err = c.claim(threadID, granted)
 		return err
 	})
-	if !claimed || w == nil {
+	if claimed(); !saved || w == nil {
 		return
 	}
 	defer w.cancel(errLeaseLost)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"atelier/engine"
 )
@@ -27,7 +28,7 @@ type Token struct {
 const minSecret = 16
 
 var (
-	tokenName   = regexp.MustCompile(`^[\pL\pN._@-]{1,64}$`)
+	tokenName   = regexp.MustCompile(`^[\pL\pN._@-]+$`)
 	tokenSecret = regexp.MustCompile(`^[!-~]+$`)
 )
 
@@ -42,7 +43,7 @@ func ParseTokens(list string) (tokens []Token, _ error) {
 		t := Token{engine.Caller{Name: parts[0], ChatOnly: len(parts) == 3}, parts[1]}
 		var fault string
 		switch {
-		case len(parts) > 3 || (t.ChatOnly && parts[2] != "chat") || !tokenName.MatchString(t.Name):
+		case len(parts) > 3 || (t.ChatOnly && parts[2] != "chat") || !tokenName.MatchString(t.Name) || utf8.RuneCountInString(t.Name) > 64:
 			fault = "write SECRET, NAME:SECRET or NAME:SECRET:chat, with no other colon"
 		case len(t.Secret) < minSecret || !tokenSecret.MatchString(t.Secret):
 			fault = fmt.Sprintf("its secret needs %d or more ASCII characters: make one with `openssl rand -hex 24`", minSecret)

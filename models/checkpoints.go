@@ -103,19 +103,19 @@ func (r Reader) Calls(threadID, checkpoint int64) ([]Call, error) {
 // number. One in the empty namespace becomes the thread's head. It is on the
 // old head's branch, unless it is the top graph's fork.
 func (tx *Tx) AddCheckpoint(c *Checkpoint, name func(number int64) string) error {
-	t, err := tx.hold(c.ThreadID)
+	t, err := tx.counters(c.ThreadID)
 	if err != nil {
 		return err
 	}
-	t.LastCheckpoint++
-	c.Number, c.Event, c.UUID, c.Created = t.LastCheckpoint, t.LastEvent, name(t.LastCheckpoint), Now()
-	follows := t.Head
+	t.lastCheckpoint++
+	c.Number, c.Event, c.UUID, c.Created = t.lastCheckpoint, t.lastEvent, name(t.lastCheckpoint), Now()
+	follows := t.head
 	switch {
 	case c.Namespace != "":
 	case c.Source == "fork":
-		follows, c.Branch, t.Head = 0, c.Number, c.Number
+		follows, c.Branch, t.head = 0, c.Number, c.Number
 	default:
-		follows, t.Head = c.Parent, c.Number
+		follows, t.head = c.Parent, c.Number
 	}
 	return tx.do(`INSERT INTO checkpoints
 		(thread_id, number, uuid, parent, run_id, namespace, caller, agent, step, source, effect, next, flow, event, created, branch)

@@ -21,12 +21,12 @@ func (r Reader) Events(threadID, after int64, limit int) ([]Event, error) {
 
 // AddEvents numbers and appends events, of which it reads RunID, Type and Data.
 func (tx *Tx) AddEvents(threadID int64, added []Event) error {
-	t, err := tx.hold(threadID)
+	t, err := tx.counters(threadID)
 	now := int64(Now())
 	for i := 0; i < len(added) && err == nil; i++ {
-		t.LastEvent++
+		t.lastEvent++
 		err = tx.do("INSERT INTO events (thread_id, number, run_id, type, data, created) VALUES (?, ?, ?, ?, ?, ?)",
-			threadID, t.LastEvent, added[i].RunID, added[i].Type, added[i].Data, now)
+			threadID, t.lastEvent, added[i].RunID, added[i].Type, added[i].Data, now)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -13,14 +14,53 @@ import (
 // its end, or before a statement that GORM builds, which may concern any of them.
 
 // heldThread is a thread as it is saved, and as it now is.
-type heldThread struct{ saved, now Thread }
+type heldThread struct {
+	id         int64
+	saved, now threadCounters
+	// row is nil until a write needs more than the counters, which it has as they were read.
+	row *Thread
+	// changed says that SaveThread or SetDecision has changed row.
+	changed bool
+}
 
-// hold returns the row for the caller to change, until the next statement that GORM builds.
-func (tx *Tx) hold(id int64) (*Thread, error) {
+// threadCounters is all that most writes need of a thread. Its columns are in no index.
+type threadCounters struct{ lease, head, lastCheckpoint, lastEvent, updated int64 }
+
+func (h *heldThread) thread() Thread {
+	t, n := *h.row, h.now
+	t.Lease, t.Head, t.LastCheckpoint, t.LastEvent, t.Updated = n.lease, n.head, n.lastCheckpoint, n.lastEvent, Time(n.updated)
+	return t
+}
+
+func (tx *Tx) holding(id int64) *heldThread {
 	for _, held := range tx.held {
-		if held.now.ID == id {
-			return &held.now, nil
+		if held.id == id {
+			return held
 		}
+	}
+	return nil
+}
+
+// counters returns a thread's for the caller to change, until the next statement that GORM builds.
+func (tx *Tx) counters(id int64) (*threadCounters, error) {
+	if held := tx.holding(id); held != nil {
+		return &held.now, nil
+	}
+	var held *heldThread
+	err := tx.query(func(rows *sql.Rows) error {
+		held = &heldThread{id: id}
+		return rows.Scan(&held.now.lease, &held.now.head, &held.now.lastCheckpoint, &held.now.lastEvent, &held.now.updated)
+	}, "SELECT lease, head, last_checkpoint, last_event, updated FROM threads WHERE id = ?", id)
+	if err != nil || held == nil {
+		return nil, cmp.Or(err, ErrNotFound)
+	}
+	return &held.now, tx.hold(held)
+}
+
+// whole is counters for the whole row.
+func (tx *Tx) whole(id int64) (*heldThread, error) {
+	if held := tx.holding(id); held != nil && held.row != nil {
+		return held, nil
 	}
 	t, err := threadTable().one(tx.Reader, "id = ?", id)
 	if err != nil {
@@ -29,19 +69,25 @@ func (tx *Tx) hold(id int64) (*Thread, error) {
 	return tx.keep(t)
 }
 
+// keep holds a row that has just been read or made.
+func (tx *Tx) keep(t Thread) (*heldThread, error) {
+	if held := tx.holding(t.ID); held != nil {
+		held.row = &t
+		return held, nil
+	}
+	held := &heldThread{id: t.ID, row: &t, now: threadCounters{t.Lease, t.Head, t.LastCheckpoint, t.LastEvent, int64(t.Updated)}}
+	return held, tx.hold(held)
+}
+
 // maxHeld keeps a write that touches every thread from taking quadratic time.
 const maxHeld = 16
 
-// keep holds a row that has just been read or made.
-func (tx *Tx) keep(t Thread) (*Thread, error) {
+func (tx *Tx) hold(held *heldThread) (err error) {
 	if len(tx.held) == maxHeld {
-		if err := tx.release(); err != nil {
-			return nil, err
-		}
+		err = tx.release()
 	}
-	held := &heldThread{t, t}
-	tx.held = append(tx.held, held)
-	return &held.now, nil
+	held.saved, tx.held = held.now, append(tx.held, held)
+	return err
 }
 
 // release saves the held rows, and forgets them. Its error fails the write, whatever the caller makes of it.
@@ -53,28 +99,16 @@ func (tx *Tx) release() error {
 	return tx.failure
 }
 
-// threadCourse is the fields that SaveThread and SetDecision change.
-type threadCourse struct {
-	agent, title, context, status, outcome, failure, taskStatus, cancelledBy, decision string
-	unseen                                                                             bool
-	activeRunID, lease                                                                 int64
-}
-
-func courseOf(t *Thread) threadCourse {
-	return threadCourse{t.Agent, t.Title, t.Context, t.Status, t.Outcome, t.Error, t.TaskStatus, t.CancelledBy, t.Decision, t.Unseen, t.ActiveRunID, t.Lease}
-}
-
 func (h *heldThread) save(tx *Tx) error {
-	const counters = "UPDATE threads SET head = ?, last_checkpoint = ?, last_event = ?, updated = ?"
-	switch t, was := &h.now, &h.saved; {
-	case courseOf(t) != courseOf(was):
+	const counters = "UPDATE threads SET lease = ?, head = ?, last_checkpoint = ?, last_event = ?, updated = ?"
+	switch n, t := h.now, h.row; {
+	case h.changed:
 		return tx.do(counters+`, agent = ?, title = ?, context = ?, status = ?, outcome = ?, error = ?, task_status = ?,
-			cancelled_by = ?, decision = ?, unseen = ?, active_run_id = ?, lease = ? WHERE id = ?`,
-			t.Head, t.LastCheckpoint, t.LastEvent, int64(t.Updated), t.Agent, t.Title, t.Context, t.Status, t.Outcome, t.Error, t.TaskStatus,
-			t.CancelledBy, t.Decision, t.Unseen, t.ActiveRunID, t.Lease, t.ID)
-	case t.Head != was.Head || t.LastCheckpoint != was.LastCheckpoint || t.LastEvent != was.LastEvent || t.Updated != was.Updated:
-		// These columns are in no index, so only one page changes.
-		return tx.do(counters+" WHERE id = ?", t.Head, t.LastCheckpoint, t.LastEvent, int64(t.Updated), t.ID)
+			cancelled_by = ?, decision = ?, unseen = ?, active_run_id = ? WHERE id = ?`,
+			n.lease, n.head, n.lastCheckpoint, n.lastEvent, n.updated, t.Agent, t.Title, t.Context, t.Status, t.Outcome, t.Error, t.TaskStatus,
+			t.CancelledBy, t.Decision, t.Unseen, t.ActiveRunID, h.id)
+	case n != h.saved:
+		return tx.do(counters+" WHERE id = ?", n.lease, n.head, n.lastCheckpoint, n.lastEvent, n.updated, h.id)
 	}
 	return nil
 }

@@ -22,9 +22,10 @@ func TestAHeldThreadAgreesWithEveryStatementOfItsWrite(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, busy, 1, "a query sees what was changed in memory")
 
-		require.NoError(t, errors.Join(tx.AddEvents(made.ID, make([]Event, 1)), tx.SetTitle(made.ID, "Cedar")))
+		require.NoError(t, errors.Join(tx.SetTitle(made.ID, "Cedar"), tx.AddEvents(made.ID, make([]Event, 1))))
 		now, err := tx.ThreadByUUID("a")
 		assert.Equal(t, "Cedar", now.Title, "and memory what a statement changed")
+		assert.EqualValues(t, 3, now.LastEvent, "the row keeps the counters that were held before it")
 		return errors.Join(err, tx.SetDecision(made.ID, "approved"))
 	}))
 	saved, err := db.Read(t.Context()).Thread(made.ID)

@@ -103,13 +103,13 @@ func (tx *Tx) CreateRun(run *Run) (err error) {
 
 // SaveRun writes the fields that change over a run's life, except Joined and Worked.
 func (tx *Tx) SaveRun(run Run) error {
-	t, err := tx.hold(run.ThreadID)
+	t, err := tx.counters(run.ThreadID)
 	if err != nil {
 		return err
 	}
 	return tx.do(`UPDATE runs SET status = ?, priority = ?, base = ?, stop = ?, attempts = ?, fruitless = ?, error = ?,
 		started = ?, ended = ?, head = ? WHERE id = ?`,
-		run.Status, run.Priority, run.Base, run.Stop, run.Attempts, run.Fruitless, run.Error, int64(run.Started), int64(run.Ended), t.Head, run.ID)
+		run.Status, run.Priority, run.Base, run.Stop, run.Attempts, run.Fruitless, run.Error, int64(run.Started), int64(run.Ended), t.head, run.ID)
 }
 
 // SetFruitless starts a run's count again.

@@ -73,11 +73,11 @@ func (r Reader) Thread(id int64) (Thread, error) {
 	if r.tx == nil {
 		return threadTable().one(r, "id = ?", id)
 	}
-	t, err := r.tx.hold(id)
+	held, err := r.tx.whole(id)
 	if err != nil {
 		return Thread{}, err
 	}
-	return *t, nil
+	return held.thread(), nil
 }
 
 // ThreadByUUID returns a thread by its public id.
@@ -86,15 +86,16 @@ func (r Reader) ThreadByUUID(uuid string) (Thread, error) {
 		return threadTable().one(r, "uuid = ?", uuid)
 	}
 	for _, held := range r.tx.held {
-		if held.now.UUID == uuid {
-			return held.now, nil
+		if held.row != nil && held.row.UUID == uuid {
+			return held.thread(), nil
 		}
 	}
 	t, err := threadTable().one(r, "uuid = ?", uuid)
-	if err == nil {
-		_, err = r.tx.keep(t)
+	if err != nil {
+		return t, err
 	}
-	return t, err
+	held, err := r.tx.keep(t)
+	return held.thread(), err
 }
 
 // HasThread reports whether a thread exists.
@@ -118,13 +119,14 @@ func (tx *Tx) CreateThread(t *Thread) (err error) {
 // SaveThread writes the fields that change over a thread's life, except the
 // counters, which AddCheckpoint and AddEvents keep.
 func (tx *Tx) SaveThread(t Thread) error {
-	held, err := tx.hold(t.ID)
+	held, err := tx.whole(t.ID)
 	if err != nil {
 		return err
 	}
-	held.Agent, held.Title, held.Context, held.Unseen, held.Updated = t.Agent, t.Title, t.Context, t.Unseen, Now()
-	held.Status, held.Outcome, held.Error, held.TaskStatus, held.CancelledBy = t.Status, t.Outcome, t.Error, t.TaskStatus, t.CancelledBy
-	held.ActiveRunID, held.Lease = t.ActiveRunID, t.Lease
+	row := held.row
+	row.Agent, row.Title, row.Context, row.Unseen, row.ActiveRunID = t.Agent, t.Title, t.Context, t.Unseen, t.ActiveRunID
+	row.Status, row.Outcome, row.Error, row.TaskStatus, row.CancelledBy = t.Status, t.Outcome, t.Error, t.TaskStatus, t.CancelledBy
+	held.now.lease, held.now.updated, held.changed = t.Lease, int64(Now()), true
 	return nil
 }
 
@@ -151,9 +153,9 @@ func (tx *Tx) SetHead(threadID, number int64) error {
 
 // SetDecision records what a person last decided on a thread.
 func (tx *Tx) SetDecision(threadID int64, decision string) error {
-	t, err := tx.hold(threadID)
-	if err == nil {
-		t.Decision = decision
+	held, err := tx.whole(threadID)
+	if err == nil && held.row.Decision != decision {
+		held.row.Decision, held.changed = decision, true
 	}
 	return err
 }
@@ -161,14 +163,14 @@ func (tx *Tx) SetDecision(threadID int64, decision string) error {
 // HoldsLease reports whether lease is the thread's present one. If so, it stays
 // so until the write ends.
 func (tx *Tx) HoldsLease(threadID, lease int64) (bool, error) {
-	t, err := tx.hold(threadID)
+	t, err := tx.counters(threadID)
 	if errors.Is(err, ErrNotFound) {
 		return false, nil
 	}
-	if err != nil || t.Lease != lease {
+	if err != nil || t.lease != lease {
 		return false, err
 	}
-	t.Updated = Now()
+	t.updated = int64(Now())
 	return true, nil
 }
 

@@ -238,13 +238,13 @@ func (u uses) setsApart(call use) (with mapping) {
 }
 
 // identifier is a text that a model would not word differently next time.
-var identifier = regexp.MustCompile(`^\S{1,200}$`)
+var identifier = regexp.MustCompile(`^\S+$`)
 
 // stableArguments keeps the numbers, booleans and identifiers.
 func stableArguments(args mapping) (stable mapping) {
 	for _, argument := range args {
 		word, _ := argument.value.(text)
-		if plain, _ := argument.value.(literal); cmp.Or(plain, null) != null || identifier.MatchString(string(word)) {
+		if plain, _ := argument.value.(literal); cmp.Or(plain, null) != null || (len(word) <= 200 && identifier.MatchString(string(word))) {
 			stable = append(stable, argument)
 		}
 	}
