@@ -115,7 +115,9 @@ func parked(s *sample, requests int) error {
 	if err != nil {
 		return err
 	}
-	if err := s.park(requests); err != nil {
+	filling := *s
+	filling.line = line{} // its figures are not the workload's
+	if err := filling.park(requests); err != nil {
 		return err
 	}
 	return s.withBinary(func(server served) error {
