@@ -11,18 +11,18 @@ import (
 )
 
 const (
-	// tokenInterval is the longest that a chunk waits to be saved with later ones. It may go tokenSlack sooner, with another run's.
-	tokenInterval = 75 * time.Millisecond
-	tokenSlack    = 20 * time.Millisecond
-	// maxFlushed bounds the runs whose tokens share a write.
-	maxFlushed = 64
+	// tokenInterval is the time from one batch of a run's tokens to the next. It may go tokenSlack sooner, with another run's.
+	tokenInterval = 90 * time.Millisecond
+	tokenSlack    = 10 * time.Millisecond
+	// maxFlushed bounds the runs whose tokens share a write, and maxOverdue does so once a slow disk has made them late.
+	maxFlushed, maxOverdue = 64, 512
 )
 
 // flusher saves the tokens that no commit has taken in time. It has one small write under
 // way at most, so however many runs are streaming, little is ever ahead of another write.
 type flusher struct {
 	mu    sync.Mutex
-	queue []dueTokens
+	queue []dueTokens // the earliest first
 	// added has room for one signal.
 	added chan struct{}
 }
@@ -32,11 +32,15 @@ type dueTokens struct {
 	at     time.Time
 }
 
-// add has the worker's tokens saved within tokenInterval.
-func (f *flusher) add(w *worker) {
+// add has the worker's tokens saved at a time.
+func (f *flusher) add(w *worker, at time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.queue = append(f.queue, dueTokens{w, time.Now().Add(tokenInterval)}); len(f.queue) == 1 {
+	if now := time.Now(); at.Before(now) {
+		at = now
+	}
+	place, _ := slices.BinarySearchFunc(f.queue, at, func(d dueTokens, at time.Time) int { return d.at.Compare(at) })
+	if f.queue = slices.Insert(f.queue, place, dueTokens{w, at}); place == 0 {
 		select {
 		case f.added <- struct{}{}:
 		default:
@@ -51,11 +55,15 @@ func (f *flusher) take() (due []*worker, next <-chan time.Time) {
 	if len(f.queue) == 0 {
 		return nil, nil
 	}
-	if wait := time.Until(f.queue[0].at); wait > 0 {
+	wait, most := time.Until(f.queue[0].at), maxFlushed
+	if wait > 0 {
 		return nil, time.After(wait)
 	}
+	if -wait > tokenSlack {
+		most = maxOverdue
+	}
 	soon := time.Now().Add(tokenSlack)
-	for len(f.queue) > 0 && len(due) < maxFlushed && f.queue[0].at.Before(soon) {
+	for len(f.queue) > 0 && len(due) < most && f.queue[0].at.Before(soon) {
 		due, f.queue[0] = append(due, f.queue[0].worker), dueTokens{}
 		f.queue = f.queue[1:]
 	}

@@ -3,7 +3,6 @@ package engine_test
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -51,24 +50,6 @@ func (c *chat) talkUntil(turns int) {
 		require.Equal(c.t, engine.RunSuccess, run.Status)
 	}
 	require.Len(c.t, c.messages(c.thread), 4*turns)
-}
-
-// BenchmarkLongThread takes 500 turns on one thread. It reports the file's size
-// along the way, and fails unless that grows linearly and ends under 4 MB.
-func BenchmarkLongThread(b *testing.B) {
-	for b.Loop() {
-		c := newChat(b)
-		sizes := []int{len(c.file())}
-		for turns := 100; turns <= 500; turns += 100 {
-			c.talkUntil(turns)
-			b.StopTimer()
-			sizes = append(sizes, len(c.file()))
-			b.ReportMetric(float64(sizes[len(sizes)-1]), fmt.Sprintf("bytes@%d", turns))
-			b.StartTimer()
-		}
-		assert.InEpsilon(b, sizes[1]-sizes[0], sizes[5]-sizes[4], 0.1, "the last hundred turns cost what the first did")
-		assert.Less(b, sizes[5], 4_000_000)
-	}
 }
 
 func TestLaterTurnsTakeNoMoreRoomThanEarlierOnes(t *testing.T) {

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
@@ -15,7 +16,9 @@ type tokenBuffer struct {
 	mu     sync.Mutex
 	events []Event
 	// begun holds the replies whose first chunk has come.
-	begun  map[string]bool
+	begun map[string]bool
+	// taken is when the last batch was.
+	taken  time.Time
 	closed bool
 }
 
@@ -34,7 +37,7 @@ func (w *worker) buffer(event Event) {
 		b.begun[event.MessageID] = true
 		go w.engine.flushTokens(w)
 	} else if len(b.events) == 0 {
-		w.engine.flusher.add(w)
+		w.engine.flusher.add(w, b.taken.Add(tokenInterval))
 	}
 	b.events = append(b.events, event)
 }
@@ -80,7 +83,9 @@ func (w *worker) takeTokens(c *change) []Event {
 func (b *tokenBuffer) take() (events []Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	events, b.events = b.events, nil
+	if events, b.events = b.events, nil; len(events) > 0 {
+		b.taken = time.Now()
+	}
 	return events
 }
 

@@ -44,7 +44,9 @@ type worker struct {
 // It may be called at any time, and any number of times.
 func (e *Engine) advance(threadID int64, granted lane, claimed func()) {
 	var w *worker
+	claimed = sync.OnceFunc(claimed)
 	saved := e.persist(e.ctx, threadID, func(c *change) (err error) {
+		c.IfLost(claimed) // one that keeps failing must not keep others from starting
 		w, err = c.claim(threadID, granted)
 		return err
 	})

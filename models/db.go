@@ -111,6 +111,7 @@ func create(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
+// connect turns off each connection's mutex, since database/sql gives it to one goroutine at a time.
 func connect(path, options string, connections int) (*gorm.DB, error) {
 	dsn := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "_busy_timeout=5000&_stmt_cache_size=128&_mutex=no&" + options}
 	db, err := gorm.Open(sqlite.Open(dsn.String()), &gorm.Config{Logger: logger.Discard, SkipDefaultTransaction: true})

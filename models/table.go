@@ -16,8 +16,10 @@ import (
 
 // Building a statement and a row costs GORM several times what running it costs
 // SQLite. So the statements of every step are written out, and go straight to GORM's
-// connection, whose driver keeps them prepared. They see and change no held thread.
-// Those with an ORDER BY write "? + 0" for a key, or SQLite would plan them anew for each value.
+// connection, whose driver keeps them prepared. They release no held thread, so only
+// the code that holds threads may use one for the columns that heldThread.save writes.
+// SQLite plans a query anew for each value that could change its plan, as with an
+// ORDER BY or a partial index. "? + 0" and "? || ''" keep the value from it.
 
 // exec runs such a statement.
 func (tx *Tx) exec(query string, args ...any) (sql.Result, error) {

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing/fstest"
@@ -52,6 +53,7 @@ type served struct {
 func (s *sample) withBinary(body func(served) error) error {
 	cmd := exec.CommandContext(s.ctx, s.binary, "serve", s.dir, "--addr", "127.0.0.1:0", "--db", s.db())
 	cmd.Stderr = os.Stderr
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ATELIER_") }) // such as a real model
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -33,20 +34,21 @@ func peerSetups(name string) []string {
 func (o options) compare(ctx context.Context, names []string) error {
 	table := "| Workload | Field | LangGraph | Atelier, NORMAL | Ratio | Atelier, FULL | Ratio |\n|---|---|---|---|---|---|---|\n"
 	for _, name := range names {
-		if ratios[name] == nil {
-			return fmt.Errorf("the peer has no workload %s: run it without --peer", name)
-		}
 		lines, err := o.both(ctx, name)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		for _, field := range ratios[name] {
-			values := make([]float64, len(lines))
-			for i, l := range lines {
-				values[i] = l.number(field)
+			peer := slices.MinFunc(lines[2:], func(a, b line) int { return cmp.Compare(a.number(field), b.number(field)) }).number(field)
+			table += fmt.Sprintf("| `%s` | `%s` | %.0f |", name, field, peer)
+			for _, ours := range lines[:2] {
+				if ours == nil {
+					table += " - | - |"
+				} else {
+					table += fmt.Sprintf(" %.0f | %.1f |", ours.number(field), peer/ours.number(field))
+				}
 			}
-			normal, full, peer := values[0], values[1], slices.Min(values[2:])
-			table += fmt.Sprintf("| `%s` | `%s` | %.0f | %.0f | %.1f | %.0f | %.1f |\n", name, field, peer, normal, peer/normal, full, peer/full)
+			table += "\n"
 		}
 	}
 	_, err := fmt.Print(table)
@@ -66,7 +68,9 @@ func (o options) both(ctx context.Context, name string) (lines []line, _ error) 
 		return json.NewEncoder(os.Stderr).Encode(l)
 	}
 	for _, o.sync = range []string{"NORMAL", "FULL"} {
-		if err := add(o.median(ctx, name)); err != nil {
+		if name == "w5" && o.sync == "NORMAL" { // the real binary has no such setting
+			lines = append(lines, nil)
+		} else if err := add(o.median(ctx, name)); err != nil {
 			return nil, err
 		}
 	}

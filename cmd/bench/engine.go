@@ -185,7 +185,7 @@ func manySubagents(s *sample, count int) error {
 	}
 	job := scripted.Call(l.Name(), fmt.Sprintf(`{"query":%q}`, question))
 	supervisor, err := agent.New(agent.Config{
-		Name: "supervisor", Model: calling(0, slices.Repeat([]llm.ToolCall{job}, count)...),
+		Name: "supervisor", Summarize: neverSummarize, Model: calling(0, slices.Repeat([]llm.ToolCall{job}, count)...),
 		Subagents: []agent.Subagent{{Agent: l.Agent, AsTool: true}}, Budget: agent.Allowance{ModelCalls: 2*count + 2},
 	})
 	if err != nil {

@@ -40,6 +40,7 @@ func (l line) number(field string) float64 {
 // lineOf runs a program that prints one line.
 func lineOf(cmd *exec.Cmd) (l line, _ error) {
 	cmd.Stderr = os.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it removes its files
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", cmd, err)

@@ -70,6 +70,9 @@ func (o options) run(ctx context.Context, names []string) error {
 		if _, _, err := findWorkload(name); err != nil {
 			return err
 		}
+		if o.peer != "" && ratios[name] == nil {
+			return fmt.Errorf("the peer has no workload %s: run it without --peer", name)
+		}
 	}
 	if o.peer != "" {
 		return o.compare(ctx, names)
@@ -107,8 +110,8 @@ func findWorkload(name string) (run func(*sample, int) error, size int, err erro
 	if size = w.size; sized {
 		size, err = strconv.Atoi(number)
 	}
-	if !found || err != nil || size < 1 {
-		return nil, 0, fmt.Errorf("there is no workload %q: see --help", name)
+	if !found || err != nil || size < 1 || (sized && kind == "w5") {
+		return nil, 0, fmt.Errorf("there is no workload %q: see --help, and put flags first", name)
 	}
 	return w.run, size, nil
 }

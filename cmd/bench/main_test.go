@@ -48,7 +48,7 @@ func TestEachFieldTakesItsOwnMedian(t *testing.T) {
 }
 
 func TestAWrongRequestRunsNothing(t *testing.T) {
-	for _, name := range []string{"w6", "w2-0", "w2-many", "w2-"} {
+	for _, name := range []string{"w6", "w2-0", "w2-many", "w2-", "w5-7"} {
 		require.ErrorContains(t, options{runs: 1, sync: "FULL"}.run(t.Context(), []string{"w1", name}), "there is no workload")
 	}
 	require.ErrorContains(t, options{runs: 1, sync: "OFF"}.run(t.Context(), nil), "FULL or NORMAL")

@@ -30,15 +30,14 @@ const tokenGap = time.Second / 20
 // talker is a model that streams 20 tokens a second until it is told to finish.
 // Each token is the time at which it was written.
 type talker struct {
-	begun  sync.WaitGroup
+	// begun gets a value from each call, and has room for all.
+	begun  chan struct{}
 	finish chan struct{}
 	tokens atomic.Int64
 }
 
 func newTalker(calls int) *talker {
-	t := &talker{finish: make(chan struct{})}
-	t.begun.Add(calls)
-	return t
+	return &talker{begun: make(chan struct{}, calls), finish: make(chan struct{})}
 }
 
 func (*talker) Name() string { return "bench:talker" }
@@ -47,7 +46,7 @@ func (t *talker) Generate(ctx context.Context, _ llm.Request, emit func(llm.Chun
 	time.Sleep(rand.N(tokenGap)) // so that the calls are not in step
 	ticker := time.NewTicker(tokenGap)
 	defer ticker.Stop()
-	t.begun.Done()
+	t.begun <- struct{}{}
 	for text := new(strings.Builder); ; {
 		token := stamp()
 		text.WriteString(token)
@@ -66,7 +65,15 @@ func (t *talker) Generate(ctx context.Context, _ llm.Request, emit func(llm.Chun
 // measure runs body once every call is streaming, adds the rate of tokens meanwhile, and then ends the calls.
 func (t *talker) measure(s *sample, body func() error) error {
 	defer close(t.finish)
-	t.begun.Wait()
+	starting, stop := context.WithTimeout(s.ctx, time.Minute)
+	defer stop()
+	for begun := range cap(t.begun) {
+		select {
+		case <-t.begun:
+		case <-starting.Done():
+			return fmt.Errorf("only %d of %d model calls began: %w", begun, cap(t.begun), starting.Err())
+		}
+	}
 	before := t.tokens.Load()
 	err := s.timed(body)
 	s.set("tokens_per_s", float64(t.tokens.Load()-before)*1000/s.number("wall_ms"))
@@ -154,6 +161,7 @@ func (s *sample) checkTasks(want int, talk *talker) error {
 		return err
 	}
 	var saved int64
+	gaps := []time.Duration{0} // between one batch of a task's tokens and the next
 	for _, task := range tasks {
 		if run, err := s.engine.Wait(s.ctx, task.RunID); err != nil || run.Status != engine.RunSuccess {
 			return errors.Join(err, fmt.Errorf("a task ended as %s: %s", run.Status, run.Error))
@@ -162,13 +170,21 @@ func (s *sample) checkTasks(want int, talk *talker) error {
 		if err != nil {
 			return err
 		}
+		var last time.Time
 		for _, event := range events {
-			saved += int64(len(event.Chunks))
+			if saved += int64(len(event.Chunks)); len(event.Chunks) == 0 {
+				continue
+			}
+			if !last.IsZero() {
+				gaps = append(gaps, event.At.Sub(last))
+			}
+			last = event.At
 		}
 	}
 	if len(tasks) != want || saved != talk.tokens.Load() {
 		return fmt.Errorf("%d of %d tasks saved %d of %d tokens", len(tasks), want, saved, talk.tokens.Load())
 	}
+	s.setSpread("batch_gap", gaps)
 	return nil
 }
 
