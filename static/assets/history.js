@@ -3,18 +3,15 @@
   const on = (name, handle) => document.addEventListener(name, handle);
 
   // A step's link is replaced by the next page's, so keys pressed meanwhile wait their turn.
-  let stepping = false;
+  let stepping = null; // the link that was followed, until the next key's turn
   const waiting = [];
   const step = (way) => {
-    const link = document.querySelector(`a[data-step="${way}"]`);
-    stepping = Boolean(link);
-    if (link) link.click();
+    stepping = document.querySelector(`a[data-step="${way}"]`);
+    if (stepping) stepping.click();
     else waiting.length = 0;
   };
   on("htmx:finally:request", ({ detail: { ctx } }) => {
-    if (!stepping || !ctx.sourceElement.matches("[data-step], #to-present") && ctx.sourceElement.isConnected) return;
-    stepping = false;
-    if (waiting.length) setTimeout(step, 0, waiting.shift());
+    if (ctx.sourceElement === stepping) setTimeout(() => step(waiting.shift()));
   });
   on("keydown", (event) => {
     if (event.defaultPrevented || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
