@@ -14,8 +14,8 @@ const (
 	// tokenInterval is the time from one batch of a run's tokens to the next. It may go tokenSlack sooner, with another run's.
 	tokenInterval = 90 * time.Millisecond
 	tokenSlack    = 10 * time.Millisecond
-	// maxFlushed bounds the runs whose tokens share a write, and maxOverdue does so once a slow disk has made them late.
-	maxFlushed, maxOverdue = 64, 512
+	// maxFlushed bounds the runs whose tokens share a write. With more, batches are more punctual under load, and a person waits longer.
+	maxFlushed = 64
 )
 
 // flusher saves the tokens that no commit has taken in time. It has one small write under
@@ -55,15 +55,11 @@ func (f *flusher) take() (due []*worker, next <-chan time.Time) {
 	if len(f.queue) == 0 {
 		return nil, nil
 	}
-	wait, most := time.Until(f.queue[0].at), maxFlushed
-	if wait > 0 {
+	if wait := time.Until(f.queue[0].at); wait > 0 {
 		return nil, time.After(wait)
 	}
-	if -wait > tokenSlack {
-		most = maxOverdue
-	}
 	soon := time.Now().Add(tokenSlack)
-	for len(f.queue) > 0 && len(due) < most && f.queue[0].at.Before(soon) {
+	for len(f.queue) > 0 && len(due) < maxFlushed && f.queue[0].at.Before(soon) {
 		due, f.queue[0] = append(due, f.queue[0].worker), dueTokens{}
 		f.queue = f.queue[1:]
 	}
