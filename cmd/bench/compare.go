@@ -20,14 +20,13 @@ var ratios = map[string][]string{
 
 // peerSetups returns the ways to set the peer up, of which each field takes the best.
 func peerSetups(name string) []string {
-	deltas := []string{"--agent graph --delta 100", "--agent agent --delta 100"}
 	switch name {
 	case "w1": // it has neither agent nor messages
 		return []string{"--delta 0"}
-	case "w2-500": // without deltas it writes over a gigabyte
-		return deltas
+	case "w2-500": // without deltas it writes over a gigabyte, and fewer snapshots take less room
+		return []string{"--agent graph --delta 100", "--agent graph --delta 1000"}
 	}
-	return append(deltas, "--agent graph --delta 0", "--agent agent --delta 0")
+	return []string{"--agent graph --delta 0", "--agent graph --delta 100", "--agent agent --delta 0", "--agent agent --delta 100"}
 }
 
 // compare prints every line to stderr, and then a table in Markdown.
