@@ -18,7 +18,7 @@ func TestADecisionThatLeavesOutTypedWorkAsksFirst(t *testing.T) {
 	b.fill(`[data-field="amount"] input`, "7")
 	b.click("summary", "Edit the arguments") // The edit is out of sight.
 	b.decide("Approve")
-	b.see(pending+" > .form-error", "Approve", "does not send your edit of the arguments")
+	b.see(pending+" > .form-error", "“Approve as proposed” does not send your edit of the arguments")
 	b.holds(`[data-field="amount"] input`, "7")
 	b.inspect("inbox-unsent")
 	b.decide("Run with these arguments")
@@ -65,6 +65,31 @@ func TestBackAndForwardKeepWhatWasTypedAndAttached(t *testing.T) {
 	}
 	s.reject("INV-001")
 	b.see(answered)
+}
+
+func TestWhatWasTypedInACardOrAForkOutlastsAReload(t *testing.T) {
+	paid := make(chan string, 1)
+	s := siteOf(t, newAgent(t, cashier(anyObject, paid)))
+	path := web.ThreadPath(s.converse("cashier", payments(1, 2)))
+	b := s.visit(web.InboxPath)
+	b.click("summary", "Edit the arguments")
+	b.fill(`[data-field="amount"] input`, "7")
+	b.fill(".reject input", "Half a reason")
+	b.reload()
+	s.converse("cashier", payments(3, 3))
+	b.count(3, pending) // An update leaves them too.
+	b.holds(`[data-field="amount"] input`, "7")
+	b.await(`all(".reject input").map((e) => e.value).join("") === "Half a reason"`)
+	b.count(1, ".editor[open]")
+	b.decide("Run with these arguments")
+	b.see(pending+" > .form-error", "does not send your reason to reject")
+
+	b.goTo(path + "?tab=state")
+	b.click(".state-row .edit")
+	b.fill("#fork-text", "Pay nothing")
+	b.reload()
+	b.holds("#fork-text", "Pay nothing")
+	assert.Empty(t, paid)
 }
 
 func TestAnAttachmentOutlastsAnotherPageOrIsSaidToBeGone(t *testing.T) {

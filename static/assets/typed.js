@@ -1,4 +1,4 @@
-// What a person has typed into a list's row stays until they send it or give it up.
+// What a person has typed into a list's row or a fork's form stays until they send it or give it up.
 (() => {
   const on = (name, handle, capture) => document.addEventListener(name, handle, capture);
   const fieldsOf = (element) => [...element.querySelectorAll('input:not([type="hidden"]), textarea, select')];
@@ -6,6 +6,29 @@
     if (field.options) return field.selectedIndex !== Math.max(0, [...field.options].findIndex((option) => option.defaultSelected));
     return field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
   };
+
+  const reveal = (element) => {
+    for (let fold = element.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  };
+
+  // The entries of a card or a fork's form outlast a reload. They come back only to the same request or fork.
+  const storageKey = () => `typed:${location.pathname}`;
+  const keptFields = () => [...document.querySelectorAll(".request, .fork-form")].flatMap((owner) => fieldsOf(owner).map((field) =>
+    [JSON.stringify([owner.id, field.form.dataset.holds, field.name, field.type === "checkbox" && field.value]), field]));
+  const entryOf = (field) => (field.type === "checkbox" ? "checked" : "value");
+  addEventListener("pagehide", () => {
+    const entries = keptFields().filter(([, field]) => edited(field)).map(([name, field]) => [name, field[entryOf(field)]]);
+    sessionStorage.removeItem(storageKey());
+    if (entries.length) sessionStorage.setItem(storageKey(), JSON.stringify(entries));
+  });
+  on("DOMContentLoaded", () => {
+    const entries = new Map(JSON.parse(sessionStorage.getItem(storageKey())));
+    for (const [name, field] of keptFields()) {
+      if (!entries.has(name)) continue;
+      field[entryOf(field)] = entries.get(name);
+      reveal(field);
+    }
+  });
 
   // A live list drops a row that has slid to another page, or left the filter.
   // One that is in use is put back into the update as it stands.
@@ -53,10 +76,9 @@
     warned = submitter;
     notice = target.closest(".request").querySelector(":scope > .form-error");
     const what = [...new Set(unsent.map((form) => form.dataset.holds))].join(" or ");
+    // An open editor changes what the button reads.
+    unsent.forEach(reveal);
     notice.textContent = `“${submitter.innerText.trim()}” does not send your ${what}. Press it again to go on without that.`;
-    for (const form of unsent) {
-      for (let fold = form.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
-    }
     notice.scrollIntoView({ block: "nearest" });
   }, true);
   on("input", ({ target }) => {
