@@ -53,6 +53,7 @@ func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.
 
 	taskID := b.compare()
 	b.taskIs("running", "researcher", "1 run", "never asked")
+	b.statusIs("task running")
 	b.node("researcher", "running")
 	b.count(1, ".call") // It started the task, and did not poll it.
 	b.unfold(`.call[data-tool="start_async_task"]`)
@@ -89,6 +90,7 @@ func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.
 	b.node("request_approval", "waiting")
 	b.see("#inbox-count", "1")
 	b.statusIs("idle")
+	b.statusIs("task waiting")
 	b.see(".nav-thread", "task waiting")
 	b.inspect("briefs-4-waiting")
 	for _, size := range [][2]int64{{1024, 768}, {390, 844}, {1440, 900}} {
@@ -106,6 +108,7 @@ func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.
 
 	b.decide("Approve")
 	b.taskIs("success", "approved")
+	b.count(0, "#thread-bar .status", "task")
 	b.see(answered, "approved", "researcher")
 	b.replied("Cedar is selected", "Harbor is a week late, though $6,000 cheaper")
 	b.see(".prose thead", "Project Cost Delivery Eligible Decision")

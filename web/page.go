@@ -73,18 +73,24 @@ func (n Nav) split() (leads, subagents []*agent.Agent) {
 // listedStatus is a thread's status in a list, where a request must not hide behind
 // a call that still runs, nor a task behind a supervisor at rest.
 func listedStatus(t engine.Thread, open engine.OpenWork) status {
-	atRest := t.Status == engine.ThreadIdle || t.Status == engine.ThreadStopped
-	switch {
+	switch ofTasks, goOn := tasksStatus(t, open); {
 	case open.Asking:
 		return threadStatus(engine.ThreadWaiting)
-	case atRest && open.TaskAsking:
-		return status{waiting, "task waiting"}
-	case atRest && open.TaskWorking:
-		return status{running, "task running"}
+	case goOn:
+		return ofTasks
 	case t.Status == engine.ThreadIdle && t.Unseen:
 		return status{good, "finished"}
 	}
 	return threadStatus(t.Status)
+}
+
+// tasksStatus says what the tasks of a thread at rest do, if any of them goes on.
+func tasksStatus(t engine.Thread, open engine.OpenWork) (_ status, goOn bool) {
+	atRest := t.Status == engine.ThreadIdle || t.Status == engine.ThreadStopped
+	if open.TaskAsking {
+		return status{waiting, "task waiting"}, atRest
+	}
+	return status{running, "task running"}, atRest && open.TaskWorking
 }
 
 // Home offers the agents.

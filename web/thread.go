@@ -26,6 +26,8 @@ type Thread struct {
 	Requests []engine.Request
 	Tasks    []engine.Task
 	Spending engine.Spending
+	// OpenWork is zero for a task.
+	OpenWork engine.OpenWork
 	// Task is set if the thread is itself a task, and Parent is then its supervisor's thread.
 	Task   *engine.Task
 	Parent engine.Thread

@@ -89,7 +89,13 @@ func (s *studio) readStatus(ctx context.Context, page *web.Thread) (err error) {
 			page.Nav.Threads[i].Unseen, page.Nav.Unseen = false, page.Nav.Unseen-1
 		}
 	}
-	if page.Thread.ParentID != "" {
+	if page.Thread.ParentID == "" {
+		open, err := s.engine.OpenWork(ctx, []engine.Thread{page.Thread})
+		if err != nil {
+			return err
+		}
+		page.OpenWork = open[id]
+	} else {
 		task, err := s.engine.Task(ctx, id)
 		if err != nil {
 			return err
