@@ -36,7 +36,7 @@ func TestABreakpointOnASubagentsToolIsSetBeforeTheThreadExists(t *testing.T) {
 	b.count(1, ".stop-mark")
 	b.click("#stops-button", "1 breakpoint")
 	b.see("#stops", "research_expert, before lookup")
-	b.shot("graph-breakpoint-list")
+	b.inspect("graph-breakpoint-list")
 	b.click("#stops button", "Clear")
 	b.count(0, ".stop-mark")
 	b.decide("Continue")

@@ -50,7 +50,7 @@ func TestStopKeepsTheTextThatWasShown(t *testing.T) {
 	b.node("model", "")
 	b.reload()
 	b.see(".reply:not(.streaming)", "Once upon a time", "Stopped here")
-	b.shot("stopped")
+	b.inspect("stopped")
 
 	b.send("Another")
 	model <- "The end."
@@ -149,7 +149,7 @@ func TestAToolThatWasCutOffRunsAgainOnlyIfAsked(t *testing.T) {
 	b := siteOf(t, newAgent(t, agent.Config{Name: "payer", Model: model, Tools: []tool.Tool{pay}})).visit("/studio/ui/agents/payer")
 	b.send("Pay invoice 2041")
 	b.see(pending, "was cut off in pay", "2041", "may have taken effect")
-	b.shot("unknown-outcome")
+	b.inspect("unknown-outcome")
 
 	b.decide("Run it again")
 	b.see(answered)
@@ -269,7 +269,7 @@ func TestALostConnectionShowsAndHeals(t *testing.T) {
 	b.fill("#message", "Anyone there?")
 	b.pressEnter()
 	b.see("#composer-error", "did not answer")
-	b.shot("offline")
+	b.inspect("offline")
 	model <- "two "
 
 	s.serve()

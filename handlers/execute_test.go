@@ -33,7 +33,7 @@ func TestAPersonReadsAWholeCommandBeforeItRuns(t *testing.T) {
 	b.see(pending, "coder wants to run execute")
 	assert.Equal(t, "echo $((6 * 7)) >out.txt &&\n  cat <out.txt", b.text(pending+" .command"))
 	assert.NoFileExists(t, filepath.Join(work, "out.txt"))
-	b.shot("execute-waiting")
+	b.inspect("execute-waiting")
 
 	b.decide("Approve")
 	b.replied("42", "exit code 0")

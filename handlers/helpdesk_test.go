@@ -219,7 +219,7 @@ func TestTheInboxFollowsEveryThread(t *testing.T) {
 	b := s.visit("/")
 	b.count(2, ".agent-card") // Subagents are folded away in the sidebar.
 	b.see(".sidebar summary", "3 subagents")
-	b.shot("home")
+	b.inspect("home-teams")
 	b.click(".nav-row", "Inbox")
 	b.see(".empty", "Nothing waits for you")
 

@@ -37,6 +37,12 @@ func (b *tab) shot(name string) {
 	}
 }
 
+// phoneScreens is how many screens of a long thread's page get a shot.
+const phoneScreens = 3
+
+// scrolledOn moves a thread's page down by a screen, and says whether it could.
+const scrolledOn = `String(all("#thread").some((e) => e.scrollTop < (e.scrollBy(0, e.clientHeight), e.scrollTop)))`
+
 // inspect holds the page to axe-core in both themes, and to the width of a
 // phone, a tablet and a desktop, with a shot of each.
 func (b *tab) inspect(name string) {
@@ -47,10 +53,10 @@ func (b *tab) inspect(name string) {
 			all(selector).some((e) => e.scrollWidth > e.clientWidth + 1)) ?? "fits"`), "%s scrolls sideways at %d px", name, size[0])
 		b.shot(fmt.Sprint(name, "-", size[0]))
 		// On a phone the inspector is below the first screen.
-		if b.await(`String(all("#thread").some((e) => (e.scrollTop = e.scrollHeight, e.scrollTop > 0)))`) == "true" {
-			b.shot(fmt.Sprint(name, "-", size[0], "-below"))
-			b.await(`(all("#thread")[0].scrollTop = 0, true)`)
+		for screen := 2; screen <= phoneScreens && b.await(scrolledOn) == "true"; screen++ {
+			b.shot(fmt.Sprint(name, "-", size[0], "-screen", screen))
 		}
+		b.await(`(all("#thread")[0]?.scrollTo(0, 0), true)`)
 	}
 	b.audit(name)
 }

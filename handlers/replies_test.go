@@ -94,7 +94,7 @@ func TestRetriesAFallbackReasoningAndCostAreShown(t *testing.T) {
 	first.end(llm.Message{Ending: llm.Refused}, nil)
 	b.see(".reply", "Refused by the model")
 	b.unfold(".fold:has(.retries)")
-	b.shot("endings")
+	b.inspect("endings")
 }
 
 // using is an agent that calls its one tool, and then repeats the result.
@@ -138,7 +138,7 @@ func TestAToolShowsItsProgressAndItsImage(t *testing.T) {
 	b.count(0, ".progress")
 	b.unfold(".call")
 	b.await(`all(".picture img")[0]?.naturalWidth === 160`)
-	b.shot("image")
+	b.inspect("image")
 	assert.Equal(t, http.StatusNotFound, s.fetch(b.await(`all(".picture")[1].getAttribute("href")`), nil).status, "no image is served as a page")
 }
 

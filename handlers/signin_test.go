@@ -26,6 +26,7 @@ func TestAPersonSignsInDecidesUnderTheirNameAndFollowsALinkFromAChat(t *testing.
 
 	b := s.visit(thread)
 	b.see(".sign-in", "Sign in to Atelier")
+	b.inspect("sign-in-empty")
 	b.expectRefusal(http.StatusUnauthorized)
 	b.expectRefusal(http.StatusForbidden)
 	signIn := func(secret string) {

@@ -56,5 +56,5 @@ func TestStructuredResponseIsShownReadably(t *testing.T) {
 	b.see(".response > dl", "winner", "<i>Cedar</i>", "Harbor is a week late.", "18000")
 	b.count(1, "#transcript .human")
 	b.count(1, "#transcript .call")
-	b.shot("response")
+	b.inspect("response")
 }

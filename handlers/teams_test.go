@@ -64,7 +64,7 @@ starters: [{label: Ask, message: Who am I?}]
 	b.expectRefusal(http.StatusUnprocessableEntity)
 	b.starter("Ask")
 	b.see(".form-error", "Line 1 of the context is not name=value")
-	b.shot("context")
+	b.inspect("context")
 	b.fill("#context", "role = admin\n\nname=Zoë = Z")
 	b.starter("Ask")
 	b.replied(`{"name":"Zoë = Z","role":"admin"}`)

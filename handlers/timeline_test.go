@@ -195,7 +195,7 @@ func TestTheTimelineShowsWhatBefellARunAndOpensItsCalls(t *testing.T) {
 	b.see(".thread.wide")
 	b.click("#previous-call")
 	b.await(`all("#call-request").some((e) => e.getBoundingClientRect().right < all("#call-reply")[0].getBoundingClientRect().left)`)
-	b.shot("timeline-model-wide")
+	b.inspect("timeline-model-wide")
 	b.await(`all("#close-call").some((e) => (e.focus(), true))`)
 	b.press(kb.Escape)
 	b.see(".span[aria-current]:focus", "calls weather", "1,234 tokens")
