@@ -66,10 +66,8 @@ func (e *Engine) editBreakpoints(ctx context.Context, threadID string, edit func
 		if err := edit(t, &standing); err != nil {
 			return err
 		}
-		c.After(func() {
-			e.breakpointEdits.Add(1)
-			e.signals.notifyAll()
-		})
+		c.signal(topic{about: aboutBreakpoints})
+		c.signalAll()
 		data, _ := json.Marshal(standing) // strings cannot fail
 		return c.SetBreakpoints(t.Root(), string(data))
 	})

@@ -159,7 +159,7 @@ func (c *change) members(budgetID int64) ([]models.Request, error) {
 
 // leaveShared follows the closing of a member. The shared request ends as its last member does.
 func (c *change) leaveShared(member models.Request, status RequestStatus) error {
-	c.After(c.engine.signals.notifyAll)
+	c.signalAll()
 	if status == RequestAnswered {
 		return nil
 	}

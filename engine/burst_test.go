@@ -16,7 +16,7 @@ import (
 )
 
 func TestRunsThatCannotStartKeepNoOtherFromStarting(t *testing.T) {
-	r := newRig(t, solo(parrot()))
+	r := newFileRig(t, solo(parrot()))
 	db := must(sql.Open("sqlite3", r.config.DB))
 	_, err := db.ExecContext(r.ctx, `CREATE TRIGGER damage AFTER INSERT ON runs WHEN new.id <= 40
 		BEGIN UPDATE runs SET context = '{' WHERE id = new.id; END`)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"atelier/engine/cluster"
 	"atelier/models"
 )
 
@@ -13,13 +14,26 @@ type change struct {
 	*models.Tx
 	engine *Engine
 	caller Caller
+	// wakeUps join the transaction at its end, in a cluster.
+	wakeUps []cluster.WakeUp
 }
 
 func (e *Engine) write(ctx context.Context, fn func(*change) error) error {
+	return e.writeUnder(ctx, 0, fn)
+}
+
+// writeUnder is write for a worker, whose changes must be announced in order: see models.DB.WriteUnder.
+func (e *Engine) writeUnder(ctx context.Context, rootID int64, fn func(*change) error) error {
 	if e.readOnly {
 		return conflict("the database was opened only for reading: open it without ReadOnly")
 	}
-	err := e.db.Write(ctx, func(tx *models.Tx) error { return fn(&change{tx, e, CallerOf(ctx)}) })
+	err := e.db.WriteUnder(ctx, rootID, func(tx *models.Tx) error {
+		c := &change{Tx: tx, engine: e, caller: CallerOf(ctx)}
+		if err := fn(c); err != nil || len(c.wakeUps) == 0 {
+			return err
+		}
+		return e.cluster.Wake(tx, c.wakeUps)
+	})
 	e.noteStorage(err)
 	return err
 }
@@ -42,14 +56,13 @@ func (c *change) settle(threadID int64) error {
 	switch {
 	case t.ActiveRunID != 0:
 	case len(queued) > 0:
-		next := laneOf(t, queued)
-		c.After(func() { c.engine.dispatcher.enqueue(t.ID, next) })
+		c.wake(turn{t.ID, laneOf(t, queued)})
 	default:
 		if status, err = c.restingStatus(t); err != nil {
 			return err
 		}
 	}
-	c.After(c.engine.signals.notifyAll)
+	c.signalAll()
 	finished := ThreadStatus(t.Status) == ThreadBusy && (status == ThreadIdle || status == ThreadFailed)
 	t.Status = string(status)
 	if t.ParentID != 0 {

@@ -14,7 +14,7 @@ import (
 
 // FuzzStoredWrites reads what damage may have made of a stored list. It must be called damage, or give a state that can be read.
 func FuzzStoredWrites(f *testing.F) {
-	db, err := models.Open(f.Context(), filepath.Join(f.TempDir(), "a.db"), models.SyncFull)
+	db, err := models.Open(f.Context(), filepath.Join(f.TempDir(), "a.db"), models.Options{})
 	require.NoError(f, err)
 	f.Cleanup(func() { require.NoError(f, db.Close()) })
 	f.Add(`[{"k":"messages","o":"append","i":"a","v":{"role":"human"}},{"k":"messages","o":"delete","i":"a"},{"k":"n","o":"set","v":1},{"k":"n","o":"clear"}]`)

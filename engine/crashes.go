@@ -57,7 +57,7 @@ func (e *Engine) endTrial(threadID int64) {
 		return
 	}
 	for _, next := range e.trial.waiting {
-		e.dispatcher.enqueue(next.threadID, next.lane)
+		e.dispatcher.enqueue(next)
 	}
 	e.trial.threadID, e.trial.waiting = 0, nil
 }

@@ -37,8 +37,8 @@ func (e *Engine) DeleteThread(ctx context.Context, threadID string) error {
 }
 
 func (c *change) deleteTree(t models.Thread) error {
-	c.After(c.engine.signals.notifyAll)
-	c.After(func() { c.engine.signals.notify(t.UUID) })
+	c.signalAll()
+	c.signal(topic{aboutThread, t.UUID})
 	return c.DeleteTree(t.ID)
 }
 

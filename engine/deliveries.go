@@ -56,13 +56,13 @@ func (e *Engine) packers() map[string]func(models.Delivery) (parcel, error) {
 
 func (c *change) queueDelivery(d models.Delivery) error {
 	d.Due = models.Now()
-	c.After(func() { c.engine.signals.send(topic{deliveries: true}) })
+	c.signal(topic{about: aboutDeliveries})
 	return c.CreateDelivery(d)
 }
 
 // sendDeliveries runs until the engine closes. An address that hangs holds up no other.
 func (e *Engine) sendDeliveries() {
-	signal, stop := e.signals.watch(topic{deliveries: true})
+	signal, stop := e.signals.watch(topic{about: aboutDeliveries})
 	defer stop()
 	var senders sync.WaitGroup
 	defer senders.Wait()
@@ -99,6 +99,9 @@ func (e *Engine) sendDeliveries() {
 }
 
 func (e *Engine) deliver(d models.Delivery, pack func(models.Delivery) (parcel, error)) {
+	if !e.reserve(d) {
+		return
+	}
 	p, err := pack(d)
 	again := !errors.Is(err, ErrNotFound)
 	if err == nil {
@@ -113,12 +116,20 @@ func (e *Engine) deliver(d models.Delivery, pack func(models.Delivery) (parcel, 
 		e.log.Warn("a delivery failed", "thread", e.publicID(d.ThreadID), "kind", d.Kind, "about", d.Subject, "attempt", d.Attempts, "again", again, "error", err)
 	}
 	d.Due = models.At(time.Now().Add(min(time.Hour, time.Second<<(d.Attempts-1))))
-	e.persist(context.Background(), d.ThreadID, func(c *change) error {
+	e.persist(context.Background(), d.ThreadID, 0, func(c *change) error {
 		if again {
 			return c.PostponeDelivery(d)
 		}
 		return c.DeleteDelivery(d.ID)
 	})
+}
+
+// reserve keeps other copies from a delivery for longer than an attempt can take, and reports whether this one has it.
+func (e *Engine) reserve(d models.Delivery) (reserved bool) {
+	return e.cluster == nil || (e.persist(e.ctx, d.ThreadID, 0, func(c *change) (err error) {
+		reserved, err = c.ReserveDelivery(d, models.At(time.Now().Add(2*deliveryTimeout)))
+		return err
+	}) && reserved)
 }
 
 var errRefusedAddress = errors.New("the address is refused")

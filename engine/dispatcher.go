@@ -1,6 +1,9 @@
 package engine
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // lane is a run's claim on a worker slot. A lower lane goes first.
 type lane int
@@ -35,8 +38,10 @@ type dispatcher struct {
 	// claiming counts the turns that have yet to claim a run.
 	claiming int
 	// open is how many lanes, from the first, may still start runs.
-	open    lane
-	workers sync.WaitGroup
+	open lane
+	// released, if someone waits, is closed when there may be more room.
+	released chan struct{}
+	workers  sync.WaitGroup
 }
 
 type turn struct {
@@ -49,12 +54,12 @@ func newDispatcher(slots int, advance func(int64, lane, func())) *dispatcher {
 }
 
 // enqueue has the thread advanced once its lane has room. It does not block.
-func (d *dispatcher) enqueue(threadID int64, l lane) {
+func (d *dispatcher) enqueue(t turn) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if t := (turn{threadID, l}); !d.queued[t] {
+	if !d.queued[t] {
 		d.queued[t] = true
-		d.queues[l] = append(d.queues[l], threadID)
+		d.queues[t.lane] = append(d.queues[t.lane], t.threadID)
 	}
 	d.fill()
 }
@@ -63,15 +68,43 @@ func (d *dispatcher) enqueue(threadID int64, l lane) {
 func (d *dispatcher) fill() {
 	for l := range d.open {
 		for len(d.queues[l]) > 0 && d.hasRoom(l) {
-			threadID := d.queues[l][0]
+			t := turn{d.queues[l][0], l}
 			d.queues[l] = d.queues[l][1:]
-			delete(d.queued, turn{threadID, l})
-			d.busy[l]++
-			d.claiming++
-			d.workers.Go(func() {
-				d.advance(threadID, l, func() { d.release(&d.claiming) })
-				d.release(&d.busy[l])
-			})
+			delete(d.queued, t)
+			d.start(t)
+		}
+	}
+}
+
+// start gives a turn its slot. The caller holds d.mu.
+func (d *dispatcher) start(t turn) {
+	d.busy[t.lane]++
+	d.claiming++
+	d.workers.Go(func() {
+		d.advance(t.threadID, t.lane, func() { d.release(&d.claiming) })
+		d.release(&d.busy[t.lane])
+	})
+}
+
+// withRoom waits until a lane has room, and calls fn with d.mu held. It reports false if ctx ends first.
+// It is for turns that wait in a cluster's queues, and not in these.
+func (d *dispatcher) withRoom(ctx context.Context, l lane, fn func()) bool {
+	for {
+		d.mu.Lock()
+		if l < d.open && d.hasRoom(l) {
+			fn()
+			d.mu.Unlock()
+			return true
+		}
+		if d.released == nil {
+			d.released = make(chan struct{})
+		}
+		released := d.released
+		d.mu.Unlock()
+		select {
+		case <-released:
+		case <-ctx.Done():
+			return false
 		}
 	}
 }
@@ -81,7 +114,10 @@ func (d *dispatcher) release(count *int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	*count--
-	d.fill()
+	if d.fill(); d.released != nil {
+		close(d.released)
+		d.released = nil
+	}
 }
 
 func (d *dispatcher) hasRoom(l lane) bool {

@@ -6,7 +6,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,50 +16,14 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"atelier/engine/agent"
+	"atelier/engine/cluster"
 	"atelier/engine/graph"
 	"atelier/engine/llm"
 	"atelier/models"
 )
 
-// DefaultWorkers is the default of Config.Workers.
-const DefaultWorkers = 256
-
-// DefaultStopGrace is the default of Config.StopGrace.
-const DefaultStopGrace = 5 * time.Second
-
 // cachedStates bounds the states kept in memory.
 const cachedStates = 2048
-
-// Config describes an engine.
-type Config struct {
-	// DB is the path of the SQLite file. It and its folder are made if need be.
-	DB string
-	// DeferSync leaves it to the system when a commit reaches the disk, as SQLite's synchronous=NORMAL
-	// does. A crash of the process still loses nothing. A power cut may lose the last commits, and so repeat a tool.
-	DeferSync bool
-	// Agents are the agents that threads can use. Their subagents are added too.
-	Agents []*agent.Agent
-	// Workers is how many runs may be active at once: at least 2. A tenth of
-	// them, or one, is kept for people talking to root threads.
-	Workers int
-	// StopGrace is how long a stopped run's calls get to return. After it the
-	// run is ended without them, and nothing that they do is saved.
-	StopGrace time.Duration
-	// CrashLimit is how many times in a row the process may die under a run that
-	// finishes no call meanwhile, before that run is failed: at least 2.
-	CrashLimit int
-	// NewModel makes a model that a fork names and that no agent has. It is called
-	// again for each run of that branch. Without it, such a fork is refused.
-	NewModel func(name string) (llm.Model, error)
-	// Notify, if its URL is set, tells a person of what needs them.
-	Notify Notify
-	// ReadOnly leaves unfinished runs as they are, and refuses every change.
-	ReadOnly bool
-	// Logger gets the failures that no caller sees, and at the level Debug the
-	// start and end of each run and request. The default is slog's.
-	Logger *slog.Logger
-}
 
 // Engine owns a database and the runs in it. It is safe for concurrent use.
 type Engine struct {
@@ -102,37 +65,30 @@ type Engine struct {
 	webhooks        atomic.Pointer[Webhooks]
 	// chores are the goroutines that work beside the runs, until ctx ends.
 	chores sync.WaitGroup
+	active crew
 
-	mu     sync.Mutex
-	active map[int64]*worker // by thread
+	// cluster is nil, and copyID empty, on a file and in an engine that only reads.
+	cluster *cluster.Cluster
+	copyID  string
+	lease   time.Duration
 }
 
 // Open takes the database and resumes the runs that it holds.
 func Open(ctx context.Context, config Config) (*Engine, error) {
-	workers := cmp.Or(config.Workers, DefaultWorkers)
-	if workers < 2 {
-		return nil, invalid("workers is %d: use at least 2, so that a supervisor can answer while a task runs", workers)
-	}
-	crashLimit := cmp.Or(config.CrashLimit, DefaultCrashLimit)
-	if crashLimit < 2 {
-		return nil, invalid("the crash limit is %d: use at least 2, so that a run is resumed after a crash", crashLimit)
-	}
-	if config.DB == "" {
-		return nil, invalid("no database is named: give the path of a file")
-	}
-	if err := config.Notify.check(); err != nil {
+	config = config.withDefaults()
+	if err := config.check(); err != nil {
 		return nil, err
 	}
 	e := &Engine{
-		log:        cmp.Or(config.Logger, slog.Default()),
-		stopGrace:  cmp.Or(config.StopGrace, DefaultStopGrace),
+		log:        config.Logger,
+		stopGrace:  config.StopGrace,
 		newModel:   config.NewModel,
 		notify:     config.Notify,
 		readOnly:   config.ReadOnly,
-		active:     map[int64]*worker{},
+		lease:      config.Lease,
 		tools:      turnstile{running: map[*worker]int{}},
 		flusher:    flusher{added: make(chan struct{}, 1)},
-		crashLimit: crashLimit,
+		crashLimit: config.CrashLimit,
 	}
 	e.course.handler = e.log.Handler()
 	if err := e.SetAgents(config.Agents); err != nil {
@@ -143,40 +99,63 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.prompts, _ = lru.New[string, bool](cachedStates)
 	e.trails, _ = lru.New[trailKey, *trail](cachedTrails)
 
-	flush := models.SyncFull
-	if config.DeferSync {
-		flush = models.SyncNormal
-	}
 	var err error
-	if e.db, err = models.Open(ctx, config.DB, flush); err != nil {
+	// A paused copy's locks must be free by the time its runs are taken over.
+	if e.db, err = models.Open(ctx, config.DB, models.Options{DeferSync: config.DeferSync, MaxPause: config.Lease * 2 / 3}); err != nil {
 		return nil, err
 	}
-	e.ctx, e.shutdown = context.WithCancelCause(context.Background())
-	e.dispatcher = newDispatcher(workers, e.advance)
-	e.tender = startTender(e)
-	e.close = sync.OnceValue(func() error {
-		defer e.course.flush()
-		e.shutdown(errShutdown)
-		e.dispatcher.stop()
-		e.tender.jobs.Wait()
-		e.chores.Wait()
-		return e.db.Close()
-	})
-	if e.readOnly {
-		return e, nil
+	slots := config.Workers
+	if config.NoRuns {
+		slots = 0
 	}
-	if err := e.write(ctx, (*change).requeueAll); err != nil {
+	e.ctx, e.shutdown = context.WithCancelCause(context.Background())
+	e.dispatcher, e.close = newDispatcher(slots, e.advance), sync.OnceValue(e.shutDown)
+	e.tender = &tender{Engine: e, woken: make(chan struct{}, 1)}
+	switch {
+	case e.readOnly:
+		return e, nil
+	case e.db.Server() != nil:
+		err = e.join(ctx, slots)
+	default:
+		err = e.write(ctx, (*change).requeueAll)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("resuming runs: %w", err), e.Close())
 	}
-	e.chores.Go(e.sendDeliveries)
-	e.chores.Go(e.sweep)
-	e.chores.Go(e.flushInTime)
+	for _, chore := range []func(){e.tender.tend, e.sendDeliveries, e.sweep, e.flushInTime} {
+		e.chores.Go(chore)
+	}
 	return e, nil
 }
 
-// Close interrupts the active runs and releases the database. They go on when
+// Close interrupts the active runs and releases the database. They go on in another copy, or when
 // it is next opened, as after a crash. WindDown, called first, lets running tools finish.
 func (e *Engine) Close() error { return e.close() }
 
-// Slots returns how many worker slots are in use, and how many there are.
-func (e *Engine) Slots() (used, total int) { return e.dispatcher.usage() }
+func (e *Engine) shutDown() error {
+	defer e.course.flush()
+	if e.shutdown(errShutdown); e.db.Server() != nil {
+		e.db.Server().StopWaiting()
+	}
+	e.dispatcher.stop()
+	if e.chores.Wait(); e.cluster != nil {
+		e.leaveCluster()
+	}
+	return e.db.Close()
+}
+
+// slotsWait bounds the query of Slots.
+const slotsWait = time.Second
+
+// Slots returns how many worker slots are in use, and how many there are, in all copies.
+// While their database is away it returns this one's.
+func (e *Engine) Slots() (used, total int) {
+	if e.db.Server() != nil {
+		ctx, cancel := context.WithTimeout(e.ctx, slotsWait)
+		defer cancel()
+		if used, total, err := e.db.Read(ctx).Slots(); err == nil {
+			return used, total
+		}
+	}
+	return e.dispatcher.usage()
+}

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"encoding/json"
-	"sync"
 	"time"
 
 	"atelier/engine/agent"
@@ -98,66 +97,6 @@ func (c *change) emit(t models.Thread, runID int64, events ...Event) error {
 	if err != nil {
 		return err
 	}
-	c.After(func() { c.engine.signals.notify(t.UUID) })
+	c.signal(topic{aboutThread, t.UUID})
 	return c.AddEvents(t.ID, rows)
-}
-
-// Watch returns a channel that gets a value after each commit to a thread's log,
-// unless one is already waiting. Watch first and read second, to miss nothing.
-// A reader that stalls slows no one. Call stop when done.
-func (e *Engine) Watch(threadID string) (signal <-chan struct{}, stop func()) {
-	return e.signals.watch(topic{threadID: threadID})
-}
-
-// WatchAll is Watch for views across threads. It signals when the status of any
-// thread, run, task or request may have changed.
-func (e *Engine) WatchAll() (signal <-chan struct{}, stop func()) {
-	return e.signals.watch(topic{all: true})
-}
-
-// topic is what a watcher hears of. One field is set.
-type topic struct {
-	threadID   string
-	runID      string
-	all        bool
-	deliveries bool
-}
-
-type signals struct {
-	mu       sync.Mutex
-	watchers map[topic]map[chan struct{}]bool
-}
-
-func (s *signals) watch(t topic) (<-chan struct{}, func()) {
-	signal := make(chan struct{}, 1)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.watchers == nil {
-		s.watchers = map[topic]map[chan struct{}]bool{}
-	}
-	if s.watchers[t] == nil {
-		s.watchers[t] = map[chan struct{}]bool{}
-	}
-	s.watchers[t][signal] = true
-	return signal, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if delete(s.watchers[t], signal); len(s.watchers[t]) == 0 {
-			delete(s.watchers, t)
-		}
-	}
-}
-
-func (s *signals) notify(threadID string) { s.send(topic{threadID: threadID}) }
-func (s *signals) notifyAll()             { s.send(topic{all: true}) }
-
-func (s *signals) send(t topic) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for signal := range s.watchers[t] {
-		select {
-		case signal <- struct{}{}:
-		default:
-		}
-	}
 }

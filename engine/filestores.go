@@ -103,6 +103,9 @@ func (s itemStore) Put(path string, file files.File) error {
 	if s.tx == nil {
 		return files.ErrReadOnly
 	}
+	if len(s.namespace())+len(path) > maxItemAddress {
+		return errLongAddress
+	}
 	value, err := json.Marshal(file)
 	if err != nil {
 		return err

@@ -12,6 +12,9 @@ import (
 // succeed with mail undelivered: then it reports that the run must go on.
 func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 	t, err := c.Thread(w.thread.ID)
+	if errors.Is(err, models.ErrNotFound) { // another copy took the run over, and the thread has since been deleted
+		return false, nil
+	}
 	if err != nil || t.Lease != w.thread.Lease {
 		return false, err
 	}
@@ -85,11 +88,6 @@ func (c *change) finish(w *worker, outcome error) (again bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	c.After(func() {
-		c.engine.mu.Lock()
-		defer c.engine.mu.Unlock()
-		delete(c.engine.active, t.ID)
-	})
 	return false, c.settle(t.ID)
 }
 

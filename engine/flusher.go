@@ -18,8 +18,8 @@ const (
 	maxFlushed = 64
 )
 
-// flusher saves the tokens that no commit has taken in time. It has one small write under
-// way at most, so however many runs are streaming, little is ever ahead of another write.
+// flusher saves the tokens that no commit has taken in time. On a file it has one small write
+// under way at most, so however many runs are streaming, little is ever ahead of another write.
 type flusher struct {
 	mu    sync.Mutex
 	queue []dueTokens // the earliest first
@@ -71,7 +71,7 @@ func (e *Engine) flushInTime() {
 	for e.ctx.Err() == nil {
 		due, next := e.flusher.take()
 		if len(due) > 0 {
-			e.flushTokens(due...)
+			e.flushDue(due)
 			continue
 		}
 		select {
@@ -82,7 +82,22 @@ func (e *Engine) flushInTime() {
 	}
 }
 
-// flushTokens saves what the buffers hold, for each run that still has its lease.
+// flushDue gives each tree a write of its own in a cluster, where one may be locked for a while.
+func (e *Engine) flushDue(workers []*worker) {
+	if e.cluster == nil {
+		e.flushTokens(workers...)
+		return
+	}
+	trees := map[int64][]*worker{}
+	for _, w := range workers {
+		trees[w.thread.Root()] = append(trees[w.thread.Root()], w)
+	}
+	for _, tree := range trees {
+		e.chores.Go(func() { e.flushTokens(tree...) })
+	}
+}
+
+// flushTokens saves what the buffers hold, for each run that still has its lease. In a cluster they are of one tree.
 func (e *Engine) flushTokens(workers ...*worker) {
 	if workers = slices.DeleteFunc(workers, func(w *worker) bool { return w.tokens.empty() }); len(workers) == 0 {
 		return
@@ -99,7 +114,7 @@ func (e *Engine) flushTokens(workers ...*worker) {
 		}
 		return nil
 	}
-	err := e.insist(func() error { return e.write(context.Background(), save) }, unwritable)
+	err := e.insist(func() error { return e.writeUnder(context.Background(), workers[0].thread.Root(), save) }, unwritable)
 	if err == nil || errors.Is(err, models.ErrClosed) {
 		return
 	}

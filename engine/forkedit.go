@@ -127,7 +127,7 @@ func (c *change) changeFiles(t models.Thread, update graph.Update) (Checkpoint, 
 	if err := errors.Join(headErr, err); err != nil {
 		return Checkpoint{}, err
 	}
-	c.After(c.engine.signals.notifyAll)
+	c.signalAll()
 	if err := c.AddFileChange(models.FileChange{ThreadID: t.ID, Checkpoint: t.Head, RunID: head.RunID, Calls: graph.CallID(Beginning, 0), Writes: writes}); err != nil {
 		return Checkpoint{}, err
 	}

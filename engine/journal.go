@@ -12,8 +12,8 @@ import (
 	"atelier/models"
 )
 
-// read is for a run's own queries, which a stop must not cut short.
-func (w *worker) read() models.Reader { return w.engine.db.Read(context.Background()) }
+// read is for a run's own queries, which neither a stop nor an outage may cut short.
+func (w *worker) read() models.Reader { return w.engine.db.ReadPatiently() }
 
 // write runs fn if the run still holds its lease, stopped or not. It waits out a
 // full disk or another program's lock, so that no result is lost, and may run fn again.
@@ -22,7 +22,7 @@ func (w *worker) write(fn func(*change) error) error {
 }
 
 func (w *worker) writeOnce(fn func(*change) error) error {
-	return w.engine.write(context.Background(), func(c *change) error {
+	return w.engine.writeUnder(context.Background(), w.thread.Root(), func(c *change) error {
 		held, err := c.HoldsLease(w.thread.ID, w.thread.Lease)
 		if err != nil {
 			return err
@@ -232,7 +232,11 @@ func (w *worker) Mail(context.Context) (_ graph.Update, err error) {
 
 // Prompt implements agent.Log.
 func (w *worker) Prompt(_ context.Context, prompt agent.Prompt) error {
-	if stored, _ := w.engine.prompts.Get(prompt.Hash); stored {
+	stored, _ := w.engine.prompts.Get(prompt.Hash)
+	if stored && w.engine.cluster != nil { // another copy's pruning knows nothing of this cache
+		stored, _ = w.read().HasPrompt(prompt.Hash) // the write meets the same failure
+	}
+	if stored {
 		return nil
 	}
 	w.engine.prompts.Add(prompt.Hash, false) // so that a pruning spares it

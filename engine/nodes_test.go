@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"context"
-	"os"
 	"strings"
 	"testing"
 
@@ -15,6 +14,7 @@ import (
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
 	"atelier/engine/tool"
+	"atelier/models/dbtest"
 )
 
 func sharing(a *agent.Agent) graph.Node { return a.AsNode(agent.NodeConfig{}) }
@@ -82,7 +82,7 @@ func TestASharedConversationIsStoredOnce(t *testing.T) {
 	r.rests(thread, engine.ThreadIdle)
 	assert.Len(t, r.lines(thread), 40)
 	require.NoError(t, r.Close())
-	assert.Less(t, must(os.Stat(r.config.DB)).Size(), int64(30*len(words)))
+	assert.Less(t, len(dbtest.Contents(t, r.config.DB)), 30*len(words))
 }
 
 // mute is a model that says its text without streaming it into the log.

@@ -61,10 +61,10 @@ func (e *Engine) Prune(ctx context.Context, what Pruning) (Pruned, error) {
 	return e.prune(ctx, what)
 }
 
-// PruneFile is Prune for a database that no engine has, and is otherwise ErrInUse.
+// PruneFile is Prune without an engine. It is ErrInUse for a file that one has.
 // It resumes no run, and so needs no agents.
 func PruneFile(ctx context.Context, db string, what Pruning) (Pruned, error) {
-	if _, err := os.Stat(db); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(db); errors.Is(err, fs.ErrNotExist) && CheckDB(db) == nil && !SharedDB(db) {
 		return Pruned{}, notFound("there is no database at %s: check the path", db)
 	}
 	e, err := Open(ctx, Config{DB: db, ReadOnly: true})
@@ -171,12 +171,10 @@ func (p *pruner) deleteTree(c *change, root int64) error {
 		return err
 	}
 	p.done.Threads, p.done.Tasks = p.done.Threads+1, p.done.Tasks+len(tree)-1
-	c.After(func() {
-		c.engine.signals.notifyAll()
-		for _, member := range tree {
-			c.engine.signals.notify(member.UUID)
-		}
-	})
+	c.signalAll()
+	for _, member := range tree {
+		c.signal(topic{aboutThread, member.UUID})
+	}
 	return c.DeleteTree(root)
 }
 

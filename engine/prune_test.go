@@ -24,6 +24,7 @@ import (
 	"atelier/engine/agent"
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
+	"atelier/models/dbtest"
 )
 
 // prune checks on the way that a dry run changes nothing, and counts the same.
@@ -208,17 +209,15 @@ func TestPruneWaitsForAnUnsentNotice(t *testing.T) {
 }
 
 // count reads a table beside the engine.
-func (r *rig) count(table string) (rows int) {
-	db := must(sql.Open("sqlite3", r.config.DB))
-	require.NoError(r.t, errors.Join(db.QueryRowContext(r.ctx, "SELECT count(*) FROM "+table).Scan(&rows), db.Close()))
-	return rows
+func (r *rig) count(table string) int {
+	return dbtest.Value[int](r.t, r.config.DB, "SELECT count(*) FROM "+table)
 }
 
 func TestPruneFileErasesThreadsAndTheirPromptsAndKeepsWhatIsShared(t *testing.T) {
 	const private = "only-in-the-old-thread"
 	model := newPuppet(t)
 	old := newAgent(agent.Config{Name: "old", Prompt: private, Model: parrot(), Schedules: []agent.Schedule{{Cron: "0 2 * * *", Message: "Report."}}})
-	r := newRig(t, old, newAgent(agent.Config{Name: "busy", Prompt: "Still needed.", Model: model}))
+	r := newFileRig(t, old, newAgent(agent.Config{Name: "busy", Prompt: "Still needed.", Model: model}))
 	r.finished(strings.Repeat(private, 50_000))
 	r.rests(must(r.RunSchedule(r.ctx, "old", old.Config().Schedules[0].ID())).ThreadID, engine.ThreadIdle)
 	require.NoError(t, r.PutItem(r.ctx, []string{"users"}, "ann", []byte(`{"likes":"tea"}`)))
@@ -244,7 +243,7 @@ func TestPruneFileErasesThreadsAndTheirPromptsAndKeepsWhatIsShared(t *testing.T)
 
 func TestPruneShrinksAnOpenFileOrSaysWhyNot(t *testing.T) {
 	t.Parallel() // it waits out SQLite's patience with a reader
-	r := newRig(t, solo(parrot()))
+	r := newFileRig(t, solo(parrot()))
 	r.finished(strings.Repeat("long ", 400_000))
 	other := must(sql.Open("sqlite3", r.config.DB))
 	defer func() { require.NoError(t, other.Close()) }()
@@ -262,7 +261,7 @@ func TestPruneShrinksAnOpenFileOrSaysWhyNot(t *testing.T) {
 }
 
 func TestPruneRewritesALargeOpenFileOnlyWhenAsked(t *testing.T) {
-	r := newRig(t, solo(parrot()))
+	r := newFileRig(t, solo(parrot()))
 	r.finished(strings.Repeat("long ", 400_000))
 	db := must(sql.Open("sqlite3", r.config.DB+"?_synchronous=OFF"))
 	_, err := db.ExecContext(r.ctx, "INSERT INTO items (namespace, key, value, created, updated) VALUES ('', 'large', zeroblob(200000000), 0, 0)")

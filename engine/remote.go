@@ -81,7 +81,7 @@ func (c *change) settleRemote(t models.Thread) error {
 }
 
 func (c *change) setTrouble(taskID, text string) error {
-	c.After(c.engine.signals.notifyAll)
+	c.signalAll()
 	return c.SetTrouble(taskID, text)
 }
 

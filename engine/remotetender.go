@@ -24,29 +24,24 @@ const (
 type tender struct {
 	*Engine
 	woken chan struct{}
-	// jobs ends soon after the engine's context.
-	jobs sync.WaitGroup
 	// taken holds the keys of the jobs that are under way, or not yet due again.
 	taken sync.Map
 }
 
-func startTender(e *Engine) *tender {
-	d := &tender{Engine: e, woken: make(chan struct{}, 1)}
-	d.jobs.Go(func() {
-		for tick := time.Tick(minTendWait); ; {
-			select {
-			case <-tick:
-				if !e.agents.Load().hasRemote() {
-					continue
-				}
-			case <-d.woken:
-			case <-e.ctx.Done():
-				return
+// tend works until the engine closes.
+func (d *tender) tend() {
+	for tick := time.Tick(minTendWait); ; {
+		select {
+		case <-tick:
+			if !d.agents.Load().hasRemote() {
+				continue
 			}
-			d.round()
+		case <-d.woken:
+		case <-d.ctx.Done():
+			return
 		}
-	})
-	return d
+		d.round()
+	}
 }
 
 func (d *tender) wake() {
@@ -74,7 +69,7 @@ func (d *tender) offer(key, taskID string, since models.Time, job func() error) 
 	if _, taken := d.taken.LoadOrStore(key, nil); taken {
 		return
 	}
-	d.jobs.Go(func() {
+	d.chores.Go(func() {
 		defer d.taken.Delete(key)
 		d.logFailure(job(), "thread", taskID)
 		select {
@@ -104,6 +99,10 @@ func (d *tender) passStop(stop models.RemoteStop) error {
 		return err
 	}
 	return d.write(d.ctx, func(c *change) error {
+		// The task is read first, so that no other write changes it meanwhile.
+		if _, err := c.ThreadByUUID(stop.TaskUUID); err != nil && !errors.Is(err, models.ErrNotFound) {
+			return err
+		}
 		owed, err := c.HasRemoteStop(stop.ID)
 		switch {
 		case err != nil || !owed:

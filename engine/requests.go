@@ -121,11 +121,10 @@ func (c *change) answer(answered []models.Request, answers []Answer) (runs []Run
 		if run.Breakpoints, err = breakpointsAfter(request, paused, step); err != nil {
 			return nil, err
 		}
-		if err := c.enqueue(asker, &run); err != nil {
+		if err := errors.Join(c.enqueue(asker, &run), c.tellWorker(asker.ID, aboutAnswer)); err != nil {
 			return nil, err
 		}
 		runs = append(runs, runOf(asker.UUID, run))
-		c.toWorker(asker.ID, (*worker).signalAnswer)
 	}
 	return runs, nil
 }
@@ -265,10 +264,9 @@ func (c *change) closeLiveRequests(t models.Thread, status RequestStatus) error 
 		return err
 	}
 	for _, request := range slices.DeleteFunc(pending, func(r models.Request) bool { return !r.Live }) {
-		if err := c.closeRequest(t, request, status); err != nil {
+		if err := errors.Join(c.closeRequest(t, request, status), c.tellWorker(t.ID, aboutAnswer)); err != nil {
 			return err
 		}
-		c.toWorker(t.ID, (*worker).signalAnswer)
 	}
 	return nil
 }
@@ -284,7 +282,7 @@ func (c *change) closeIfPending(t models.Thread, id string, status RequestStatus
 
 func (c *change) emitRequest(t models.Thread, request models.Request, status RequestStatus) error {
 	c.observeRequest(t, request, status)
-	c.After(c.engine.signals.notifyAll)
+	c.signalAll()
 	err := c.emit(t, request.RunID, Event{Type: EventRequest, Subject: request.UUID, Status: string(status)})
 	if err != nil || status != RequestPending {
 		return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,6 +18,7 @@ import (
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
 	"atelier/engine/tool"
+	"atelier/models/dbtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // patience bounds every wait, so that a hang fails its own test.
 const patience = 30 * time.Second
 
-// rig is an engine on a real file, with calls that fail the test on any error.
+// rig is an engine on a real database, with calls that fail the test on any error.
 type rig struct {
 	*engine.Engine
 	t      testing.TB
@@ -38,9 +38,16 @@ func newRig(t testing.TB, agents ...*agent.Agent) *rig {
 	return newRigWith(t, engine.Config{Agents: agents})
 }
 
+// newFileRig is newRig for a test that looks into the SQLite file.
+func newFileRig(t testing.TB, agents ...*agent.Agent) *rig {
+	return newRigWith(t, engine.Config{DB: dbtest.File(t), Agents: agents})
+}
+
 func newRigWith(t testing.TB, config engine.Config) *rig {
 	t.Helper()
-	config.DB, config.Logger = filepath.Join(t.TempDir(), "atelier.db"), slog.New(slog.DiscardHandler)
+	if config.Logger = slog.New(slog.DiscardHandler); config.DB == "" {
+		config.DB = dbtest.New(t)
+	}
 	r := &rig{t: t, ctx: t.Context(), config: config}
 	r.open()
 	t.Cleanup(func() { require.NoError(t, r.Close()) })

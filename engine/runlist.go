@@ -129,7 +129,7 @@ func (e *Engine) Runs(ctx context.Context, threadID string) ([]Run, error) {
 
 // Wait returns a run once it has ended. One that was rolled back is not found.
 func (e *Engine) Wait(ctx context.Context, runID string) (Run, error) {
-	signal, stop := e.signals.watch(topic{runID: runID})
+	signal, stop := e.signals.watch(topic{aboutRun, runID})
 	defer stop()
 	for {
 		if run, err := e.Run(ctx, runID); err != nil || run.Status.Ended() {

@@ -301,7 +301,7 @@ func (c *change) enqueue(t models.Thread, run *models.Run) (err error) {
 func (c *change) emitRun(t models.Thread, run models.Run) error {
 	c.observeRun(t, run)
 	if RunStatus(run.Status).Ended() {
-		c.After(func() { c.engine.signals.send(topic{runID: run.UUID}) })
+		c.signal(topic{aboutRun, run.UUID})
 	}
 	return c.emit(t, run.ID, Event{Type: EventRun, Subject: run.UUID, Status: run.Status, Error: run.Error})
 }

@@ -300,12 +300,14 @@ func TestAMissingAgentFailsItsRunsByNameAndLosesNoMessage(t *testing.T) {
 }
 
 func TestOpenRefusesABadConfig(t *testing.T) {
-	r := newRig(t, solo(nil))
+	r := newFileRig(t, solo(nil))
 	for want, config := range map[string]engine.Config{
 		"another Atelier process": {DB: r.config.DB},
 		"at least 2":              {DB: r.config.DB, Workers: 1},
 		"two different agents":    {DB: r.config.DB, Agents: []*agent.Agent{solo(nil), solo(nil)}},
 		"no database":             {},
+		"use at least 1s":         {DB: r.config.DB, Lease: time.Millisecond},
+		"nothing would run":       {DB: r.config.DB, NoRuns: true},
 	} {
 		assert.ErrorContains(t, second(engine.Open(r.ctx, config)), want)
 	}

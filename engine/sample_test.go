@@ -18,6 +18,7 @@ import (
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
 	"atelier/engine/tool"
+	"atelier/models/dbtest"
 )
 
 var rewriteSample = flag.Bool("rewrite-sample", false, "write "+samplePath+" afresh")
@@ -43,7 +44,7 @@ func sampleRig(t *testing.T) (*rig, *probe) {
 			return scripted.Say("heard " + last.Text), nil
 		}
 	})
-	return newRig(t, newAgent(agent.Config{
+	return newFileRig(t, newAgent(agent.Config{
 		Name: "boss", Model: model, Tools: []tool.Tool{pay.Tool}, Gates: map[string]agent.Gate{"pay": {}},
 		Subagents: []agent.Subagent{{Agent: gated("worker", calling(call("pay")), pay.Tool), Async: true}},
 	})), pay
@@ -94,7 +95,30 @@ func TestTheSampleOfFormat1OpensAndGoesOn(t *testing.T) {
 	require.NoError(t, os.WriteFile(r.config.DB, must(os.ReadFile(samplePath)), 0o600))
 	r.open()
 	require.ElementsMatch(t, present, r.schema(), "the sample, once migrated, has another schema than a new database")
+	r.carrySampleOn(pay)
+	reachedTheEnd = true
+}
 
+func TestTheSampleGoesOnInPostgreSQL(t *testing.T) {
+	url := dbtest.Postgres(t)
+	r, pay := sampleRig(t)
+	require.ErrorIs(t, engine.CopyDB(r.ctx, r.config.DB, url), engine.ErrInUse)
+	require.NoError(t, r.Close())
+	file := r.config.DB
+	require.NoError(t, os.WriteFile(file, must(os.ReadFile(samplePath)), 0o600))
+	require.NoError(t, engine.CopyDB(r.ctx, file, url))
+	for _, table := range append(dbtest.TablesWith(t, file, "thread_id"), "threads", "prompts") {
+		assert.Equal(t, r.count(table), dbtest.Value[int](t, url, "SELECT count(*) FROM "+table), table)
+	}
+	require.ErrorContains(t, engine.CopyDB(r.ctx, file, url), "it already has threads")
+	r.config.DB = url
+	r.open()
+	require.ErrorContains(t, engine.CopyDB(r.ctx, file, url), "stop every copy first")
+	r.carrySampleOn(pay)
+}
+
+func (r *rig) carrySampleOn(pay *probe) {
+	t := r.t
 	r.answer(r.pending("waiting", 1)[0], approve)
 	r.rests("waiting", engine.ThreadIdle)
 	assert.Equal(t, []string{"human: pay", "ai: [pay]", "tool: pay done", "ai: heard pay done"}, r.lines("waiting"))
@@ -115,5 +139,4 @@ func TestTheSampleOfFormat1OpensAndGoesOn(t *testing.T) {
 		"human: one, ai: heard one, human: two, ai: heard two",
 		"human: one, ai: heard one, human: deux, ai: heard deux, human: trois, ai: heard trois",
 	}, ends)
-	reachedTheEnd = true
 }

@@ -121,6 +121,9 @@ func (s *scheduler) adopt(ctx context.Context, agents roster, now time.Time) err
 		s.timetables = append(s.timetables, timetablesOf(a)...)
 	}
 	return s.engine.write(ctx, func(c *change) error {
+		if err := c.LockSchedules(); err != nil {
+			return err
+		}
 		known, err := c.Schedules()
 		for _, row := range known {
 			if !slices.ContainsFunc(s.timetables, func(t timetable) bool { return t.agent == row.Agent && t.ID() == row.Name }) {
@@ -176,7 +179,7 @@ func (c *change) fire(s timetable, firing *models.Firing) (run Run, _ error) {
 	if claimed, err := c.ClaimFiring(firing); err != nil || !claimed {
 		return run, err
 	}
-	c.After(c.engine.signals.notifyAll)
+	c.signalAll()
 	last, err := lastStart(c.Reader, s)
 	switch {
 	case err != nil:

@@ -15,6 +15,10 @@ func (p *pruner) shrink(ctx context.Context) error {
 	if p.done.BytesAfter = p.done.BytesBefore; err != nil || p.DryRun {
 		return err
 	}
+	if db.Server() != nil {
+		p.done.BytesAfter, p.done.NotShrunk = space.OnDisk, "PostgreSQL reuses the freed space once it has vacuumed the tables"
+		return nil
+	}
 	const reused = "new data reuses the freed space"
 	switch {
 	case space.Free == 0 && p.done.Threads+p.done.TokenEvents == 0 && !p.Shrink:

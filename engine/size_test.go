@@ -3,7 +3,6 @@ package engine_test
 import (
 	"bytes"
 	"context"
-	"os"
 	"strings"
 	"testing"
 
@@ -16,13 +15,14 @@ import (
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
 	"atelier/engine/tool"
+	"atelier/models/dbtest"
 )
 
 // file returns the database as it is after a clean close.
 func (r *rig) file() []byte {
 	require.NoError(r.t, r.Close())
 	defer r.open()
-	return must(os.ReadFile(r.config.DB))
+	return dbtest.Contents(r.t, r.config.DB)
 }
 
 // chat is one thread whose every turn is a 200-byte message, a tool call with a

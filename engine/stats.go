@@ -12,13 +12,14 @@ import (
 
 // Stats is how an engine stands, and what it has done since it was opened.
 type Stats struct {
+	// SlotsUsed and Slots are this engine's own, whatever other copies there are.
 	SlotsUsed, Slots int
 	// QueuedRuns wait for a slot, or behind their thread's other runs.
 	QueuedRuns      int
 	PendingRequests int
 	// OldestRequest is when the one that has waited longest was raised. It is zero if none waits.
 	OldestRequest time.Time
-	// DBBytes is the size of the file with its write-ahead log.
+	// DBBytes is the size of the file with its write-ahead log, or of the tables on PostgreSQL.
 	DBBytes int64
 	// Agents has the present agents, and any other that has had a run, by name.
 	Agents  map[string]AgentStats
@@ -58,7 +59,7 @@ func (e *Engine) Stats(ctx context.Context) (Stats, error) {
 		QueuedRuns: backlog.QueuedRuns, PendingRequests: backlog.Requests, OldestRequest: backlog.OldestRequest.Time(),
 		DBBytes: space.OnDisk, Agents: e.counts.read(*e.agents.Load()), Commits: CommitStats(e.db.Commits()),
 	}
-	stats.SlotsUsed, stats.Slots = e.Slots()
+	stats.SlotsUsed, stats.Slots = e.dispatcher.usage()
 	return stats, err
 }
 

@@ -14,7 +14,7 @@ import (
 // supersedes them. On a task's thread, Stop cancels the task, and the supervisor
 // is notified.
 func (e *Engine) Stop(ctx context.Context, threadID string) error {
-	return e.stop(ctx, threadID, byOther)
+	return e.stop(ctx, threadID, byOther, func(fn func(*change) error) error { return e.write(ctx, fn) })
 }
 
 // Who cancelled a task. Its supervisor needs no notification of its own act.
@@ -23,9 +23,9 @@ const (
 	byOther      = "other"
 )
 
-func (e *Engine) stop(ctx context.Context, threadID, by string) error {
+func (e *Engine) stop(ctx context.Context, threadID, by string, write func(func(*change) error) error) error {
 	var runs []models.Run
-	err := e.write(ctx, func(c *change) error {
+	err := write(func(c *change) error {
 		t, err := findThread(c.Reader, threadID)
 		switch {
 		case err != nil:
@@ -79,20 +79,7 @@ func (c *change) stopRuns(t models.Thread, runs []models.Run, how Strategy) erro
 			return err
 		}
 	}
-	c.toWorker(t.ID, func(w *worker) { w.cancel(errStopped) })
-	return nil
-}
-
-// toWorker calls fn with the thread's worker, if it has one once the change is on disk.
-func (c *change) toWorker(threadID int64, fn func(*worker)) {
-	c.After(func() {
-		c.engine.mu.Lock()
-		w := c.engine.active[threadID]
-		c.engine.mu.Unlock()
-		if w != nil {
-			fn(w)
-		}
-	})
+	return c.tellWorker(t.ID, aboutStop)
 }
 
 // cancel ends a task and its tasks. It returns the runs that must end before

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -14,6 +15,9 @@ const retryWrite = time.Second
 // a person, if that is the cause of an engine's error. Otherwise it returns nil.
 func StorageFault(err error) error { return models.Fault(err) }
 
+// Ping reports whether the database answers.
+func (e *Engine) Ping(ctx context.Context) error { return e.db.Read(ctx).Ping() }
+
 // noteStorage keeps the alert about the database in step with a write's outcome.
 // A small write may fit while a run still waits for room, and damage does not pass.
 func (e *Engine) noteStorage(err error) {
@@ -23,7 +27,7 @@ func (e *Engine) noteStorage(err error) {
 			e.log.Error("the database has a fault", "error", fault)
 			e.signals.notifyAll()
 		}
-	} else if err == nil && old != nil && unwritable(*old) && e.insisting.Load() == 0 && e.storage.CompareAndSwap(old, nil) {
+	} else if err == nil && old != nil && !damaged(*old) && e.insisting.Load() == 0 && e.storage.CompareAndSwap(old, nil) {
 		e.log.Info("the database can be written again")
 		e.signals.notifyAll()
 	}
@@ -33,7 +37,7 @@ func (e *Engine) storageAlerts() []Alert {
 	switch fault := e.storage.Load(); {
 	case fault == nil:
 		return nil
-	case unwritable(*fault):
+	case !damaged(*fault):
 		return []Alert{{Title: "Work cannot be saved", Detail: (*fault).Error()}}
 	default:
 		return []Alert{{Title: "Work cannot be read", Detail: (*fault).Error()}}
@@ -63,3 +67,4 @@ func (e *Engine) insist(write func() error, mayPass func(error) bool) error {
 }
 
 func unwritable(err error) bool { return errors.Is(err, models.ErrUnwritable) }
+func damaged(err error) bool    { return errors.Is(err, models.ErrDamaged) }

@@ -25,6 +25,11 @@ type Item struct {
 	UpdatedAt time.Time
 }
 
+// maxItemAddress bounds a namespace and a key together, in bytes, so that PostgreSQL can index them.
+const maxItemAddress = 2000
+
+var errLongAddress = invalid("the key and its namespace are longer than %d bytes: shorten them", maxItemAddress)
+
 func joinLabels(labels []string) (string, error) {
 	for _, label := range labels {
 		if label == "" || strings.Contains(label, ".") {
@@ -38,6 +43,8 @@ func itemAddress(namespace []string, key string) (string, error) {
 	switch {
 	case len(namespace) == 0:
 		return "", invalid("the namespace is empty: give at least one label")
+	case len(strings.Join(namespace, "."))+len(key) > maxItemAddress:
+		return "", errLongAddress
 	case key == "":
 		return "", invalid("the key is empty: give one")
 	}

@@ -268,7 +268,7 @@ func (w *worker) Update(_ context.Context, callID, taskID, message string, strat
 
 // Cancel implements agent.Tasks.
 func (w *worker) Cancel(ctx context.Context, taskID string) error {
-	return w.engine.stop(ctx, taskID, bySupervisor)
+	return w.engine.stop(ctx, taskID, bySupervisor, w.write)
 }
 
 // List implements agent.Tasks.

@@ -56,7 +56,7 @@ func (c *change) createThread(t *models.Thread, metadata map[string]json.RawMess
 	}
 	t.Metadata, t.Status, t.Decision = cmp.Or(data, "{}"), string(ThreadIdle), string(NeverAsked)
 	t.Owner, t.Created, t.Updated = c.caller.owner(), models.Now(), models.Now()
-	c.After(c.engine.signals.notifyAll)
+	c.signalAll()
 	return c.CreateThread(t)
 }
 
@@ -141,7 +141,7 @@ func (e *Engine) amend(ctx context.Context, threadID string, fn func(*change, mo
 		if err != nil {
 			return err
 		}
-		c.After(e.signals.notifyAll)
+		c.signalAll()
 		return fn(c, t)
 	})
 }

@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"database/sql"
 	"errors"
 	"strings"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"atelier/engine"
 	"atelier/engine/agent"
 	"atelier/engine/llm/scripted"
+	"atelier/models/dbtest"
 )
 
 func TestThreadsAreFoundByTheirWordsInAnyCase(t *testing.T) {
@@ -89,14 +89,8 @@ func TestDeletingAThreadStopsItsTasksAndLeavesNoRow(t *testing.T) {
 	assert.ErrorIs(t, r.DeleteThread(r.ctx, thread), engine.ErrNotFound)
 
 	require.NoError(t, r.Close())
-	db := must(sql.Open("sqlite3", r.config.DB))
-	defer func() { assert.NoError(t, db.Close()) }()
-	var tables string
-	require.NoError(t, db.QueryRow(`SELECT group_concat(m.name) FROM sqlite_master m, pragma_table_info(m.name) c WHERE c.name = 'thread_id'`).Scan(&tables))
-	for _, table := range append(strings.Split(tables, ","), "threads") {
-		var rows int
-		require.NoError(t, db.QueryRow("SELECT count(*) FROM "+table).Scan(&rows))
-		assert.Zero(t, rows, table)
+	for _, table := range append(dbtest.TablesWith(t, r.config.DB, "thread_id"), "threads") {
+		assert.Zero(t, r.count(table), table)
 	}
 }
 

@@ -82,7 +82,7 @@ func callUsage(r models.Reader, t models.Thread, callID string) (usage Usage, _ 
 // addUsage adds to the totals of a call, of each call above it, and of its thread.
 func (c *change) addUsage(t models.Thread, call *graph.Call, usage models.Usage) error {
 	if t.ParentID != 0 { // the pages of the threads above show it too
-		c.After(c.engine.signals.notifyAll)
+		c.signalAll()
 	}
 	c.After(func() { c.engine.counts.addUsage(t.Agent, usage) })
 	ids := []string{"", call.ID}

@@ -22,7 +22,7 @@ type Webhooks struct {
 // failing. A run that is rolled back or deleted with its thread has none.
 func (e *Engine) SendWebhooks(how Webhooks) {
 	e.webhooks.Store(&how)
-	e.signals.send(topic{deliveries: true})
+	e.signals.send(topic{about: aboutDeliveries})
 }
 
 // checkWebhook refuses at once what is sure to be refused later. It looks no name up.

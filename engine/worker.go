@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"atelier/engine/agent"
@@ -22,12 +23,15 @@ type worker struct {
 	run     models.Run
 	agents  roster
 	context graph.RunContext
+	leaseID string
+	// claimed says that the lease is on disk.
+	claimed atomic.Bool
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	tokens  tokenBuffer
 	files   workerFiles
 	clock   *workClock
-	// fruitful says that this attempt has finished a call. Only the database's writer uses it.
+	// fruitful says that this attempt has finished a call. Only its writes use it.
 	fruitful bool
 
 	// Only the top graph's goroutine uses these.
@@ -45,7 +49,7 @@ type worker struct {
 func (e *Engine) advance(threadID int64, granted lane, claimed func()) {
 	var w *worker
 	claimed = sync.OnceFunc(claimed)
-	saved := e.persist(e.ctx, threadID, func(c *change) (err error) {
+	saved := e.persist(e.ctx, threadID, 0, func(c *change) (err error) {
 		c.IfLost(claimed) // one that keeps failing must not keep others from starting
 		w, err = c.claim(threadID, granted)
 		return err
@@ -53,21 +57,21 @@ func (e *Engine) advance(threadID int64, granted lane, claimed func()) {
 	if claimed(); !saved || w == nil {
 		return
 	}
-	defer w.cancel(errLeaseLost)
+	defer w.dismiss()
 	defer w.tokens.close()
 	defer e.endTrial(threadID)
 	defer e.tools.watch(w)()
 	defer w.startClock()()
 	for again := false; ; {
 		outcome := w.supervise(again)
-		if e.ctx.Err() != nil && outcome != nil {
+		if (e.ctx.Err() != nil && outcome != nil) || (e.cluster != nil && unwritable(outcome)) {
 			w.leave()
 			return
 		}
-		if errors.Is(models.Fault(outcome), models.ErrDamaged) {
+		if damaged(models.Fault(outcome)) {
 			e.noteStorage(outcome)
 		}
-		ended := e.persist(context.Background(), threadID, func(c *change) (err error) {
+		ended := e.persist(context.Background(), threadID, w.thread.Root(), func(c *change) (err error) {
 			again, err = c.finish(w, outcome)
 			return err
 		})
@@ -77,19 +81,30 @@ func (e *Engine) advance(threadID int64, granted lane, claimed func()) {
 	}
 }
 
-// leave keeps a run active on disk for the next start, and records that it did not end in a crash.
+func (w *worker) dismiss() {
+	w.cancel(errLeaseLost)
+	w.engine.active.remove(w)
+}
+
+// leave records that a run did not end in a crash. On a file the run stays
+// active for the next start, and in a cluster it goes to another copy at once.
 func (w *worker) leave() {
-	err := w.write(func(c *change) error { return errors.Join(c.SetFruitless(w.run.ID, 0), w.saveClock(c)) })
+	err := w.write(func(c *change) error {
+		if err := errors.Join(c.SetFruitless(w.run.ID, 0), w.saveClock(c)); err != nil || w.engine.cluster == nil {
+			return err
+		}
+		return c.release(w.thread.PresentLease())
+	})
 	if err != nil && !errors.Is(err, errLeaseLost) {
 		w.engine.log.Warn("cannot save that a run was left cleanly", "thread", w.thread.UUID, "run", w.run.UUID, "error", err)
 	}
 }
 
 // persist repeats a write until it is on disk, or the engine closes, so that a
-// disk that was full for a while strands no thread.
-func (e *Engine) persist(ctx context.Context, threadID int64, fn func(*change) error) bool {
+// disk that was full for a while strands no thread. rootID may be 0.
+func (e *Engine) persist(ctx context.Context, threadID, rootID int64, fn func(*change) error) bool {
 	write := func() error {
-		err := e.write(ctx, fn)
+		err := e.writeUnder(ctx, rootID, fn)
 		if err != nil && e.ctx.Err() == nil && models.Fault(err) == nil { // a fault is logged once
 			e.log.Error("cannot save a run; trying again", "thread", e.publicID(threadID), "error", err)
 		}
@@ -123,7 +138,7 @@ func (c *change) claim(threadID int64, granted lane) (*worker, error) {
 	if run.Base == nil {
 		run.Base = &t.Head
 	}
-	t.ActiveRunID, t.Lease, t.Agent = run.ID, t.Lease+1, run.Agent
+	t.ActiveRunID, t.Lease, t.Holder, t.Agent = run.ID, t.Lease+1, c.engine.copyID, run.Agent
 	if err := errors.Join(c.SaveThread(t), c.saveRun(t, run), c.withdrawDrafts(t, run)); err != nil {
 		return nil, err
 	}
@@ -133,16 +148,13 @@ func (c *change) claim(threadID int64, granted lane) (*worker, error) {
 	if w.context, err = decodeContext(run.Context); err != nil {
 		return nil, err
 	}
-	// In commit order, so that a stop which follows finds the worker.
-	c.After(func() {
-		w.ctx, w.cancel = context.WithCancelCause(e.ctx)
-		if run.Stop != "" {
-			w.cancel(errStopped)
-		}
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.active[t.ID] = w
-	})
+	w.leaseID = leaseID(t.PresentLease())
+	if w.ctx, w.cancel = context.WithCancelCause(e.ctx); run.Stop != "" {
+		w.cancel(errStopped)
+	}
+	e.active.add(w) // before the commit, so that a stop which follows it finds the worker
+	c.IfLost(w.dismiss)
+	c.After(func() { w.claimed.Store(true) })
 	return w, c.settle(t.ID)
 }
 
@@ -213,33 +225,4 @@ func (w *worker) execute(again bool) error {
 	default:
 		return a.Graph().Continue(ctx, w)
 	}
-}
-
-// requeueAll takes over the leases of the process that last had the file, and
-// puts its active runs at the front of their queues.
-func (c *change) requeueAll() error {
-	threads, err := c.BusyThreads()
-	if err != nil {
-		return err
-	}
-	for _, t := range threads {
-		if t.ActiveRunID == 0 {
-			continue
-		}
-		run, err := c.Run(t.ActiveRunID)
-		if err != nil {
-			return err
-		}
-		run.Status, run.Priority = string(RunPending), priorityResumed
-		t.ActiveRunID, t.Lease = 0, t.Lease+1
-		if err := errors.Join(c.SaveThread(t), c.saveRun(t, run), c.closeLiveRequests(t, RequestCancelled)); err != nil {
-			return err
-		}
-	}
-	for _, t := range threads {
-		if err := c.settle(t.ID); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -34,6 +34,8 @@ type Config struct {
 	Tokens []Token
 	// WebhookRanges may get runs' webhooks, beside the public internet. See Loopback.
 	WebhookRanges []netip.Prefix
+	// HealthOnly refuses every route but /ok and /metrics, for a copy that only runs agents.
+	HealthOnly bool
 }
 
 // Loopback returns the ranges of this machine's own addresses.
@@ -55,6 +57,9 @@ func New(eng *engine.Engine, cfg Config) *Server {
 	router, gate := echo.New(), &access{eng, cfg.Tokens, newTries()}
 	router.Use(logRequests(logger))
 	router.Use(allowOrigins(cfg.Origins), guard(cfg), gate.admit, newLimits().enforce)
+	if cfg.HealthOnly {
+		router.Use(healthOnly)
+	}
 	gate.mount(router)
 	pages.Mount(router, eng, logger)
 	api := wire.NewRouter(router, logger)
@@ -62,6 +67,15 @@ func New(eng *engine.Engine, cfg Config) *Server {
 	agentserver.Mount(api, eng, cfg.WebhookRanges)
 	mountMetrics(api, eng)
 	return &Server{router: router, logger: logger, guarded: len(cfg.Tokens) > 0}
+}
+
+func healthOnly(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if path := c.Path(); path == "/ok" || path == "/metrics" {
+			return next(c)
+		}
+		return c.JSON(http.StatusMisdirectedRequest, map[string]string{"detail": "this copy only runs agents: use one with the role web or all"})
+	}
 }
 
 // shutdownGrace is how long requests under way get to finish. A stop, the

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ import (
 // Backup copies the database at path, as it is at one commit, to a new file that is
 // private to its user. Any process may have the database meanwhile, and is not held up.
 func Backup(ctx context.Context, path, to string) error {
+	if err := requireFile(path, "back it up with pg_dump"); err != nil {
+		return err
+	}
 	taken := fmt.Errorf("%s exists, and a backup never overwrites: choose another name", to)
 	if _, err := os.Lstat(to); err == nil {
 		return taken
@@ -33,6 +37,9 @@ func Backup(ctx context.Context, path, to string) error {
 // Restore makes a copy of a backup the database at path, which no process may have.
 // It moves a database that is there aside, and returns that one's new path.
 func Restore(ctx context.Context, backup, path string) (aside string, err error) {
+	if err := cmp.Or(requireFile(path, "fill it with pg_restore, or with `atelier copy`"), requireFile(backup, "name a backup's file")); err != nil {
+		return "", err
+	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}

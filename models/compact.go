@@ -13,7 +13,7 @@ var ErrLogInUse = errors.New("something is still reading the database, perhaps a
 
 // Space is the room that a database takes, in bytes.
 type Space struct {
-	// OnDisk is the file with its write-ahead log.
+	// OnDisk is the file with its write-ahead log, or the tables on PostgreSQL.
 	OnDisk int64
 	// Used and Free are the file's pages. New rows take free ones before the file grows.
 	Used, Free int64
@@ -21,6 +21,11 @@ type Space struct {
 
 // Space measures the database.
 func (r Reader) Space() (space Space, _ error) {
+	if r.postgres {
+		err := r.db.Raw(`SELECT sum(pg_total_relation_size(oid)) FROM pg_class
+			WHERE relkind = 'r' AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())`).Row().Scan(&space.OnDisk)
+		return space, err
+	}
 	var path string
 	err := r.db.Raw(`SELECT file, (page_count - freelist_count) * page_size, freelist_count * page_size
 		FROM pragma_database_list, pragma_page_count, pragma_freelist_count, pragma_page_size WHERE name = 'main'`).Row().Scan(&path, &space.Used, &space.Free)
@@ -32,7 +37,7 @@ func (r Reader) Space() (space Space, _ error) {
 	return space, err
 }
 
-// Rewrite packs the rows into as few pages as they need. It takes the writer's one
+// Rewrite packs a file's rows into as few pages as they need. It takes the writer's one
 // connection, so writes wait for it, and it needs free disk for twice the used pages.
 // The file shrinks with EmptyLog.
 func (db *DB) Rewrite(ctx context.Context) error {

@@ -15,7 +15,7 @@ import (
 
 func open(t *testing.T, path string) *DB {
 	t.Helper()
-	db, err := Open(t.Context(), path, SyncFull)
+	db, err := Open(t.Context(), path, Options{})
 	require.NoError(t, err)
 	return db
 }
@@ -75,7 +75,7 @@ func TestAFileOfAnotherKindIsLeftAsItIs(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "notes.txt")
 	notes := []byte("These are somebody's notes, and no database at all.\n")
 	require.NoError(t, os.WriteFile(path, notes, 0o600))
-	_, err := Open(t.Context(), path, SyncFull)
+	_, err := Open(t.Context(), path, Options{})
 	require.ErrorContains(t, err, "choose a file that Atelier made")
 	after, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -83,7 +83,7 @@ func TestAFileOfAnotherKindIsLeftAsItIs(t *testing.T) {
 }
 
 func TestSyncCanBeLeftToTheSystem(t *testing.T) {
-	db, err := Open(t.Context(), filepath.Join(t.TempDir(), "a.db"), SyncNormal)
+	db, err := Open(t.Context(), filepath.Join(t.TempDir(), "a.db"), Options{DeferSync: true})
 	require.NoError(t, err)
 	var synchronous int
 	require.NoError(t, errors.Join(db.writer.db.Raw("PRAGMA synchronous").Row().Scan(&synchronous), db.Close()))

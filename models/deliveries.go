@@ -26,6 +26,12 @@ func (r Reader) HasWork(kinds []string) (bool, error) {
 // CreateDelivery inserts d.
 func (tx *Tx) CreateDelivery(d Delivery) error { return tx.db.Create(&d).Error }
 
+// ReserveDelivery puts d off until a time, and reports whether it was still as it had been read.
+func (tx *Tx) ReserveDelivery(d Delivery, until Time) (bool, error) {
+	result := tx.db.Exec("UPDATE deliveries SET due = ? WHERE id = ? AND due = ?", until, d.ID, d.Due)
+	return result.RowsAffected == 1, result.Error
+}
+
 // PostponeDelivery writes d's Attempts and Due.
 func (tx *Tx) PostponeDelivery(d Delivery) error {
 	return tx.db.Exec("UPDATE deliveries SET attempts = ?, due = ? WHERE id = ?", d.Attempts, d.Due, d.ID).Error

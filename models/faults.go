@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// The faults of the file itself, for errors.Is on what Fault returns.
+// The faults of the database itself, for errors.Is on what Fault returns.
 var (
 	// ErrUnwritable is a fault that may pass, after which the same write can succeed.
 	ErrUnwritable = errors.New("the database cannot be written")
@@ -26,7 +26,7 @@ type fault struct{ error }
 
 func (f fault) Unwrap() error { return f.error }
 
-// Fault returns what is wrong with the file or its disk, and the fix, if that is the cause of err. Otherwise it returns nil.
+// Fault returns what is wrong with the database, its disk or its server, and the fix, if that is the cause of err. Otherwise it returns nil.
 func Fault(err error) error {
 	if known, ok := errors.AsType[fault](err); ok {
 		return known

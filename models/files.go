@@ -1,7 +1,5 @@
 package models
 
-import "unicode/utf8"
-
 // FileChange is what one call did to a thread's files or to the items, and the
 // receipt that keeps it from doing so again.
 type FileChange struct {
@@ -41,36 +39,4 @@ func (tx *Tx) AddFileChange(change FileChange) error {
 // cannot be undone, and keep their receipts.
 func (tx *Tx) DeleteFileChanges(run Run) error {
 	return tx.db.Exec("DELETE FROM file_changes WHERE thread_id = ? AND run_id = ? AND writes <> ''", run.ThreadID, run.ID).Error
-}
-
-// Item is a value in the store that all threads share.
-type Item struct {
-	Namespace string // its labels, with a dot between them
-	Key       string
-	Value     string // JSON
-	Created   Time
-	Updated   Time
-}
-
-// Item returns an item by its key.
-func (r Reader) Item(namespace, key string) (Item, error) {
-	return one[Item](r.db.Where("namespace = ? AND key = ?", namespace, key))
-}
-
-// Items returns a namespace's items whose keys start with prefix, in no order.
-func (r Reader) Items(namespace, prefix string) ([]Item, error) {
-	return all[Item](r.db.Where("namespace = ? AND substr(key, 1, ?) = ?", namespace, utf8.RuneCountInString(prefix), prefix))
-}
-
-// PutItem inserts an item or replaces its value.
-func (tx *Tx) PutItem(namespace, key string, value []byte) error {
-	now := Now()
-	return tx.db.Exec(`INSERT INTO items (namespace, key, value, created, updated) VALUES (?, ?, ?, ?, ?)
-		ON CONFLICT (namespace, key) DO UPDATE SET value = excluded.value, updated = excluded.updated`,
-		namespace, key, string(value), now, now).Error
-}
-
-// DeleteItem removes an item, if it is there.
-func (tx *Tx) DeleteItem(namespace, key string) error {
-	return tx.db.Exec("DELETE FROM items WHERE namespace = ? AND key = ?", namespace, key).Error
 }

@@ -2,15 +2,47 @@ package models
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
 
+	"github.com/pressly/goose/v3"
 	"gorm.io/gorm"
 )
 
+// migrations has a folder for each dialect. A number stands for the same format in both.
+//
+//go:embed migrations
+var migrations embed.FS
+
 const versionTable = "schema_versions"
+
+func migrate(ctx context.Context, db *gorm.DB) error {
+	pool, err := db.DB()
+	if err != nil {
+		return err
+	}
+	files, err := fs.Sub(migrations, "migrations/"+db.Name())
+	if err != nil {
+		return err
+	}
+	dialect := goose.DialectSQLite3
+	if readerOf(db).postgres {
+		dialect = goose.DialectPostgres
+	}
+	provider, err := goose.NewProvider(dialect, pool, files, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	current, _, err := provider.GetVersions(ctx)
+	if err := errors.Join(err, checkFormat(int(current))); err != nil {
+		return err
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
 
 // look gives fn a connection that cannot change the file at path. It takes no
 // lock that a server would wait for, and sees what the write-ahead log holds.
@@ -30,7 +62,7 @@ func formatOf(db *gorm.DB) (version int, _ error) {
 
 // checkFormat relies on the migrations being numbered from 1 without a gap.
 func checkFormat(version int) error {
-	known, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is valid
+	known, _ := fs.Glob(migrations, "migrations/sqlite/*.sql") // the pattern is valid
 	if version > len(known) {
 		return fmt.Errorf("its format is version %d, and this Atelier knows only up to %d: upgrade Atelier", version, len(known))
 	}

@@ -35,7 +35,7 @@ func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 			for _, name := range files {
 				before[name] = contents(t, name)
 			}
-			_, err := Open(t.Context(), files[0], SyncFull)
+			_, err := Open(t.Context(), files[0], Options{})
 			require.ErrorContains(t, err, "its format is version 2000")
 			restored := filepath.Join(t.TempDir(), "a.db")
 			_, err = Restore(t.Context(), files[0], restored)
@@ -55,7 +55,7 @@ func TestAnotherProgramsDatabaseIsRefusedUntouched(t *testing.T) {
 	require.NoError(t, other.Exec("CREATE TABLE orders (id INTEGER)").Error)
 	require.NoError(t, disconnect(other))
 	before := contents(t, path)
-	_, err = Open(t.Context(), path, SyncFull)
+	_, err = Open(t.Context(), path, Options{})
 	require.ErrorContains(t, err, "another program's tables")
 	assert.Equal(t, before, contents(t, path))
 }

@@ -46,6 +46,9 @@ func (tx *Tx) counters(id int64) (*threadCounters, error) {
 	if held := tx.holding(id); held != nil {
 		return &held.now, nil
 	}
+	if err := tx.lockTree(id); err != nil {
+		return nil, err
+	}
 	var held *heldThread
 	err := tx.query(func(rows *sql.Rows) error {
 		held = &heldThread{id: id}
@@ -61,6 +64,9 @@ func (tx *Tx) counters(id int64) (*threadCounters, error) {
 func (tx *Tx) whole(id int64) (*heldThread, error) {
 	if held := tx.holding(id); held != nil && held.row != nil {
 		return held, nil
+	}
+	if err := tx.lockTree(id); err != nil {
+		return nil, err
 	}
 	t, err := threadTable().one(tx.Reader, "id = ?", id)
 	if err != nil {
@@ -104,9 +110,9 @@ func (h *heldThread) save(tx *Tx) error {
 	switch n, t := h.now, h.row; {
 	case h.changed:
 		return tx.do(counters+`, agent = ?, title = ?, context = ?, status = ?, outcome = ?, error = ?, task_status = ?,
-			cancelled_by = ?, decision = ?, unseen = ?, active_run_id = ? WHERE id = ?`,
+			cancelled_by = ?, decision = ?, unseen = ?, active_run_id = ?, holder = ? WHERE id = ?`,
 			n.lease, n.head, n.lastCheckpoint, n.lastEvent, n.updated, t.Agent, t.Title, t.Context, t.Status, t.Outcome, t.Error, t.TaskStatus,
-			t.CancelledBy, t.Decision, t.Unseen, t.ActiveRunID, h.id)
+			t.CancelledBy, t.Decision, t.Unseen, t.ActiveRunID, t.Holder, h.id)
 	case n != h.saved:
 		return tx.do(counters+" WHERE id = ?", n.lease, n.head, n.lastCheckpoint, n.lastEvent, n.updated, h.id)
 	}

@@ -35,16 +35,17 @@ func (r Reader) Payloads(ids []int64) (found []Payload, _ error) {
 
 // AddPayload stores a JSON value and returns its key.
 func (tx *Tx) AddPayload(threadID int64, body []byte) (int64, error) {
-	result, err := tx.exec("INSERT INTO payloads (thread_id, body) VALUES (?, ?)", threadID, string(body))
-	if err != nil {
-		return 0, err
-	}
-	return result.LastInsertId()
+	return tx.insertKeyed("INSERT INTO payloads (thread_id, body) VALUES (?, ?)", threadID, string(body))
 }
 
 // AddPrompt stores a model call's prompt and tool specs, unless their hash is known.
 func (tx *Tx) AddPrompt(hash string, body []byte) error {
 	return tx.db.Exec("INSERT INTO prompts (hash, body) VALUES (?, ?) ON CONFLICT DO NOTHING", hash, string(body)).Error
+}
+
+// HasPrompt reports whether a prompt is stored.
+func (r Reader) HasPrompt(hash string) (bool, error) {
+	return r.has("SELECT 1 FROM prompts WHERE hash = ?", hash)
 }
 
 // Prompt returns the body of a stored prompt.

@@ -20,6 +20,9 @@ type TreeMember struct {
 
 // TreeMembers returns a thread and the tasks below it. It returns none for a thread that is gone.
 func (r Reader) TreeMembers(threadID int64) (members []TreeMember, _ error) {
+	if _, err := r.lockTreeOf("?", threadID); err != nil {
+		return nil, err
+	}
 	err := r.each(func(into func(...any) error) error {
 		var m TreeMember
 		err := into(&m.ID, &m.UUID, &m.Updated, &m.Working, &m.Asking, &m.Sending)
@@ -66,36 +69,40 @@ func (r Reader) StretchInUse(s Stretch) (bool, error) {
 }
 
 // laterTokens are a stretch's token events, except each reply's first, which tells how long the model took to begin.
-const laterTokens = `FROM events WHERE thread_id = ? AND number IN (SELECT number FROM (
-	SELECT number, row_number() OVER (PARTITION BY data ->> 'message' ORDER BY number) AS place FROM events
+func (r Reader) laterTokens() string {
+	return `FROM events WHERE thread_id = ? AND number IN (SELECT number FROM (
+	SELECT number, row_number() OVER (PARTITION BY ` + r.json("data") + ` ->> 'message' ORDER BY number) AS place FROM events
 	WHERE thread_id = ? AND number BETWEEN ? AND ? AND run_id = ? AND type = 'tokens') AS tokens WHERE place > 1)`
+}
 
 // CountLaterTokens counts the events that DeleteLaterTokens would delete.
 func (r Reader) CountLaterTokens(s Stretch) (count int, _ error) {
-	err := r.db.Raw("SELECT count(*) "+laterTokens, s.ThreadID, s.ThreadID, s.First, s.Last, s.RunID).Row().Scan(&count)
+	err := r.db.Raw("SELECT count(*) "+r.laterTokens(), s.ThreadID, s.ThreadID, s.First, s.Last, s.RunID).Row().Scan(&count)
 	return count, err
 }
 
 // DeleteLaterTokens deletes a run's token events but each reply's first, and if there were any, sets its Pruned.
 func (tx *Tx) DeleteLaterTokens(s Stretch) (int, error) {
-	result := tx.db.Exec("DELETE "+laterTokens, s.ThreadID, s.ThreadID, s.First, s.Last, s.RunID)
+	result := tx.db.Exec("DELETE "+tx.laterTokens(), s.ThreadID, s.ThreadID, s.First, s.Last, s.RunID)
 	if result.Error != nil || result.RowsAffected == 0 {
 		return 0, result.Error
 	}
 	return int(result.RowsAffected), tx.db.Exec("UPDATE runs SET pruned = TRUE WHERE id = ?", s.RunID).Error
 }
 
-const promptOfEvent = "coalesce(data -> 'sent' ->> 'prompt', '')"
+func (r Reader) promptOfEvent() string {
+	return "coalesce(" + r.json("data") + " -> 'sent' ->> 'prompt', '')"
+}
 
 // UnusedPrompts returns the hashes of the prompts that no model call names. It reads every event.
 func (r Reader) UnusedPrompts() (hashes []string, _ error) {
-	err := r.db.Raw("SELECT hash FROM prompts EXCEPT SELECT " + promptOfEvent + " FROM events WHERE type = 'model'").Scan(&hashes).Error
+	err := r.db.Raw("SELECT hash FROM prompts EXCEPT SELECT " + r.promptOfEvent() + " FROM events WHERE type = 'model'").Scan(&hashes).Error
 	return hashes, err
 }
 
 // PromptsUsedSince returns the hashes that the model calls from a time on have named.
 func (r Reader) PromptsUsedSince(since Time) (hashes []string, _ error) {
-	err := r.db.Raw("SELECT DISTINCT "+promptOfEvent+` FROM events
+	err := r.db.Raw("SELECT DISTINCT "+r.promptOfEvent()+` FROM events
 		WHERE thread_id IN (SELECT id FROM threads WHERE updated >= ?) AND type = 'model' AND created >= ?`, since, since).Scan(&hashes).Error
 	return hashes, err
 }

@@ -50,6 +50,9 @@ func (r Reader) requests() *gorm.DB {
 
 // Request returns a request by its public id.
 func (r Reader) Request(uuid string) (Request, error) {
+	if _, err := r.lockTreeOf("(SELECT thread_id FROM requests WHERE uuid = ?)", uuid); err != nil {
+		return Request{}, err
+	}
 	return one[Request](r.requests().Where("q.uuid = ?", uuid))
 }
 

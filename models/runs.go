@@ -54,7 +54,12 @@ var runTable = tableOf[Run]()
 func (r Reader) Run(id int64) (Run, error) { return runTable().one(r, "id = ?", id) }
 
 // RunByUUID returns a run by its public id.
-func (r Reader) RunByUUID(uuid string) (Run, error) { return runTable().one(r, "uuid = ?", uuid) }
+func (r Reader) RunByUUID(uuid string) (Run, error) {
+	if _, err := r.lockTreeOf("(SELECT thread_id FROM runs WHERE uuid = ?)", uuid); err != nil {
+		return Run{}, err
+	}
+	return runTable().one(r, "uuid = ?", uuid)
+}
 
 // RunByOrigin returns the run that a supervisor's call made.
 func (r Reader) RunByOrigin(callID string) (Run, error) {

@@ -37,6 +37,9 @@ func (r Reader) Schedule(agent, name string) (Schedule, error) {
 	return one[Schedule](r.db.Where("agent = ? AND name = ?", agent, name))
 }
 
+// LockSchedules keeps other copies from changing which schedules are known, until the write ends.
+func (tx *Tx) LockSchedules() error { return tx.lockName("schedules") }
+
 // KnowSchedule adds a schedule, or gives it other times. One that is known as it is keeps the earlier Since.
 func (tx *Tx) KnowSchedule(s Schedule) error {
 	return tx.db.Exec(`INSERT INTO schedules (agent, name, times, since) VALUES (?, ?, ?, ?)
@@ -66,8 +69,12 @@ func (r Reader) LastStart(agent, schedule string) (Firing, error) {
 	return one[Firing](r.db.Where("agent = ? AND schedule = ? AND skipped = '' AND thread_id <> 0", agent, schedule).Order("id DESC"))
 }
 
-// ClaimFiring inserts f and sets its ID, unless its time already has a firing.
+// ClaimFiring inserts f and sets its ID, unless its time already has a firing. No other
+// write fires the schedule until this one ends.
 func (tx *Tx) ClaimFiring(f *Firing) (claimed bool, _ error) {
+	if err := tx.lockName("schedule " + f.Agent + " " + f.Schedule); err != nil {
+		return false, err
+	}
 	result := tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(f)
 	return result.RowsAffected == 1, result.Error
 }

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -22,28 +23,34 @@ func (r Reader) RootThreads(filter ThreadFilter, limit int) ([]Thread, error) {
 		query = query.Where("id < ?", filter.Before)
 	}
 	for _, word := range filter.Words {
-		pattern := containing(word)
-		query = query.Where(`title GLOB ? OR agent GLOB ? OR uuid = ? OR EXISTS (SELECT 1 FROM payloads
-			WHERE thread_id = threads.id AND body ->> 'type' IN ('human', 'ai') AND body ->> 'content' GLOB ?)`, pattern, pattern, word, pattern)
+		pattern, fits, body := r.containing(word), r.dialect(" GLOB ?", " ~ ?"), r.json("body")
+		query = query.Where("title"+fits+" OR agent"+fits+` OR uuid = ? OR EXISTS (SELECT 1 FROM payloads
+			WHERE thread_id = threads.id AND `+body+" ->> 'type' IN ('human', 'ai') AND "+body+" ->> 'content'"+fits+")", pattern, pattern, word, pattern)
 	}
 	return all[Thread](limited(query.Order("id DESC"), limit))
 }
 
-// containing is the GLOB pattern of the texts that hold a word, in any case. LIKE would fold only ASCII.
-func containing(word string) string {
+// containing is the pattern of the texts that hold a word, in any case: for GLOB, or on
+// PostgreSQL a regular expression. LIKE would fold only ASCII.
+func (r Reader) containing(word string) string {
 	var pattern strings.Builder
-	for _, r := range word {
-		cases := []rune{r}
-		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+	for _, letter := range word {
+		cases := []rune{letter}
+		for other := unicode.SimpleFold(letter); other != letter; other = unicode.SimpleFold(other) {
 			cases = append(cases, other)
 		}
-		if len(cases) > 1 || strings.ContainsRune("*?[", r) {
+		switch {
+		case len(cases) > 1:
 			pattern.WriteString("[" + string(cases) + "]")
-		} else {
-			pattern.WriteRune(r)
+		case r.postgres:
+			pattern.WriteString(regexp.QuoteMeta(string(letter)))
+		case strings.ContainsRune("*?[", letter):
+			pattern.WriteString("[" + string(letter) + "]")
+		default:
+			pattern.WriteRune(letter)
 		}
 	}
-	return "*" + pattern.String() + "*"
+	return r.dialect("*"+pattern.String()+"*", pattern.String())
 }
 
 // CountUnseen counts the threads that are Unseen.

@@ -121,7 +121,7 @@ type BranchUsage struct {
 // TreeUsage returns the usage of a thread and of each task below it.
 func (r Reader) TreeUsage(threadID int64) ([]BranchUsage, error) {
 	return all[BranchUsage](r.db.Raw(`WITH RECURSIVE tree (id, branch) AS (
-			SELECT id, CAST('' AS TEXT) FROM threads WHERE id = ?
+			SELECT id, substr(uuid, 1, 0) FROM threads WHERE id = ?
 			UNION ALL
 			SELECT t.id, CASE WHEN tree.branch = '' THEN t.uuid ELSE tree.branch END FROM threads t JOIN tree ON t.parent_id = tree.id)
 		SELECT u.*, tree.branch FROM tree CROSS JOIN usages u WHERE u.thread_id = tree.id AND u.call_id = ''`, threadID))

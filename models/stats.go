@@ -23,7 +23,7 @@ type Commits struct {
 	Within map[time.Duration]uint64
 }
 
-// commitClock times the writer's transactions.
+// commitClock times the transactions that write.
 type commitClock struct {
 	mu     sync.Mutex
 	sums   Commits
@@ -43,7 +43,7 @@ func (c *commitClock) add(began time.Time, writes int) {
 
 // Commits reads nothing from the file.
 func (db *DB) Commits() Commits {
-	c := &db.writer.clock
+	c := &db.clock
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	commits, sum := c.sums, uint64(0)

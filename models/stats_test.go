@@ -8,9 +8,9 @@ import (
 )
 
 func TestCommitsAreCountedWithinEachLongerBound(t *testing.T) {
-	db := &DB{writer: &writer{}}
-	db.writer.clock.add(time.Now().Add(-2*time.Second), 3)
-	db.writer.clock.add(time.Now().Add(-time.Minute), 1)
+	db := &DB{}
+	db.clock.add(time.Now().Add(-2*time.Second), 3)
+	db.clock.add(time.Now().Add(-time.Minute), 1)
 	commits := db.Commits()
 	assert.Equal(t, []uint64{2, 4, 0, 1}, []uint64{commits.Count, commits.Writes, commits.Within[time.Second], commits.Within[5*time.Second]})
 	assert.GreaterOrEqual(t, commits.Total, 62*time.Second)

@@ -23,7 +23,7 @@ import (
 
 // exec runs such a statement.
 func (tx *Tx) exec(query string, args ...any) (sql.Result, error) {
-	return tx.conn.ExecContext(context.Background(), query, args...)
+	return tx.conn.ExecContext(context.Background(), tx.written(query), args...)
 }
 
 // do is exec for a caller that needs no result.
@@ -32,21 +32,43 @@ func (tx *Tx) do(query string, args ...any) error {
 	return err
 }
 
-// query calls scan for every row of such a statement. It is too short to be
-// worth interrupting, which would take a goroutine.
+// query calls scan for every row of such a statement. On SQLite it is too
+// short to be worth interrupting, which would take a goroutine.
 func (r Reader) query(scan func(*sql.Rows) error, query string, args ...any) error {
 	if err := r.db.Statement.Context.Err(); err != nil {
 		return err
 	}
-	rows, err := r.conn.QueryContext(context.Background(), query, args...)
+	ctx := context.Background()
+	if r.postgres { // which may not answer at all
+		ctx = r.db.Statement.Context
+	}
+	rows, err := r.conn.QueryContext(ctx, r.written(query), args...)
 	if err != nil {
 		return err
 	}
+	return drain(rows, func() (bool, error) { return true, scan(rows) })
+}
+
+// drain calls visit at each row while it asks for more, and closes the rows.
+func drain(rows *sql.Rows, visit func() (more bool, _ error)) (err error) {
 	defer func() { _ = rows.Close() }() // Err reports what matters
-	for err == nil && rows.Next() {
-		err = scan(rows)
+	for more := true; more && err == nil && rows.Next(); {
+		more, err = visit()
 	}
 	return errors.Join(err, rows.Err())
+}
+
+// insertKeyed runs an INSERT, and returns the new row's key.
+func (tx *Tx) insertKeyed(query string, args ...any) (key int64, _ error) {
+	if tx.postgres {
+		err := tx.query(func(rows *sql.Rows) error { return rows.Scan(&key) }, query+" RETURNING id", args...)
+		return key, err
+	}
+	result, err := tx.exec(query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.LastInsertId()
 }
 
 // limitOf ends such a statement with a bound on its rows, unless limit is 0.
@@ -127,11 +149,7 @@ func (t table[Row]) one(r Reader, condition string, args ...any) (row Row, _ err
 
 // insert returns the new row's key.
 func (t table[Row]) insert(tx *Tx, row *Row) (int64, error) {
-	result, err := tx.exec(t.insertRow, t.addresses(row)[1:]...)
-	if err != nil {
-		return 0, err
-	}
-	return result.LastInsertId()
+	return tx.insertKeyed(t.insertRow, t.addresses(row)[1:]...)
 }
 
 // jsonList is a column as GORM's JSON serializer keeps it.

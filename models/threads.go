@@ -38,8 +38,9 @@ type Thread struct {
 	ActiveRunID int64
 	// Lease changes whenever a run starts or ends. A worker writes only while it has the present value.
 	Lease int64
-	// LeaseExpires is 0 for a lease that lasts as long as the file's lock.
-	LeaseExpires Time
+	// Holder is the copy that last took the lease, which expires as that copy does.
+	// On a file it is empty, and the lease lasts as long as the file's lock.
+	Holder string
 
 	// The rest is set for tasks alone, except Decision.
 	ParentID    int64
@@ -90,6 +91,9 @@ func (r Reader) ThreadByUUID(uuid string) (Thread, error) {
 			return held.thread(), nil
 		}
 	}
+	if err := r.tx.lockNamed(uuid); err != nil {
+		return Thread{}, err
+	}
 	t, err := threadTable().one(r, "uuid = ?", uuid)
 	if err != nil {
 		return t, err
@@ -111,6 +115,7 @@ func (r Reader) BusyThreads() ([]Thread, error) {
 // CreateThread inserts t and sets its ID.
 func (tx *Tx) CreateThread(t *Thread) (err error) {
 	if t.ID, err = threadTable().insert(tx, t); err == nil {
+		tx.noteLocked(t.ID) // no other write sees it
 		_, err = tx.keep(*t)
 	}
 	return err
@@ -126,7 +131,7 @@ func (tx *Tx) SaveThread(t Thread) error {
 	row := held.row
 	row.Agent, row.Title, row.Context, row.Unseen, row.ActiveRunID = t.Agent, t.Title, t.Context, t.Unseen, t.ActiveRunID
 	row.Status, row.Outcome, row.Error, row.TaskStatus, row.CancelledBy = t.Status, t.Outcome, t.Error, t.TaskStatus, t.CancelledBy
-	held.now.lease, held.now.updated, held.changed = t.Lease, int64(Now()), true
+	row.Holder, held.now.lease, held.now.updated, held.changed = t.Holder, t.Lease, int64(Now()), true
 	return nil
 }
 

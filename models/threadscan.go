@@ -2,7 +2,6 @@ package models
 
 import (
 	"database/sql"
-	"errors"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -38,18 +37,12 @@ func (r Reader) EachThread(filter ThreadScan, visit func(key int64, metadata []b
 }
 
 // eachRow reads a query's rows while visit asks for more.
-func eachRow(query *gorm.DB, visit func(*sql.Rows) (more bool, _ error)) (err error) {
+func eachRow(query *gorm.DB, visit func(*sql.Rows) (more bool, _ error)) error {
 	rows, err := query.Rows()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for rows.Next() {
-		if more, err := visit(rows); err != nil || !more {
-			return err
-		}
-	}
-	return rows.Err()
+	return drain(rows, func() (bool, error) { return visit(rows) })
 }
 
 // SetMetadata replaces a thread's.

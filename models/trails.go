@@ -1,7 +1,7 @@
 package models
 
 import (
-	"errors"
+	"database/sql"
 	"slices"
 )
 
@@ -10,15 +10,7 @@ import (
 
 // each calls scan for every row of a query.
 func (r Reader) each(scan func(into func(...any) error) error, query string, args ...any) error {
-	rows, err := r.db.Raw(query, args...).Rows()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }() // Err reports what matters
-	for err == nil && rows.Next() {
-		err = scan(rows.Scan)
-	}
-	return errors.Join(err, rows.Err())
+	return eachRow(r.db.Raw(query, args...), func(rows *sql.Rows) (bool, error) { return true, scan(rows.Scan) })
 }
 
 // CheckpointOutlines returns a thread's checkpoints between two numbers, oldest

@@ -3,8 +3,6 @@ package models
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -12,52 +10,21 @@ import (
 	"gorm.io/gorm"
 )
 
-// ErrClosed is returned by a write to a DB that has been closed.
-var ErrClosed = errors.New("the database is closed")
-
 // maxGroup bounds how many writes share a commit, and so how long the first waits.
 const maxGroup = 256
 
-// Tx is one atomic write. Its queries see its own changes.
-type Tx struct {
-	Reader
-	after, lost []func()
-	held        []*heldThread
-	// failure is what kept a held thread from being saved.
-	failure error
-}
-
-// After has fn called once the write is on disk. These functions run in commit
-// order on the writer's goroutine, so fn must not block or write.
-func (tx *Tx) After(fn func()) { tx.after = append(tx.after, fn) }
-
-// IfLost has fn called instead if the write is not kept, under the same rules but in reverse order.
-func (tx *Tx) IfLost(fn func()) { tx.lost = append(tx.lost, fn) }
-
-// Write runs fn, and returns once its changes are on disk. If fn fails, none are
-// kept. Writes run one at a time, and those that wait together share a commit.
-// The context can only keep a write from starting.
-func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	job := &job{fn: fn, done: make(chan struct{})}
+// write returns once the job's group has been committed, or has failed.
+func (w *writer) write(ctx context.Context, job *job) error {
+	job.done = make(chan struct{})
 	select {
-	case db.writer.jobs <- job:
-	case <-db.writer.stopping:
+	case w.jobs <- job:
+	case <-w.stopping:
 		return ErrClosed
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 	<-job.done
-	return explained(job.err)
-}
-
-type job struct {
-	fn   func(*Tx) error
-	tx   Tx
-	err  error
-	done chan struct{}
+	return job.err
 }
 
 // writer is the one goroutine that changes the file.
@@ -66,7 +33,7 @@ type writer struct {
 	jobs     chan *job
 	stopping chan struct{}
 	stopped  chan struct{}
-	clock    commitClock
+	clock    *commitClock
 	// session is db as the job that is running sees it, by way of through.
 	session *gorm.DB
 	through releasing
@@ -96,8 +63,8 @@ func (w *writer) forbidStrayCommits(ctx context.Context) error {
 	}), conn.Close())
 }
 
-func startWriter(db *gorm.DB) *writer {
-	w := &writer{db: db, jobs: make(chan *job), stopping: make(chan struct{}), stopped: make(chan struct{})}
+func startWriter(db *gorm.DB, clock *commitClock) *writer {
+	w := &writer{db: db, clock: clock, jobs: make(chan *job), stopping: make(chan struct{}), stopped: make(chan struct{})}
 	w.session = db.WithContext(context.Background())
 	w.session.Statement.ConnPool = &w.through
 	go func() {
@@ -141,16 +108,11 @@ func (w *writer) commit(group []*job) {
 			job.err = err
 		}
 		if job.err != nil {
-			job.tx.after = nil
-			for _, fn := range slices.Backward(job.tx.lost) {
-				fn()
-			}
+			job.tx.announceLoss()
 		}
 	}
 	for _, job := range group {
-		for _, fn := range job.tx.after {
-			fn()
-		}
+		job.tx.announce()
 		close(job.done)
 	}
 }
@@ -198,19 +160,6 @@ func (w *writer) runAll(conn gorm.ConnPool, group []*job) error {
 		}
 	}
 	return nil
-}
-
-func (j *job) run() (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic in a write: %v\n%s", p, debug.Stack())
-		}
-		j.err = err
-	}()
-	if err := j.fn(&j.tx); err != nil {
-		return err
-	}
-	return j.tx.release()
 }
 
 // runApart runs the job so that its failure undoes nothing of the others'. It

@@ -22,7 +22,7 @@ import (
 // client does a command's work through the APIs of a server, which may be its own.
 type client struct {
 	place          *place
-	as             role
+	as             purpose
 	stdout, stderr io.Writer
 	at             sign
 	answered       bool
@@ -38,7 +38,7 @@ type client struct {
 }
 
 // with runs fn with a connected client. A reader prints only once it has let go of the database, since a pager may take its time.
-func (p *place) with(ctx context.Context, cmd *cobra.Command, as role, fn func(*client) error) error {
+func (p *place) with(ctx context.Context, cmd *cobra.Command, as purpose, fn func(*client) error) error {
 	if err := p.resolve(cmd); err != nil {
 		return err
 	}
@@ -110,10 +110,10 @@ func (c *client) open(ctx context.Context, route string, body []byte, lastEventI
 
 // reconnect replaces a background server that has died, but no other, which may be restarting.
 func (c *client) reconnect(ctx context.Context) error {
-	if err := pause(ctx); err != nil || c.at.Role == reading {
+	if err := pause(ctx); err != nil || c.at.Purpose == reading {
 		return err
 	}
-	if c.at.Role == serving && c.place.sign().URL == "" {
+	if c.at.Purpose == serving && c.place.sign().URL == "" {
 		return nil
 	}
 	return c.connect(ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"atelier/engine/remote/pythontest"
+	"atelier/models/dbtest"
 )
 
 func (s *server) api() string { return "http://" + s.studio.Host }
@@ -44,7 +45,7 @@ func withNodeModules(t *testing.T, dir string) string {
 func TestTheJavaScriptSDKsConformanceSuite(t *testing.T) {
 	t.Parallel()
 	dir := withNodeModules(t, copyProject(t, "conformance"))
-	report := start(t, dir, "serve").client(dir, "node", "--test", "--test-reporter=tap", "conformance.test.mjs")
+	report := start(t, dir, "serve", "--db", dbtest.New(t)).client(dir, "node", "--test", "--test-reporter=tap", "conformance.test.mjs")
 	assert.Contains(t, report, "# tests 45\n# suites 0\n# pass 45\n")
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"atelier/cmd/atelier/templates"
+	"atelier/engine"
 	"atelier/engine/project"
 )
 
@@ -26,6 +27,9 @@ func demoCommand() *cobra.Command {
 			}
 			s.db = cmp.Or(s.db, demoDB)
 			root := s.db + "-projects"
+			if engine.SharedDB(s.db) {
+				root = demoDB + "-projects"
+			}
 			projects, err := demoProjects(cmd.Context(), root, project.Options{Model: s.model, DB: s.db})
 			if err != nil {
 				return err

@@ -19,14 +19,14 @@ import (
 	"atelier/handlers"
 )
 
-// role is why a process has opened a database.
-type role string
+// purpose is why a process has opened a database.
+type purpose string
 
 const (
-	serving role = "serving"
+	serving purpose = "serving"
 	// working is a command that runs agents, and the server that it starts in the background if there is none.
-	working role = "working"
-	reading role = "reading"
+	working purpose = "working"
+	reading purpose = "reading"
 )
 
 // host is an engine with its server.
@@ -41,7 +41,7 @@ type host struct {
 }
 
 // openHost fills in what the settings say of the engine.
-func openHost(ctx context.Context, s settings, as role, config engine.Config) (*host, error) {
+func openHost(ctx context.Context, s settings, as purpose, config engine.Config) (*host, error) {
 	// Opening the engine resumes unfinished runs, which a busy port would then cut off.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.addr)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -52,15 +52,15 @@ func openHost(ctx context.Context, s settings, as role, config engine.Config) (*
 	}
 	h := &host{listener: listener, url: "http://" + reachable(listener)}
 	config.DB, config.Workers, config.ReadOnly, config.Notify = s.db, s.workers, as == reading, s.notify(h.url)
-	config.CrashLimit = s.crashLimit
+	config.CrashLimit, config.Lease, config.NoRuns = s.crashLimit, s.lease, s.role == roleWeb
 	if h.engine, err = openEngine(ctx, config, as); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	h.windDown = sync.OnceFunc(func() { windDown(context.WithoutCancel(ctx), h.engine, s.grace, config.Logger) })
 	ranges, _ := s.allowedRanges() // resolve has checked them
-	h.server = handlers.New(h.engine, handlers.Config{Logger: config.Logger, Origins: s.origins, Tokens: s.tokens, WebhookRanges: ranges})
-	if as != reading {
-		if h.sign, err = putUp(s.db, sign{URL: h.url, Role: as, Model: s.model, PID: os.Getpid()}); err != nil {
+	h.server = handlers.New(h.engine, handlers.Config{Logger: config.Logger, Origins: s.origins, Tokens: s.tokens, WebhookRanges: ranges, HealthOnly: s.role == roleWorker})
+	if as != reading && !engine.SharedDB(s.db) {
+		if h.sign, err = putUp(s.db, sign{URL: h.url, Purpose: as, Model: s.model, PID: os.Getpid()}); err != nil {
 			return nil, errors.Join(err, listener.Close(), h.engine.Close())
 		}
 	}
@@ -69,21 +69,23 @@ func openHost(ctx context.Context, s settings, as role, config engine.Config) (*
 
 // openEngine has a server wait a little for a command that is about to let go of the database. It waits
 // longer for a holder with no sign, since a server takes its sign down before its tools have had their grace.
-func openEngine(ctx context.Context, config engine.Config, as role) (*engine.Engine, error) {
+func openEngine(ctx context.Context, config engine.Config, as purpose) (*engine.Engine, error) {
 	const little = 3 * time.Second
 	explain := sync.OnceFunc(func() {
 		config.Logger.Warn("waiting for another process to let go of the database", "database", config.DB)
 	})
 	for began := time.Now(); ; {
 		eng, err := engine.Open(ctx, config)
-		holder := signOf(config.DB)
-		switch {
-		case !errors.Is(err, engine.ErrInUse) || as != serving || holder.Role == serving:
+		if !errors.Is(err, engine.ErrInUse) || as != serving {
 			return eng, err
+		}
+		switch holder := signOf(config.DB); {
+		case holder.Purpose == serving:
+			return nil, err
 		case time.Since(began) < little && pause(ctx) == nil:
-		case holder.Role == "" && time.Since(began) < serverWait && pause(ctx) == nil:
+		case holder.Purpose == "" && time.Since(began) < serverWait && pause(ctx) == nil:
 			explain()
-		case holder.Role == working:
+		case holder.Purpose == working:
 			return nil, fmt.Errorf("a command has left runs on %s to a server in the background: wait for them, or hand them over with `kill %d`", config.DB, holder.PID)
 		default:
 			return nil, err
@@ -121,8 +123,8 @@ func windDown(ctx context.Context, eng *engine.Engine, grace time.Duration, logg
 // sign tells commands where the process that has a database answers. It is a file
 // beside the database, and counts only while it is locked, so one that a crash left misleads nobody.
 type sign struct {
-	URL  string `json:"url"`
-	Role role   `json:"role"`
+	URL     string  `json:"url"`
+	Purpose purpose `json:"purpose"`
 	// Model replaces every agent's there.
 	Model string `json:"model"`
 	PID   int    `json:"pid"`

@@ -32,7 +32,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(checkCommand(), demoCommand(), initCommand(), serveCommand(), testCommand())
 	root.AddCommand(runCommand(), requestsCommand(), answerCommand(), threadsCommand(), tasksCommand(), filesCommand())
-	root.AddCommand(backupCommand(), restoreCommand(), pruneCommand())
+	root.AddCommand(backupCommand(), restoreCommand(), pruneCommand(), copyCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return usage("%w; see `%s --help`", err, cmd.CommandPath())
 	})

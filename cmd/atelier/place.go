@@ -26,10 +26,10 @@ type place struct {
 	tokens              []handlers.Token
 }
 
-func (p *place) register(cmd *cobra.Command, as role) {
+func (p *place) register(cmd *cobra.Command, as purpose) {
 	flags := cmd.Flags()
 	flags.StringVar(&p.dir, "dir", ".", "the project's `folder`")
-	flags.StringVar(&p.db, "db", "", "SQLite `file` (default DIR/"+project.StateDir+"/atelier.db) [$ATELIER_DB]")
+	flags.StringVar(&p.db, "db", "", "`database`: a SQLite file or a postgres:// URL (default DIR/"+project.StateDir+"/atelier.db) [$ATELIER_DB]")
 	flags.StringVar(&p.url, "url", "", "`address` of an Atelier server, in place of a project [$ATELIER_URL]")
 	flags.BoolVar(&p.json, "json", false, "print JSON")
 	if as == working {
@@ -66,7 +66,7 @@ func (p *place) chosenModel() string { return cmp.Or(p.model, p.env.Get("ATELIER
 // sign finds the server that the command should go through, if there is one.
 func (p *place) sign() sign {
 	if p.url != "" {
-		return sign{URL: p.url, Role: serving}
+		return sign{URL: p.url, Purpose: serving}
 	}
 	return signOf(p.db)
 }
@@ -81,6 +81,12 @@ const (
 func (c *client) connect(ctx context.Context) (err error) {
 	if err := checkDB(c.place.db); err != nil {
 		return err
+	}
+	if c.place.url == "" && engine.SharedDB(c.place.db) {
+		if c.as != reading {
+			return usage("the runs on PostgreSQL belong to its servers: give --url or ATELIER_URL the address of one")
+		}
+		return c.openOwn(ctx)
 	}
 	if _, missing := os.Stat(c.place.db); missing != nil && c.as == reading && c.place.url == "" && c.place.db != defaultDB(c.place.dir) {
 		return usage("there is no database %s: check --db and ATELIER_DB", c.place.db)
@@ -111,7 +117,7 @@ func (c *client) connect(ctx context.Context) (err error) {
 // checkModel refuses to work on another model than was asked for, or on one that only some other command asked for.
 func (c *client) checkModel() error {
 	wanted := c.place.chosenModel()
-	if c.as == reading || wanted == c.at.Model || (wanted == "" && c.at.Role == serving) || (c.place.url != "" && c.place.model == "") {
+	if c.as == reading || wanted == c.at.Model || (wanted == "" && c.at.Purpose == serving) || (c.place.url != "" && c.place.model == "") {
 		return nil
 	}
 	return usage("the server at %s has chosen the models (%s): give the same --model or ATELIER_MODEL, or wait until it has ended", c.at.URL, cmp.Or(c.at.Model, "each agent's own"))
@@ -130,7 +136,7 @@ func pause(ctx context.Context) error {
 func (c *client) openOwn(ctx context.Context) error {
 	p := c.place
 	agents, err := project.Load(p.dir, project.Options{Model: p.chosenModel(), DB: p.db})
-	if _, missing := os.Stat(p.db); err != nil && missing != nil {
+	if _, missing := os.Stat(p.db); err != nil && missing != nil && !engine.SharedDB(p.db) {
 		return fmt.Errorf("cannot load the project:\n%w", err)
 	} else if err != nil {
 		agents = nil
@@ -143,7 +149,7 @@ func (c *client) openOwn(ctx context.Context) error {
 	requests, endRequests := context.WithCancel(ctx)
 	served := make(chan error, 1)
 	go func() { served <- h.serve(requests) }()
-	c.at, c.closeOwn = sign{URL: h.url, Role: reading}, func() error {
+	c.at, c.closeOwn = sign{URL: h.url, Purpose: reading}, func() error {
 		endRequests()
 		return errors.Join(<-served, h.engine.Close())
 	}

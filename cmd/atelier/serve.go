@@ -67,7 +67,11 @@ func serve(cmd *cobra.Command, s settings, envDir string, projects []*project.Pr
 	defer follow(ctx, projects, h.engine, logger)()
 	defer h.engine.StartSchedules()()
 
-	cmd.Printf("Agents    %s\nDatabase  %s\nAPI       %s\nStudio    %[3]s%s\n", agentNames(agents), s.db, h.url, web.HomePath)
+	addresses := fmt.Sprintf("API       %s\nStudio    %[1]s%s", h.url, web.HomePath)
+	if s.role == roleWorker {
+		addresses = "Health    " + h.url + "/ok"
+	}
+	cmd.Printf("Agents    %s\nDatabase  %s\n%s\n", agentNames(agents), engine.DBName(s.db), addresses)
 	return errors.Join(h.serve(ctx), h.close())
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ type settings struct {
 	webhookRanges        []string
 	addr                 string
 	db                   string
+	role                 string
+	lease                time.Duration
 	workers              int
 	crashLimit           int
 	grace                time.Duration
@@ -34,7 +37,9 @@ type settings struct {
 
 func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
 	flags.StringVar(&s.addr, "addr", defaultAddr, "`address` to listen on; port 0 picks a free one, and beyond loopback it needs ATELIER_TOKEN")
-	flags.StringVar(&s.db, "db", "", "SQLite `file` (default "+defaultDB+")")
+	flags.StringVar(&s.db, "db", "", "`database`: a SQLite file, or a postgres:// URL that several copies can share (default "+defaultDB+")")
+	flags.StringVar(&s.role, "role", roleAll, "this copy's `role` on PostgreSQL: web serves people and clients, worker runs agents, all does both")
+	flags.DurationVar(&s.lease, "lease", engine.DefaultLease, "`time` for which a copy may be silent before the others take its runs over")
 	flags.IntVar(&s.workers, "workers", engine.DefaultWorkers, "`number` of runs that may be active at once")
 	flags.DurationVar(&s.grace, "grace", engine.DefaultGrace, graceUsage)
 	flags.IntVar(&s.crashLimit, "crash-limit", engine.DefaultCrashLimit, "fail a run once the process has died this `number` of times in a row before it finished a call")
@@ -53,7 +58,7 @@ func variable(flag string) string {
 
 // resolve takes what the command line left out from the environment, and checks the result.
 func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
-	for _, name := range []string{"addr", "db", "workers", "grace", "crash-limit", "model", "allow-origin", "allow-webhooks", "notify-url", "public-url", "log-level", "log-format"} {
+	for _, name := range []string{"addr", "db", "role", "lease", "workers", "grace", "crash-limit", "model", "allow-origin", "allow-webhooks", "notify-url", "public-url", "log-level", "log-format"} {
 		if err := setFromEnv(flags, env, name); err != nil {
 			return err
 		}
@@ -79,7 +84,7 @@ func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
 	case s.workers < 2:
 		return fmt.Errorf("--workers is %d: give at least 2, since one slot is kept for talking to a supervisor", s.workers)
 	}
-	return cmp.Or(s.logs.check(), checkGrace(s.grace), checkDB(s.db), s.checkAddr())
+	return cmp.Or(s.logs.check(), checkGrace(s.grace), s.checkCopy(), s.checkAddr())
 }
 
 // setFromEnv gives a flag that the command line left out the value of its variable.
@@ -104,9 +109,30 @@ func checkGrace(grace time.Duration) error {
 	return nil
 }
 
+// The values of --role.
+const (
+	roleAll    = "all"
+	roleWeb    = "web"
+	roleWorker = "worker"
+)
+
+func (s settings) checkCopy() error {
+	switch {
+	case s.role != roleAll && s.role != roleWeb && s.role != roleWorker:
+		return fmt.Errorf("--role is %q: give web, worker or all", s.role)
+	case s.lease < time.Second:
+		return fmt.Errorf("--lease is %s: give at least 1s", s.lease)
+	case s.role != roleAll && !engine.SharedDB(s.db):
+		return fmt.Errorf("--role %s needs other copies, and a SQLite file has one process: give --db a postgres:// URL, or leave --role out", s.role)
+	case s.role == roleWorker && s.notifyURL != "" && s.publicURL == "":
+		return errors.New("a worker has no pages for its notices to link to: give --public-url the address of the web copies")
+	}
+	return checkDB(s.db)
+}
+
 func checkDB(db string) error {
-	if scheme, _, isURL := strings.Cut(db, "://"); isURL { // The rest of it may hold a password.
-		return fmt.Errorf("--db is a %s:// URL, which this version does not support: give the path of a SQLite file", scheme)
+	if err := engine.CheckDB(db); err != nil {
+		return fmt.Errorf("--db: %w", err)
 	}
 	return nil
 }

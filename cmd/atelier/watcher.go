@@ -134,7 +134,7 @@ func (w *watcher) stop(ctx context.Context) error {
 	switch w.leavesWork = now.Status == "busy"; {
 	case err != nil:
 		return err
-	case w.leavesWork && w.at.Role == working:
+	case w.leavesWork && w.at.Purpose == working:
 		return fmt.Errorf("stopped (%w), but its tasks go on in the background, until `kill %d` leaves them for the next start: %s", cause, w.at.PID, w.goOn(now))
 	case w.leavesWork:
 		return fmt.Errorf("stopped (%w), but its tasks go on: %s", cause, w.goOn(now))

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"atelier/engine"
 	"atelier/engine/agent"
 )
 
@@ -27,7 +28,7 @@ type Options struct {
 	// Model, as "provider:name", replaces every agent's model. A scripted
 	// model's file is then relative to the working directory.
 	Model string
-	// DB is the engine's database file, which the file tools are denied.
+	// DB is the engine's database. If it is a file, the file tools are denied it.
 	DB string
 }
 
@@ -52,7 +53,7 @@ func (p *project) readAll(opts Options) (err error) {
 	if p.root, err = filepath.Abs(p.dir); err != nil {
 		return err
 	}
-	if opts.DB != "" {
+	if opts.DB != "" && !engine.SharedDB(opts.DB) {
 		if p.database, err = filepath.Abs(opts.DB); err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +20,7 @@ import (
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
 	"atelier/engine/remote"
+	"atelier/models/dbtest"
 )
 
 // patience bounds every wait, so that a hang fails its own test.
@@ -61,7 +61,7 @@ func newRig(t *testing.T, server string, options ...option) *rig {
 	}
 	sub.Agent = must(remote.New(config))
 	r.config = engine.Config{
-		DB: filepath.Join(t.TempDir(), "atelier.db"), Logger: slog.New(slog.NewTextHandler(failOnWrite{t}, nil)),
+		DB: dbtest.New(t), Logger: slog.New(slog.NewTextHandler(failOnWrite{t}, nil)),
 		Agents: []*agent.Agent{must(agent.New(agent.Config{Name: "boss", Model: obedient, Subagents: []agent.Subagent{sub}}))},
 	}
 	r.open()

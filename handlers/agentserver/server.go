@@ -3,8 +3,11 @@
 package agentserver
 
 import (
+	"context"
 	"encoding/json"
+	"net/http"
 	"net/netip"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -19,7 +22,7 @@ type server struct{ engine *engine.Engine }
 func Mount(r *wire.Router, eng *engine.Engine, webhookRanges []netip.Prefix) {
 	s := &server{eng}
 	eng.SendWebhooks(engine.Webhooks{Body: s.webhookBody, CheckAddress: func(addr netip.Addr) error { return toolkit.CheckAddress(addr, webhookRanges) }})
-	wire.Route(r, "GET /ok", "Check that the server is up", func(echo.Context, wire.None) (health, error) { return health{true}, nil })
+	wire.Route(r, "GET /ok", "Check that the server is up and reaches its database", s.checkHealth)
 	wire.Route(r, "GET /info", "Get the server's version and features", showInfo)
 	s.mountAssistants(r)
 	s.mountThreads(r)
@@ -31,6 +34,19 @@ func Mount(r *wire.Router, eng *engine.Engine, webhookRanges []netip.Prefix) {
 
 type health struct {
 	OK bool `json:"ok"`
+}
+
+// healthWait is how long the database gets to answer.
+const healthWait = 2 * time.Second
+
+// checkHealth needs no token, so it names no cause. The log has that.
+func (s *server) checkHealth(c echo.Context, _ wire.None) (health, error) {
+	ctx, cancel := context.WithTimeout(c.Request().Context(), healthWait)
+	defer cancel()
+	if s.engine.Ping(ctx) != nil {
+		return health{}, echo.NewHTTPError(http.StatusServiceUnavailable, "the database does not answer")
+	}
+	return health{true}, nil
 }
 
 type info struct {

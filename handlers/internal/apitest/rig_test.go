@@ -25,6 +25,7 @@ import (
 	"atelier/engine"
 	"atelier/engine/agent"
 	"atelier/handlers"
+	"atelier/models/dbtest"
 )
 
 // api is a real engine behind a real server. It holds every JSON reply against the server's own description.
@@ -45,7 +46,7 @@ const allowedOrigin = "http://localhost:3000"
 func serve(t *testing.T, agents ...*agent.Agent) *api {
 	t.Helper()
 	t.Parallel()
-	a := &api{t: t, webhookRanges: handlers.Loopback(), config: engine.Config{DB: filepath.Join(t.TempDir(), "atelier.db"), Agents: agents, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}}
+	a := &api{t: t, webhookRanges: handlers.Loopback(), config: engine.Config{DB: dbtest.New(t), Agents: agents, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}}
 	a.start()
 	t.Cleanup(func() { a.stop() })
 	return a

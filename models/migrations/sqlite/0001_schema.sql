@@ -23,7 +23,7 @@ CREATE TABLE threads (
     last_event      INTEGER NOT NULL,
     active_run_id   INTEGER NOT NULL,
     lease           INTEGER NOT NULL,
-    lease_expires   INTEGER NOT NULL,
+    holder          TEXT    NOT NULL,
     parent_id       INTEGER NOT NULL,
     root_id         INTEGER NOT NULL,
     parent_run_id   INTEGER NOT NULL,
