@@ -21,11 +21,9 @@ import (
 const DefaultLease = 15 * time.Second
 
 const (
-	minLease       = time.Second
-	beatsInALease  = 5
-	leaveWait      = 3 * time.Second
-	maxPrefetch    = 16
-	slotsToAWakeUp = 8
+	minLease      = time.Second
+	beatsInALease = 5
+	leaveWait     = 3 * time.Second
 )
 
 // queues names each lane's in River. Lanes that share their slots share a queue.
@@ -35,7 +33,7 @@ var queues = [lanes]string{laneClosing: "closing", laneDirect: "direct", laneWak
 func (e *Engine) join(ctx context.Context, slots int) (err error) {
 	e.copyID = uuid.NewString()
 	config := cluster.Config{
-		Copy: e.copyID, Slots: clusterSlots{e.dispatcher}, Prefetch: min(max(1, slots/slotsToAWakeUp), maxPrefetch),
+		Copy: e.copyID, Slots: clusterSlots{e.dispatcher},
 		Hear: e.hearCopy, Missed: func() { e.hear(topic{about: aboutMissed}) }, Logger: e.log,
 	}
 	if slots > 0 {
@@ -180,11 +178,10 @@ func (c *change) wake(t turn) {
 // clusterSlots is the dispatcher as cluster.Slots.
 type clusterSlots struct{ *dispatcher }
 
-func (s clusterSlots) Take(ctx context.Context, wakeUp cluster.WakeUp) bool {
-	t := turn{wakeUp.ThreadID, lane(wakeUp.Lane)}
-	return s.withRoom(ctx, t.lane, func() { s.start(t) })
+func (s clusterSlots) Take(wakeUp cluster.WakeUp) bool {
+	return s.offer(turn{wakeUp.ThreadID, lane(wakeUp.Lane)})
 }
 
-func (s clusterSlots) AwaitRoom(ctx context.Context, queue string) bool {
-	return s.withRoom(ctx, lane(slices.Index(queues[:], queue)), func() {})
+func (s clusterSlots) AwaitRoom(ctx context.Context, wakeUp cluster.WakeUp) {
+	s.awaitRoom(ctx, lane(wakeUp.Lane))
 }

@@ -86,25 +86,32 @@ func (d *dispatcher) start(t turn) {
 	})
 }
 
-// withRoom waits until a lane has room, and calls fn with d.mu held. It reports false if ctx ends first.
-// It is for turns that wait in a cluster's queues, and not in these.
-func (d *dispatcher) withRoom(ctx context.Context, l lane, fn func()) bool {
+// offer starts a turn from a cluster's queues, and reports whether there was room.
+func (d *dispatcher) offer(t turn) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	room := d.hasRoom(t.lane)
+	if room {
+		d.start(t)
+	}
+	return room
+}
+
+// awaitRoom returns once a lane has room, or ctx ends.
+func (d *dispatcher) awaitRoom(ctx context.Context, l lane) {
 	for {
 		d.mu.Lock()
-		if l < d.open && d.hasRoom(l) {
-			fn()
-			d.mu.Unlock()
-			return true
-		}
 		if d.released == nil {
 			d.released = make(chan struct{})
 		}
-		released := d.released
-		d.mu.Unlock()
+		room, released := d.hasRoom(l), d.released
+		if d.mu.Unlock(); room {
+			return
+		}
 		select {
 		case <-released:
 		case <-ctx.Done():
-			return false
+			return
 		}
 	}
 }
@@ -122,7 +129,10 @@ func (d *dispatcher) release(count *int) {
 
 func (d *dispatcher) hasRoom(l lane) bool {
 	background := d.busy[laneWake] + d.busy[laneTask]
-	return l == laneClosing || (d.claiming < maxClaiming && d.used() < d.slots && (l == laneDirect || background < d.shared))
+	if l >= d.open || l == laneClosing {
+		return l < d.open
+	}
+	return d.claiming < maxClaiming && d.used() < d.slots && (l == laneDirect || background < d.shared)
 }
 
 func (d *dispatcher) used() int { return d.busy[laneDirect] + d.busy[laneWake] + d.busy[laneTask] }

@@ -14,6 +14,7 @@ import (
 	"atelier/engine/agent"
 	"atelier/engine/graph"
 	"atelier/engine/tool"
+	"atelier/models/dbtest"
 )
 
 func TestOnceMayBeNamedAfterItsTool(t *testing.T) {
@@ -95,6 +96,7 @@ func TestATasksDecisionIsNotApprovedWhileItWaits(t *testing.T) {
 }
 
 func TestASupervisorIsReachableBehindAResumedWakeUp(t *testing.T) {
+	dbtest.UseFiles(t) // only there does the older thread get the slot at a restart
 	m := newTeam(t, "", 2)
 	first, older := m.thread, m.launch()
 	m.worker.next().say("done")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -69,6 +70,12 @@ func (r *rig) restart(agents ...*agent.Agent) {
 		r.config.Agents = agents
 	}
 	r.open()
+}
+
+// simulated runs a test on synctest's clock, which cannot wait for a network.
+func simulated(t *testing.T, test func(*testing.T)) {
+	dbtest.UseFiles(t)
+	synctest.Test(t, test)
 }
 
 // must returns the value of a call that may not fail.

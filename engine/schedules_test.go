@@ -94,7 +94,7 @@ func TestScheduleFiresOnceANightAcrossRestartsAndBothChangesOfClocks(t *testing.
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			simulated(t, func(t *testing.T) {
 				r := serving(t, c.start, scheduled(nightly))
 				for _, moment := range c.restarts {
 					sleepUntil(moment)
@@ -113,7 +113,7 @@ func TestScheduleFiresOnceANightAcrossRestartsAndBothChangesOfClocks(t *testing.
 }
 
 func TestSeveralSchedulersStartOneThreadEachTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simulated(t, func(t *testing.T) {
 		r := serving(t, "2027-01-01 12:00 +0100", scheduled(nightly))
 		for range 7 {
 			r.StartSchedules()
@@ -125,7 +125,7 @@ func TestSeveralSchedulersStartOneThreadEachTime(t *testing.T) {
 }
 
 func TestMissedTimesRunOnceAtStartAndOnlyOnAServer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simulated(t, func(t *testing.T) {
 		r := serving(t, "2027-01-01 12:00 +0100", scheduled(nightly))
 		assert.Empty(t, r.startedAt(), "a new schedule has missed nothing")
 		r.restart()
@@ -149,7 +149,7 @@ func TestMissedTimesRunOnceAtStartAndOnlyOnAServer(t *testing.T) {
 }
 
 func TestFiringIsSkippedWhileTheLastOnesTaskWorksOrWaits(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simulated(t, func(t *testing.T) {
 		send := newProbe("send")
 		slow := heldProbe("dig")
 		worker := gated("worker", calling(call("send"), call("dig")), send.Tool, slow.Tool)
@@ -184,7 +184,7 @@ func TestFiringIsSkippedWhileTheLastOnesTaskWorksOrWaits(t *testing.T) {
 }
 
 func TestReloadsNeitherRepeatNorInventAFiring(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simulated(t, func(t *testing.T) {
 		s := nightly
 		s.Name = "report"
 		r := serving(t, "2027-01-01 12:00 +0100", scheduled(s))
@@ -208,7 +208,7 @@ func TestReloadsNeitherRepeatNorInventAFiring(t *testing.T) {
 }
 
 func TestRunNowLeavesTheTimesAsTheyWere(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simulated(t, func(t *testing.T) {
 		s := nightly
 		s.Context = graph.RunContext{"role": json.RawMessage(`"night"`)}
 		r := serving(t, "2027-01-01 12:00 +0100", scheduled(s))

@@ -27,7 +27,7 @@ func (r *rig) statusAfter(wait time.Duration, thread string) engine.ThreadStatus
 }
 
 func TestATimeOutStopsAsAStopDoes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simulated(t, func(t *testing.T) {
 		model, pay := newPuppet(t), heldProbe("pay")
 		r := newRig(t, solo(model, pay.Tool).WithTimeout(allowed))
 		thread := r.start("go")
@@ -49,7 +49,7 @@ func TestATimeOutStopsAsAStopDoes(t *testing.T) {
 }
 
 func TestATimeOutEndsARunWhoseToolIgnoresIt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simulated(t, func(t *testing.T) {
 		release := make(chan bool)
 		defer close(release)
 		hung := tool.New("hung", "", func(context.Context, noArgs) (string, error) { <-release; return "late", nil })
@@ -62,7 +62,7 @@ func TestATimeOutEndsARunWhoseToolIgnoresIt(t *testing.T) {
 }
 
 func TestTimeCountsAcrossARestartButNotWhileDownOrWaitingForAPerson(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simulated(t, func(t *testing.T) {
 		model := newPuppet(t)
 		form := tool.New("form", "", func(ctx context.Context, _ noArgs) (string, error) {
 			_, err := agent.Elicit(ctx, agent.Elicitation{Fields: json.RawMessage(`{"type":"object"}`)})
@@ -86,7 +86,7 @@ func TestTimeCountsAcrossARestartButNotWhileDownOrWaitingForAPerson(t *testing.T
 }
 
 func TestATaskThatTimesOutEndsItsOwnAndItsSupervisorHearsOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simulated(t, func(t *testing.T) {
 		top, middle := newPuppet(t), newPuppet(t)
 		r := newRig(t, supervisor("boss", top, supervisor("worker", middle, solo(newPuppet(t))).WithTimeout(allowed)))
 		m := &team{rig: r, boss: top, thread: must(r.CreateThread(r.ctx, engine.NewThread{Agent: "boss"})).ID}

@@ -8,10 +8,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"atelier/models/dbtest"
 )
 
 func TestAHeldThreadAgreesWithEveryStatementOfItsWrite(t *testing.T) {
-	db := open(t, filepath.Join(t.TempDir(), "a.db"))
+	db := open(t, dbtest.New(t))
 	defer func() { require.NoError(t, db.Close()) }()
 	made := Thread{UUID: "a", Status: "idle", Delegators: []string{"lead"}}
 	require.NoError(t, db.Write(t.Context(), func(tx *Tx) error {

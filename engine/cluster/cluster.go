@@ -25,8 +25,8 @@ import (
 const (
 	// retryWait is the pause before something that the database refused is tried again.
 	retryWait = 250 * time.Millisecond
-	// closeWait bounds each step of Close, for a database that is away.
-	closeWait = 3 * time.Second
+	// closeWait bounds Close. With the database away, River takes some ten seconds to give up.
+	closeWait = 15 * time.Second
 )
 
 // Config describes one copy's place in a cluster.
@@ -35,9 +35,7 @@ type Config struct {
 	Copy string
 	// Queues are those that this copy works. With none it only sends wake-ups.
 	Queues []string
-	// Prefetch is how many wake-ups of one queue it may hold at once.
-	Prefetch int
-	Slots    Slots
+	Slots  Slots
 	// Hear gets the other copies' signals, and Missed is called whenever some may have been lost. Neither may block.
 	Hear   func(signal string)
 	Missed func()
@@ -50,9 +48,7 @@ type Cluster struct {
 	server    *models.Server
 	river     *river.Client[*sql.Tx]
 	listeners *pgxpool.Pool
-	// full has a channel for each queue, with room for one sign that its slots are taken.
-	full   map[string]chan struct{}
-	outbox outbox
+	outbox    outbox
 
 	stop  context.CancelFunc
 	loops sync.WaitGroup
@@ -64,7 +60,7 @@ func Open(ctx context.Context, server *models.Server, config Config) (*Cluster, 
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{config: config, server: server, listeners: listeners, full: map[string]chan struct{}{}, outbox: newOutbox(), stop: func() {}}
+	c := &Cluster{config: config, server: server, listeners: listeners, outbox: newOutbox(), stop: func() {}}
 	if err := c.openRiver(ctx, riverdatabasesql.NewWithPgxListener(statements, listeners)); err != nil {
 		listeners.Close()
 		return nil, fmt.Errorf("setting up River: %w", err)
@@ -88,13 +84,13 @@ func (c *Cluster) openRiver(ctx context.Context, driver *riverdatabasesql.Driver
 	workers, queues := river.NewWorkers(), map[string]river.QueueConfig{}
 	river.AddWorker(workers, river.WorkFunc(c.work))
 	for _, name := range c.config.Queues {
-		queues[name], c.full[name] = c.queueConfig(), make(chan struct{}, 1)
+		queues[name] = river.QueueConfig{MaxWorkers: 1}
 	}
 	c.river, err = river.NewClient(driver, &river.Config{
 		ID: c.config.Copy, Logger: logger, Workers: workers, Queues: queues,
 		FetchCooldown: river.FetchCooldownMin, FetchPollInterval: 500 * time.Millisecond,
-		// A job ends as soon as its run has a slot, so no run is bound by these.
-		JobTimeout: 10 * time.Second, RescueStuckJobsAfter: 15 * time.Second, CompletedJobRetentionPeriod: time.Minute,
+		// These bound no run, since a job only starts one.
+		JobTimeout: maxHold + maxHold/2, RescueStuckJobsAfter: 2 * maxHold, CompletedJobRetentionPeriod: time.Minute,
 		Hooks: []rivertype.Hook{river.HookInsertBeginFunc(availableAtOnce)},
 	})
 	return err
@@ -109,9 +105,6 @@ func (c *Cluster) Start() error {
 	}
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(context.Background())
-	for _, name := range c.config.Queues {
-		c.loops.Go(func() { c.pace(ctx, name) })
-	}
 	c.loops.Go(func() { c.listen(ctx) })
 	c.loops.Go(func() { c.publish(ctx) })
 	return nil

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -13,10 +12,8 @@ import (
 )
 
 const (
-	// slotWait is how long a copy keeps a wake-up for which it has no slot, before it leaves it to the others.
-	slotWait = 200 * time.Millisecond
-	// requeueEvery is how often a queue is taken up afresh, since River reports no error if its connection breaks just as it adds one.
-	requeueEvery = 20 * time.Second
+	// maxHold is how long a job keeps its copy from taking the next, and so how often a full copy puts one back.
+	maxHold = 10 * time.Second
 	// insertBatch bounds the wake-ups of one statement.
 	insertBatch = 1000
 )
@@ -37,12 +34,12 @@ func (w WakeUp) InsertOpts() river.InsertOpts {
 	return river.InsertOpts{Queue: w.Queue, Priority: w.Lane + 1}
 }
 
-// Slots are a copy's worker slots. Its methods are called concurrently, and report false once ctx has ended.
+// Slots are a copy's worker slots. Its methods are called concurrently.
 type Slots interface {
-	// Take waits for a slot, and begins to advance the thread in it.
-	Take(ctx context.Context, wakeUp WakeUp) bool
-	// AwaitRoom waits until a wake-up of the queue would get a slot.
-	AwaitRoom(ctx context.Context, queue string) bool
+	// Take begins to advance the thread, and reports false if it has no slot for that.
+	Take(WakeUp) bool
+	// AwaitRoom waits until a wake-up like this one would get a slot, or ctx ends.
+	AwaitRoom(context.Context, WakeUp)
 }
 
 // Wake enqueues wake-ups as a part of a write.
@@ -59,55 +56,24 @@ func (c *Cluster) Wake(tx *models.Tx, wakeUps []WakeUp) error {
 	return nil
 }
 
-// work hands a wake-up to a slot. The run goes on outside River, under its lease.
+// work hands a wake-up to a slot, and the run goes on outside River, under its lease. A copy works one
+// job of a queue at a time, and ends it only once there is room for another. So it takes
+// wake-ups in the queue's order, and none that a copy with a free slot could serve sooner.
 func (c *Cluster) work(ctx context.Context, job *river.Job[WakeUp]) error {
-	wait, cancel := context.WithTimeout(ctx, slotWait)
+	if !c.config.Slots.Take(job.Args) {
+		// A new job with the old time keeps its place in the queue, which a snooze would lose.
+		if _, err := c.river.Insert(ctx, job.Args, &river.InsertOpts{Queue: job.Queue, ScheduledAt: job.ScheduledAt}); err != nil {
+			return err
+		}
+	}
+	hold, cancel := context.WithTimeout(ctx, maxHold)
 	defer cancel()
-	if c.config.Slots.Take(wait, job.Args) {
-		return nil
-	}
-	select {
-	case c.full[job.Queue] <- struct{}{}:
-	default:
-	}
-	// A new job with the old time keeps its place in the queue, which a snooze would lose.
-	_, err := c.river.Insert(ctx, job.Args, &river.InsertOpts{Queue: job.Queue, ScheduledAt: job.ScheduledAt})
-	return err
+	c.config.Slots.AwaitRoom(hold, job.Args)
+	return nil
 }
 
 // availableAtOnce spares a job whose time is past the wait for River's scheduler.
 func availableAtOnce(_ context.Context, job *rivertype.JobInsertParams) error {
 	job.State = rivertype.JobStateAvailable
 	return nil
-}
-
-func (c *Cluster) queueConfig() river.QueueConfig {
-	return river.QueueConfig{MaxWorkers: c.config.Prefetch}
-}
-
-// pace keeps this copy away from a queue while it has no slot for it.
-func (c *Cluster) pace(ctx context.Context, queue string) {
-	for {
-		select {
-		case <-c.full[queue]:
-		case <-time.After(requeueEvery):
-		case <-ctx.Done():
-			return
-		}
-		for !c.rejoin(ctx, queue) && pause(ctx) {
-		}
-	}
-}
-
-// rejoin leaves a queue, and reports whether it has taken it up again.
-func (c *Cluster) rejoin(ctx context.Context, queue string) bool {
-	err := c.river.Queues().Remove(ctx, queue)
-	if _, left := errors.AsType[*river.QueueNotFoundError](err); err != nil && !left {
-		return false
-	}
-	select {
-	case <-c.full[queue]: // from a job that has ended since
-	default:
-	}
-	return c.config.Slots.AwaitRoom(ctx, queue) && c.river.Queues().Add(queue, c.queueConfig()) == nil
 }

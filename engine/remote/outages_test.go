@@ -19,6 +19,7 @@ import (
 	"atelier/engine"
 	"atelier/engine/agent"
 	"atelier/engine/remote"
+	"atelier/models/dbtest"
 )
 
 // survives takes a task through a request while every first attempt fails.
@@ -194,6 +195,10 @@ var outageCases = map[string]func(*testing.T, string){
 		r.answer(request, `{"approved":true}`)
 		r.answer(r.pending(1)[0], `"red"`)
 		assert.Equal(t, "approved=true ${X-Api-Key}red", r.result())
+		if dbtest.OnPostgres() {
+			assert.False(t, bytes.Contains(dbtest.Contents(t, r.config.DB), []byte(key)))
+			return
+		}
 		files := must(filepath.Glob(r.config.DB + "*"))
 		require.Contains(t, files, r.config.DB+"-wal")
 		for _, name := range files {

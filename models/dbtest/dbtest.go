@@ -35,12 +35,13 @@ func New(t testing.TB) string {
 // File is New for a test of what only a file has.
 func File(t testing.TB) string { return filepath.Join(t.TempDir(), "atelier.db") }
 
+// UseFiles has New give files for the rest of a test, such as one on a simulated clock.
+func UseFiles(t testing.TB) { t.Setenv(Variable, "") }
+
 // Postgres is New for a test of what only PostgreSQL has, which is skipped without one.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	if !OnPostgres() {
-		t.Skip("it needs PostgreSQL: run `make test-postgres`")
-	}
+	skipWithoutPostgres(t)
 	address, err := url.Parse(os.Getenv(Variable))
 	require.NoError(t, err)
 	schema := "test_" + strings.ToLower(rand.Text())
@@ -51,6 +52,13 @@ func Postgres(t testing.TB) string {
 	query.Set("application_name", schema)
 	address.RawQuery = query.Encode()
 	return address.String()
+}
+
+func skipWithoutPostgres(t testing.TB) {
+	t.Helper()
+	if !OnPostgres() {
+		t.Skip("it needs PostgreSQL: run `make test-postgres`")
+	}
 }
 
 func connect(t testing.TB, address string) *sql.DB {
@@ -101,7 +109,7 @@ func Contents(t testing.TB, address string) (contents []byte) {
 		return contents
 	}
 	for _, table := range append(TablesWith(t, address, "thread_id"), "threads", "prompts") {
-		contents = append(contents, Value[string](t, address, "SELECT coalesce(string_agg(t::text, ''), '') FROM "+table+" t")...)
+		contents = append(contents, Value[string](t, address, "SELECT coalesce(string_agg(c.value, ' '), '') FROM "+table+" t, json_each_text(row_to_json(t)) c")...)
 	}
 	return contents
 }
