@@ -111,7 +111,7 @@ func TestUpkeepRefusesWhatIsUnclearAndMakesNoFile(t *testing.T) {
 		{"prune --threads 1d", 1, "there is no database at .atelier/atelier.db"},
 		{"backup", 2, "name the file to write"},
 		{"backup a/b.db", 1, "there is no database at .atelier/atelier.db"},
-		{"backup b.db --db postgres://me:hunter2@db/x", 1, "postgres:// URL"},
+		{"backup b.db --db postgres://me:hunter2@127.0.0.1:1/x", 1, "back it up with pg_dump"},
 		{"restore b.db", 1, "there is no database at b.db"},
 		{"demo --log-level loud", 1, "give debug, info, warn or error"},
 		{"demo --log-format xml", 1, "give text or json"},
