@@ -1,4 +1,4 @@
-.PHONY: run build test crash-test bench fuzz lint generate screenshot sample-db
+.PHONY: run build test test-postgres crash-test crash-test-postgres bench bench-postgres fuzz lint generate screenshot sample-db
 
 # Flags for the demo, as in: make run ARGS="--addr 127.0.0.1:3000"
 run: build
@@ -11,9 +11,25 @@ build:
 test:
 	go test -race -timeout 20m ./...
 
+# Runs a command with ATELIER_TEST_POSTGRES set: to your own database, or else to a throwaway server from Debian's packages.
+with-postgres = $(if $(ATELIER_TEST_POSTGRES),,pg_virtualenv -t -i '--encoding=UTF8 --locale=C' -o max_connections=500 -o fsync=$(1) \
+	sh -c 'ATELIER_TEST_POSTGRES="postgres://$$PGUSER:$$PGPASSWORD@127.0.0.1:$$PGPORT/$$PGDATABASE?sslmode=disable" exec "$$@"' sh)
+
+test-postgres:
+	$(call with-postgres,off) go test -count=1 -timeout 30m ./models ./engine ./engine/remote ./handlers/internal/apitest ./cmd/bench ./cmd/atelier/internal/crashtest
+	$(call with-postgres,off) go test -count=1 ./cmd/atelier -run 'Conformance|OnPostgreSQL'
+
 # `test` kills the server 25 times. Another workload: make crash-test ARGS="-seed 2"
 crash-test:
 	go test -count=1 -v -timeout 2h ./cmd/atelier/internal/crashtest -kills 1000 $(ARGS)
+
+# Three processes, of which one is killed or frozen at a time.
+crash-test-postgres:
+	$(call with-postgres,on) go test -count=1 -v -timeout 2h ./cmd/atelier/internal/crashtest -run TestKills -kills 100 $(ARGS)
+
+bench-postgres: build
+	go build -o .bin/bench ./cmd/bench
+	$(call with-postgres,on) .bin/bench --runs 3 copies-1 copies-2 copies-3 ceiling-1 ceiling-3
 
 # Runs the peer, which needs Node, and Atelier in turn, and prints the ratios. Then it runs Atelier's own workloads.
 bench: build cmd/bench/peer/node_modules

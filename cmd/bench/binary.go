@@ -23,7 +23,7 @@ import (
 
 // writeProject writes an agent that takes the usual turn, with more front matter if there is any.
 // Its tool is served from this process until stop is called.
-func (s *sample) writeProject(more string) (stop func(), _ error) {
+func (s *sample) writeProject(more string, delay time.Duration) (stop func(), _ error) {
 	lookup := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, result) // the turn's check notices a failure
 	}))
@@ -39,41 +39,49 @@ tools:
 %s
 ---
 `, lookup.URL, more)},
-		"agents/worker/rules.yaml": {Data: fmt.Appendf(nil, "- each: results\n  say: %s\n- call: {tool: lookup, args: {query: q}}\n", answer)},
+		"agents/worker/rules.yaml": {Data: fmt.Appendf(nil, "- {each: results, delay: %s, say: %s}\n- {delay: %[1]s, call: {tool: lookup, args: {query: q}}}\n", delay, answer)},
 	})
 }
 
 // served is the real binary, serving the sample's project.
 type served struct {
 	api
-	pid   int
+	cmd   *exec.Cmd
 	began time.Time
 }
 
-func (s *sample) withBinary(body func(served) error) error {
-	cmd := exec.CommandContext(s.ctx, s.binary, "serve", s.dir, "--addr", "127.0.0.1:0", "--db", s.db())
+// serve returns once the binary answers.
+func (s *sample) serve(flags ...string) (served, error) {
+	cmd := exec.CommandContext(s.ctx, s.binary, append([]string{"serve", s.dir, "--addr", "127.0.0.1:0"}, flags...)...)
 	cmd.Stderr = os.Stderr
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ATELIER_") }) // such as a real model
 	out, err := cmd.StdoutPipe()
 	if err != nil {
-		return err
+		return served{}, err
 	}
-	server := served{began: time.Now()}
+	began := time.Now()
 	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("%w: run `make build`, or name the binary with --binary", err)
+		return served{}, fmt.Errorf("%w: run `make build`, or name the binary with --binary", err)
 	}
-	for lines := bufio.NewScanner(out); server.url == "" && lines.Scan(); {
+	for lines := bufio.NewScanner(out); lines.Scan(); {
 		if url, found := strings.CutPrefix(lines.Text(), "API "); found {
-			server.api, server.pid = api{s.ctx, strings.TrimSpace(url)}, cmd.Process.Pid
+			return served{api{s.ctx, strings.TrimSpace(url)}, cmd, began}, nil
 		}
 	}
-	if server.url == "" {
-		return errors.Join(errors.New("the server did not start"), cmd.Wait())
+	return served{}, errors.Join(errors.New("the server did not start"), cmd.Wait())
+}
+
+func (s served) stop() error { return errors.Join(s.cmd.Process.Signal(os.Interrupt), s.cmd.Wait()) }
+
+func (s *sample) withBinary(body func(served) error) error {
+	server, err := s.serve("--db", s.db())
+	if err != nil {
+		return err
 	}
 	if err = body(server); err == nil {
-		err = s.addMemory(server.pid)
+		err = s.addMemory(server.cmd.Process.Pid)
 	}
-	if err := errors.Join(err, cmd.Process.Signal(os.Interrupt), cmd.Wait()); err != nil {
+	if err := errors.Join(err, server.stop()); err != nil {
 		return err
 	}
 	s.text("synchronous", "FULL")
@@ -82,13 +90,13 @@ func (s *sample) withBinary(body func(served) error) error {
 
 // idle leaves the server alone for a time, and adds what it spends meanwhile and holds afterwards.
 func (s *sample) idle(server served, d time.Duration) error {
-	before, err := cpuTime(server.pid)
+	before, err := cpuTime(server.cmd.Process.Pid)
 	if err != nil {
 		return err
 	}
 	time.Sleep(d)
-	after, cpuErr := cpuTime(server.pid)
-	memory, err := memoryOf(server.pid)
+	after, cpuErr := cpuTime(server.cmd.Process.Pid)
+	memory, err := memoryOf(server.cmd.Process.Pid)
 	s.setMillis("cpu_ms", before)
 	s.setMillis("idle_cpu_ms", after-before)
 	s.set("idle_rss_mib", float64(memory.VmRSS)/mib)
@@ -96,7 +104,7 @@ func (s *sample) idle(server served, d time.Duration) error {
 }
 
 func coldStart(s *sample, _ int) error {
-	stop, err := s.writeProject("")
+	stop, err := s.writeProject("", 0)
 	defer stop()
 	if err != nil {
 		return err
@@ -112,7 +120,7 @@ func coldStart(s *sample, _ int) error {
 }
 
 func parked(s *sample, requests int) error {
-	stop, err := s.writeProject("interrupt_on: {lookup: true}")
+	stop, err := s.writeProject("interrupt_on: {lookup: true}", 0)
 	defer stop()
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,14 +29,17 @@ Atelier's own, through HTTP, each also with -N:
   reachable  a supervisor's first token, beside 1,000 streaming tasks
   watched    500 readers on streaming threads
   parked     a start on 100,000 waiting requests
+On PostgreSQL, with N real binaries:
+  copies-N   96 turns with a slow model, and 4 slots in each copy
+  ceiling-N  2,000 turns with a model that takes no time
 
 Flags:
 `
 
 type options struct {
-	runs                        int
-	sync, binary, peer, profile string
-	child                       bool
+	runs                                  int
+	sync, binary, peer, profile, postgres string
+	child                                 bool
 }
 
 func main() {
@@ -45,12 +49,14 @@ func main() {
 	flag.StringVar(&o.binary, "binary", ".bin/atelier", "the real binary, which `make build` writes")
 	flag.StringVar(&o.peer, "peer", "", "the path of the peer's bench.mjs: run both in turn, and print a table of ratios")
 	flag.StringVar(&o.profile, "cpuprofile", "", "a file for the CPU profile of the last sample")
+	flag.StringVar(&o.postgres, "postgres", "", "the URL of a PostgreSQL database, in which each sample makes a schema (default $ATELIER_TEST_POSTGRES)")
 	flag.BoolVar(&o.child, "child", false, "take one sample in this process")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
 		flag.PrintDefaults()
 	}
 	flag.Parse()
+	o.postgres = cmp.Or(o.postgres, os.Getenv("ATELIER_TEST_POSTGRES"))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := o.run(ctx, flag.Args())
 	if stop(); err != nil {
@@ -102,6 +108,7 @@ type workload struct {
 var workloads = map[string]workload{
 	"w1": {1000, countSteps}, "w2": {500, longThread}, "w3": {1000, manyThreads}, "w4": {50, manySubagents}, "w5": {1, coldStart},
 	"reachable": {1000, reachable}, "watched": {500, watched}, "parked": {100_000, parked},
+	"copies": {3, moreCopies}, "ceiling": {1, ceiling},
 }
 
 func findWorkload(name string) (run func(*sample, int) error, size int, err error) {
@@ -125,6 +132,7 @@ func (o options) median(ctx context.Context, name string) (line, error) {
 	samples := make([]line, o.runs)
 	for i := range samples {
 		cmd := exec.CommandContext(ctx, self, "--child", "--sync", o.sync, "--binary", o.binary, "--cpuprofile", o.profile, name)
+		cmd.Env = append(os.Environ(), "ATELIER_TEST_POSTGRES="+o.postgres) // an argument would show its password
 		if samples[i], err = lineOf(cmd); err != nil {
 			return nil, err
 		}

@@ -4,9 +4,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"atelier/models/dbtest"
 )
 
 // Each workload checks its own results. Here they run small, and no time is judged.
@@ -33,6 +36,15 @@ func TestWorkloadsDoTheirWork(t *testing.T) {
 			for field, value := range want {
 				assert.Equal(t, value, l.number(field), field)
 			}
+		})
+	}
+	for _, name := range []string{"copies-2", "ceiling-1"} {
+		t.Run(name, func(t *testing.T) {
+			slowTurns, fastTurns, slowModel, o.postgres = 10, 10, time.Millisecond, dbtest.Postgres(t)
+			l, err := o.sample(t.Context(), name)
+			require.NoError(t, err)
+			assert.Positive(t, l.number("turns_per_s"))
+			assert.Positive(t, l.number("db_bytes"))
 		})
 	}
 }

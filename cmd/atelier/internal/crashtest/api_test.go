@@ -107,6 +107,9 @@ func (s *session) call(method, address, body string) reply {
 		return reply{process: p.number}
 	}
 	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode == http.StatusServiceUnavailable && p.paused.Load() { // the database ended its transaction
+		return reply{process: p.number}
+	}
 	got := reply{status: response.StatusCode, process: p.number, header: response.Header}
 	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		return got // the run must outlive a client that leaves

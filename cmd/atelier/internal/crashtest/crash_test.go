@@ -5,10 +5,13 @@ import (
 	"flag"
 	"math/rand/v2"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"atelier/models/dbtest"
 )
 
 var (
@@ -23,6 +26,8 @@ const (
 	people = 4
 	// roundKills are made before the sessions are brought to rest and checked. The database stays.
 	roundKills = 50
+	// killsToAFreeze is how often a process on PostgreSQL is also frozen.
+	killsToAFreeze = 8
 )
 
 // trial is one run of the test.
@@ -50,7 +55,7 @@ func TestKills(t *testing.T) {
 		t.Logf("%d kills and %d sessions after %s", l.kills(), len(sessions), time.Since(began).Round(time.Second))
 	}
 	if !t.Failed() {
-		tr.fleet.kill(func(int) func() { return func() {} })
+		tr.fleet.kill(tr.victim(), func(int) func() { return func() {} })
 		inParallel(sessions, (*session).checkUnchanged)
 	}
 	tr.verdict.report(l, sessions)
@@ -60,7 +65,7 @@ func TestKills(t *testing.T) {
 func (tr *trial) round(n int) (sessions []*session) {
 	var working sync.WaitGroup
 	crowd := tr.newSession()
-	inParallel([]*session{crowd}, func(s *session) { s.crowd(func() { tr.fleet.kill(tr.ledger.noteKill) }) })
+	inParallel([]*session{crowd}, func(s *session) { s.crowd(func() { tr.fleet.kill(tr.victim(), tr.ledger.noteKill) }) })
 
 	var mu sync.Mutex
 	sessions = append(sessions, crowd)
@@ -77,12 +82,25 @@ func (tr *trial) round(n int) (sessions []*session) {
 		})
 	}
 	for i := 1; i < n && !tr.t.Failed(); i++ {
-		tr.awaitMoment()
-		tr.fleet.kill(tr.ledger.noteKill)
+		if tr.awaitMoment(); dbtest.OnPostgres() && i%killsToAFreeze == 0 {
+			tr.fleet.freeze(tr.victim(), tr.ledger.noteFreeze)
+			tr.awaitMoment()
+		}
+		tr.fleet.kill(tr.victim(), tr.ledger.noteKill)
 	}
 	stop()
 	working.Wait()
 	return sessions
+}
+
+// victim is the place of the process that made the latest call, and so has a run to lose, or else of any.
+func (tr *trial) victim() int {
+	var number int
+	tr.ledger.locked(func() { number = tr.ledger.latest })
+	if place := slices.IndexFunc(tr.fleet.current, func(p *process) bool { return p.number == number }); place >= 0 {
+		return place
+	}
+	return rand.N(len(tr.fleet.current))
 }
 
 // awaitMoment counts in work and not in time, so that a slow machine gets as much done between kills as a fast one.

@@ -1,5 +1,6 @@
 // Package crashtest kills the real binary at random moments of a seeded workload,
-// and holds what happened against docs/guarantees.md.
+// and holds what happened against docs/guarantees.md. On PostgreSQL there are three
+// processes, which are also frozen past their lease.
 //
 // The model and the tools are an HTTP server of the test's own, which writes each
 // call in a ledger. Simulated people write there what they asked, and what was

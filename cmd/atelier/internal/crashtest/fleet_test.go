@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -17,29 +18,37 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"atelier/models/dbtest"
 )
 
-const (
-	workers = 6
-	// taskSlots is how many tasks the fleet can run at once.
-	taskSlots = workers - 1
-)
+// lease is that of the copies on PostgreSQL. With a shorter one, a busy machine would pass for a pause.
+const lease = 3 * time.Second
 
-// fleet is the servers under test: one process at a time, on one SQLite file.
+// fleet is the servers under test: one process on a SQLite file, or three on PostgreSQL.
 type fleet struct {
-	t           *testing.T
-	binary, dir string
-	ledgerURL   string
+	t               *testing.T
+	binary, dir, db string
+	ledgerURL       string
+	// workers is each process's.
+	workers int
 
 	mu      sync.Mutex
-	current *process
-	// replaced is closed when there is a new current.
-	replaced chan struct{}
+	current []*process
+	started int
+	// changed is closed when a process has become able to serve.
+	changed chan struct{}
 }
+
+// taskSlots is how many tasks a process can run at once.
+func (f *fleet) taskSlots() int { return f.workers - 1 }
 
 // process is one life of a server. It signs its calls to the ledger with its number.
 type process struct {
@@ -47,64 +56,92 @@ type process struct {
 	cmd    *exec.Cmd
 	log    bytes.Buffer
 	client *http.Client
-	// ready is closed once url is set, or the process has ended without one.
-	ready chan struct{}
-	url   string
+	// The fleet's lock guards url and frozen.
+	url    string
+	frozen bool
+	// paused says that it has been frozen at some time, and so may have lost writes and leases.
+	paused atomic.Bool
 
 	mu     sync.RWMutex
 	doomed bool
 }
 
 func newFleet(t *testing.T, ledgerURL string) *fleet {
-	f := &fleet{t: t, binary: filepath.Join(t.TempDir(), "atelier"), dir: t.TempDir(), ledgerURL: ledgerURL, replaced: make(chan struct{})}
+	f := &fleet{t: t, binary: filepath.Join(t.TempDir(), "atelier"), dir: t.TempDir(), db: dbtest.New(t), ledgerURL: ledgerURL, changed: make(chan struct{})}
+	if f.current, f.workers = make([]*process, 1), 6; dbtest.OnPostgres() {
+		f.current, f.workers = make([]*process, 3), 3
+	}
 	info, ok := debug.ReadBuildInfo()
 	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	output, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", f.binary, "atelier/cmd/atelier").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.NoError(t, os.CopyFS(f.dir, os.DirFS("testdata/project")))
-	f.start(1)
-	t.Cleanup(func() { f.end(f.current) })
+	for place := range f.current {
+		f.start(place)
+		t.Cleanup(func() { f.end(f.current[place]) })
+	}
 	return f
 }
 
-func (f *fleet) start(number int) {
-	p := &process{number: number, ready: make(chan struct{})}
+// change tells those who wait for a process of what fn does.
+func (f *fleet) change(fn func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	fn()
+	close(f.changed)
+	f.changed = make(chan struct{})
+}
+
+func (f *fleet) start(place int) {
+	f.started++
+	p := &process{number: f.started}
 	p.client = &http.Client{Transport: &http.Transport{DialContext: p.dial, MaxIdleConnsPerHost: 32}}
-	p.cmd = exec.Command(f.binary, "serve", "--addr", "127.0.0.1:0", "--workers", strconv.Itoa(workers))
-	p.cmd.Env = []string{"LEDGER_URL=" + f.ledgerURL, "COMPATIBLE_BASE_URL=" + f.ledgerURL, fmt.Sprintf("PROCESS_KEY=process-%d", number)}
+	p.cmd = exec.Command(f.binary, "serve", "--addr", "127.0.0.1:0", "--db", f.db, "--lease", lease.String(), "--workers", strconv.Itoa(f.workers))
+	p.cmd.Env = []string{"LEDGER_URL=" + f.ledgerURL, "COMPATIBLE_BASE_URL=" + f.ledgerURL, fmt.Sprintf("PROCESS_KEY=process-%d", p.number)}
 	p.cmd.Dir, p.cmd.Stderr = f.dir, &p.log
 	stdout, err := p.cmd.StdoutPipe()
 	require.NoError(f.t, err)
 	require.NoError(f.t, p.cmd.Start())
 	go func() {
-		defer close(p.ready)
 		for lines := bufio.NewScanner(stdout); lines.Scan(); {
 			if address, found := strings.CutPrefix(lines.Text(), "API"); found {
-				p.url = strings.TrimSpace(address)
+				f.change(func() { p.url = strings.TrimSpace(address) })
 				return
 			}
 		}
 	}()
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	close(f.replaced)
-	f.current, f.replaced = p, make(chan struct{})
+	f.change(func() { f.current[place] = p })
 }
 
 // kill sends a process SIGKILL and starts the next, without waiting until that is ready.
 // It calls warn just before, and what that returns once the process is dead.
-func (f *fleet) kill(warn func(process int) (dead func())) {
-	p := f.current
+func (f *fleet) kill(place int, warn func(process int) (dead func())) {
+	p := f.current[place]
 	dead := warn(p.number)
 	f.end(p)
 	dead()
-	f.start(p.number + 1)
+	f.start(place)
+}
+
+// freeze stops a process with SIGSTOP until well past its lease. It calls warn just before, and what that returns just before the end.
+func (f *fleet) freeze(place int, warn func(process int) (thawing func())) {
+	p := f.current[place]
+	p.paused.Store(true)
+	f.change(func() { p.frozen = true })
+	thawing := warn(p.number)
+	require.NoError(f.t, p.cmd.Process.Signal(syscall.SIGSTOP))
+	time.Sleep(2 * lease)
+	thawing()
+	require.NoError(f.t, p.cmd.Process.Signal(syscall.SIGCONT))
+	f.change(func() { p.frozen = false })
 }
 
 var (
 	alarming = regexp.MustCompile(`level=ERROR|panic|DATA RACE`)
 	// crashLimitLine is left to the checks, which know whether the run made progress.
 	crashLimitLine = regexp.MustCompile(`.*a run keeps crashing the process.*`)
+	// errorLine is what a process may log of the transactions that it lost while it was frozen.
+	errorLine = regexp.MustCompile(`.*level=ERROR msg="(the database has a fault|[\w.]+: ).*`)
 )
 
 func (f *fleet) end(p *process) {
@@ -113,7 +150,11 @@ func (f *fleet) end(p *process) {
 	p.mu.Unlock()
 	_, _ = p.cmd.Process.Kill(), p.cmd.Wait() // the state says how it ended
 	p.client.CloseIdleConnections()
-	assert.False(f.t, p.cmd.ProcessState.Exited() || alarming.Match(crashLimitLine.ReplaceAll(p.log.Bytes(), nil)), "process %d (%s) logged:\n%s", p.number, p.cmd.ProcessState, &p.log)
+	log := crashLimitLine.ReplaceAll(p.log.Bytes(), nil)
+	if p.paused.Load() {
+		log = errorLine.ReplaceAll(log, nil)
+	}
+	assert.False(f.t, p.cmd.ProcessState.Exited() || alarming.Match(log), "process %d (%s) logged:\n%s", p.number, p.cmd.ProcessState, &p.log)
 }
 
 // dial never reaches for the port of a dead process, which another program may have by now.
@@ -134,21 +175,17 @@ func (p *process) killed() bool {
 	return p.doomed
 }
 
-// pick waits for a process that serves. It returns nil if ctx ends first.
+// pick waits for a process that serves, and chooses any. It returns nil if ctx ends first.
 func (f *fleet) pick(ctx context.Context) *process {
 	for {
 		f.mu.Lock()
-		p, replaced := f.current, f.replaced
+		serving, changed := slices.DeleteFunc(slices.Clone(f.current), func(p *process) bool { return p.url == "" || p.frozen || p.killed() }), f.changed
 		f.mu.Unlock()
-		select {
-		case <-p.ready:
-			if p.url != "" && !p.killed() {
-				return p
-			}
-		case <-ctx.Done():
+		if len(serving) > 0 {
+			return serving[rand.N(len(serving))]
 		}
 		select {
-		case <-replaced:
+		case <-changed:
 		case <-ctx.Done():
 			return nil
 		}

@@ -3,6 +3,7 @@ package crashtest
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -35,6 +36,15 @@ type ledger struct {
 	killed map[int]tick
 	// deaths has the clock's time after each, to compare with the times of events.
 	deaths []time.Time
+	// freezes are those of each process, and latest is the process that made the last call.
+	freezes map[int][]*freeze
+	latest  int
+}
+
+// freeze is a time for which a process stood still.
+type freeze struct {
+	began  tick
+	thawed time.Time
 }
 
 // pages are a session's part of the ledger.
@@ -58,6 +68,8 @@ type entry struct {
 	began, ended tick
 	// delivered says that the whole reply was sent.
 	delivered bool
+	// late says that it came as its process thawed, and so may have been allowed before the freeze.
+	late bool
 }
 
 type modelCall struct {
@@ -133,7 +145,7 @@ type trap struct {
 }
 
 func newLedger() *ledger {
-	return &ledger{moments: make(chan moment), sessions: map[string]*pages{}, killed: map[int]tick{}}
+	return &ledger{moments: make(chan moment), sessions: map[string]*pages{}, killed: map[int]tick{}, freezes: map[int][]*freeze{}}
 }
 
 func (l *ledger) locked(fn func()) {
@@ -159,6 +171,28 @@ func (l *ledger) noteKill(process int) (dead func()) {
 		l.killed[process] = l.now
 	})
 	return func() { l.locked(func() { l.deaths = append(l.deaths, time.Now()) }) }
+}
+
+// noteFreeze counts as a death too, since the runs that are taken over do.
+func (l *ledger) noteFreeze(process int) (thawing func()) {
+	f := &freeze{}
+	l.locked(func() {
+		l.now++
+		f.began, l.freezes[process], l.deaths = l.now, append(l.freezes[process], f), append(l.deaths, time.Now().Add(lease/2))
+	})
+	return func() { l.locked(func() { f.thawed = time.Now() }) }
+}
+
+// enter begins a call's entry. The caller holds the lock.
+func (l *ledger) enter(p *pages, process int, m moment) entry {
+	l.latest = process
+	late := slices.ContainsFunc(l.freezes[process], func(f *freeze) bool { return f.thawed.IsZero() || time.Since(f.thawed) < time.Second })
+	return entry{process: process, began: l.stamp(p, m), late: late}
+}
+
+// overtaken reports whether a call's process may have lost its lease by a freeze before a time.
+func (l *ledger) overtaken(e entry, before tick) bool {
+	return e.late || slices.ContainsFunc(l.freezes[e.process], func(f *freeze) bool { return e.began < f.began && f.began < before })
 }
 
 func (l *ledger) kills() (n int) {

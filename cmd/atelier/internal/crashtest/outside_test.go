@@ -90,7 +90,7 @@ func (l *ledger) enterModelCall(process int, conversation []chatMessage) (p *pag
 	if p = l.pagesOf(name); p == nil {
 		return nil, nil, nil
 	}
-	call.entry, call.name, call.job = entry{process: process, began: l.stamp(p, modelBegins)}, p.nameNext("r", len(p.models)), p.jobs[name]
+	call.entry, call.name, call.job = l.enter(p, process, modelBegins), p.nameNext("r", len(p.models)), p.jobs[name]
 	p.models = append(p.models, call)
 	if replies < len(call.job.steps) {
 		call.fails = call.job.steps[replies].fails
@@ -180,7 +180,7 @@ func (l *ledger) serveTool(w http.ResponseWriter, r *http.Request) {
 	run := &toolRun{callID: r.Header.Get("Idempotency-Key")}
 	l.locked(func() {
 		p = l.pagesOf(args.Key)
-		run.entry = entry{process: processOf(r), began: l.stamp(p, toolBegins)}
+		run.entry = l.enter(p, processOf(r), toolBegins)
 		run.proposal, run.receipt = p.proposals[args.Key], "receipt "+p.nameNext("t", len(p.tools))+"."
 		p.tools = append(p.tools, run)
 	})

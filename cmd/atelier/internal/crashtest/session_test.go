@@ -227,6 +227,7 @@ func (s *session) holds(t *trap) (count int) {
 func (s *session) crowd(kill func()) {
 	t, open := s.setTrap(math.MaxInt, func(j *job, model bool) bool { return j.background && !model })
 	defer open()
+	taskSlots := s.fleet.taskSlots() * len(s.fleet.current)
 	waitInLook := action{tool: start, steps: []step{{actions: []action{{tool: look}}}}}
 	s.begin([]step{{actions: slices.Repeat([]action{waitInLook}, taskSlots+2)}})
 	for _, then := range []func(){kill, open} {
@@ -237,7 +238,7 @@ func (s *session) crowd(kill func()) {
 		})
 		var most int
 		s.ledger.locked(func() { most = t.most })
-		s.expect(reachable, s.holds(t) == taskSlots && most == taskSlots, "%d tasks ran at once, and %d do now", most, s.holds(t))
+		s.expect(reachable, s.holds(t) == taskSlots && most == s.fleet.taskSlots(), "%d tasks ran at once, and %d do now", most, s.holds(t))
 		then()
 	}
 	s.attend(0)

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"testing"
 	"text/tabwriter"
+
+	"atelier/models/dbtest"
 )
 
 // check is one claim that follows from a promise.
@@ -43,6 +45,7 @@ var (
 
 	modelOnce = claim(notRepeated, "a model call is made again only if it was cut off")
 	toolOnce  = claim(notRepeated, "a tool whose result was saved does not run again")
+	fenced    = claim(notRepeated, "a process that thaws builds on nothing that was not saved")
 	taskOnce  = claim(notRepeated, "a supervisor's call starts or corrects a task once")
 
 	effectOnce  = claim(neverTwice, "a tool that is not idempotent runs once, and once for each retry")
@@ -137,7 +140,7 @@ func (v *verdict) report(l *ledger, sessions []*session) {
 			row("%d\t\t%s", total[c.promise], c.promise)
 			require(total[c.promise], c.promise)
 		}
-		if row("  %d\t%d\t  %s", v.checked[c], v.broken[c], c.claim); l.kills() >= fullTrial {
+		if row("  %d\t%d\t  %s", v.checked[c], v.broken[c], c.claim); l.kills() >= fullTrial && (c != fenced || dbtest.OnPostgres()) {
 			require(v.checked[c], c.claim)
 		}
 	}
@@ -160,15 +163,22 @@ func figures(l *ledger, sessions []*session) []figure {
 			kind[process], inAny[process] = true, true
 		}
 	}
-	var models, tools, rejoins int
+	var models, tools, rejoins, frozenCalls int
+	count := func(e entry) {
+		if !e.late && l.overtaken(e, e.ended) {
+			frozenCalls++
+		}
+	}
 	writes, answered := map[writeKind]int{}, map[string]int{}
 	for _, s := range sessions {
 		models, tools = models+len(s.models), tools+len(s.tools)
 		for _, call := range s.models {
 			hit(inModel, call.process, l.cutOff(call.entry))
+			count(call.entry)
 		}
 		for _, run := range s.tools {
 			hit(inTool, run.process, l.cutOff(run.entry))
+			count(run.entry)
 		}
 		for _, process := range s.lostCommits {
 			hit(inCommit, process, true)
@@ -183,7 +193,7 @@ func figures(l *ledger, sessions []*session) []figure {
 			rejoins += r.rejoins
 		}
 	}
-	return []figure{
+	all := []figure{
 		{len(l.killed), "kills", true},
 		{len(inModel), "kills inside a model call", true},
 		{len(inTool), "kills inside a tool", true},
@@ -201,4 +211,12 @@ func figures(l *ledger, sessions []*session) []figure {
 		{writes[forks], "forks", false},
 		{rejoins, "rejoins of a stream", true},
 	}
+	if !dbtest.OnPostgres() {
+		return all
+	}
+	freezes := 0
+	for _, own := range l.freezes {
+		freezes += len(own)
+	}
+	return append(all, figure{freezes, "freezes past the lease", true}, figure{frozenCalls, "calls that a freeze fell in", false})
 }

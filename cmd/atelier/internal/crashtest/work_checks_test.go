@@ -70,9 +70,13 @@ func (a *audit) checkModelCalls() {
 		a.expect(validTurn, call.flaw == "", "%s: %s", call.name, call.flaw)
 		at := place{call.job, call.after}
 		uncut := countFunc(earlier[at], func(e *modelCall) bool {
-			return a.finished[e.name] || (e.process == call.process && !e.fails && a.count(stops) == 0)
+			return a.finished[e.name] || (e.process == call.process && !e.fails && a.count(stops) == 0 && !a.ledger.overtaken(e.entry, call.began))
 		})
-		a.expect(modelOnce, uncut <= a.forksBefore(call.began), "%s repeats a call for %s after %q", call.name, call.job.name, call.after)
+		straggler := call.late && !a.finished[call.name]
+		a.expect(modelOnce, straggler || uncut <= a.forksBefore(call.began), "%s repeats a call for %s after %q", call.name, call.job.name, call.after)
+		if call.late && call.after != "" {
+			a.expect(fenced, a.finished[call.after] || a.count(stops) > 0, "%s goes on from %s, which was not saved", call.name, call.after)
+		}
 		if n := len(earlier[at]); n > 0 && !earlier[at][n-1].fails && !a.finished[earlier[at][n-1].name] {
 			a.noteLostCommit(earlier[at][n-1].entry, call.job)
 		}
@@ -106,7 +110,12 @@ func (a *audit) checkTools() {
 			retries[p]++
 		}
 		saved := slices.ContainsFunc(earlier, func(e *toolRun) bool { return a.hasResult(p, e.receipt) })
-		a.expect(toolOnce, !saved && calls[p] <= 1+a.forksBefore(run.began), "%s %s ran again, as call %s", p.tool, p.id, run.callID)
+		// Its start was saved before its process froze, and a person has since been asked about it.
+		straggler := run.late && !a.hasResult(p, run.receipt) && !slices.ContainsFunc(earlier, func(e *toolRun) bool { return e.process == run.process })
+		if run.late {
+			a.expect(fenced, a.finished[p.call.name], "%s ran for %s, which was not saved", p.id, p.call.name)
+		}
+		a.expect(toolOnce, (!saved || straggler) && calls[p] <= 1+a.forksBefore(run.began), "%s %s ran again, as call %s", p.tool, p.id, run.callID)
 		if p.tool != look {
 			asked := a.takenBefore(run.began, retry, about("unknown_outcome"))
 			a.expect(effectOnce, calls[p]+retries[p] <= 1+a.forksBefore(run.began)+asked, "%s %s ran %d times, with %d retries", p.tool, p.id, calls[p]+retries[p], asked)
@@ -118,7 +127,9 @@ func (a *audit) checkTools() {
 			approved := a.takenBefore(run.began, approve, about("tool_approval"))
 			a.expect(gateHolds, calls[p] <= approved, "%s was called %d times, with %d approvals", p.id, calls[p], approved)
 		}
-		attempts[run.callID] = append(earlier, run)
+		if attempts[run.callID] = append(earlier, run); straggler {
+			attempts[run.callID] = append([]*toolRun{run}, earlier...)
+		}
 	}
 	for _, runs := range attempts {
 		last := runs[len(runs)-1]
