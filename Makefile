@@ -1,4 +1,4 @@
-.PHONY: run build test test-postgres crash-test crash-test-postgres bench bench-postgres fuzz lint generate screenshot sample-db
+.PHONY: run build dist test test-postgres crash-test crash-test-postgres bench bench-postgres fuzz lint generate screenshot sample-db
 
 # Flags for the demo, as in: make run ARGS="--addr 127.0.0.1:3000"
 run: build
@@ -8,8 +8,19 @@ build:
 	@test -e .bin/atelier || echo "The first build takes a few minutes."
 	go build -o .bin/atelier ./cmd/atelier
 
+# An archive for this machine's kind of system, since SQLite is C. It takes its name from what the binary says of itself.
+dist:
+	@echo "The first build of a release takes a few minutes."
+	rm -rf .bin/dist && mkdir -p .bin/dist/atelier
+	go build -trimpath -ldflags '-s -w' -o .bin/dist/atelier ./cmd/atelier
+	cp -R README.md docs .bin/dist/atelier
+	cd .bin/dist && name="atelier_$$(atelier/atelier version | awk 'NR == 1 { gsub(/[()]/, ""); print $$2 }')_$$(go env GOOS)_$$(go env GOARCH)" && \
+		mv atelier "$$name" && tar -czf "$$name.tar.gz" "$$name" && rm -r "$$name" && \
+		$(if $(shell command -v sha256sum),sha256sum,shasum -a 256) "$$name.tar.gz" | tee SHA256SUMS
+
+# With the race detector, as CI runs it: GOFLAGS=-race make test
 test:
-	go test -race -timeout 20m ./...
+	go test -timeout 30m ./...
 
 # Runs a command with ATELIER_TEST_POSTGRES set: to your own database, or else to a throwaway server from Debian's packages.
 with-postgres = $(if $(ATELIER_TEST_POSTGRES),,pg_virtualenv -t -i '--encoding=UTF8 --locale=C' -o max_connections=500 -o fsync=$(1) \

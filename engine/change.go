@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"atelier/engine/cluster"
+	"atelier/engine/internal/cluster"
 	"atelier/models"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"atelier/engine/cluster"
+	"atelier/engine/internal/cluster"
 	"atelier/models"
 )
 

@@ -33,3 +33,6 @@ func DBName(db string) string { return models.Name(db) }
 
 // CheckDB refuses a Config.DB that is neither a path nor a PostgreSQL URL. It connects to nothing.
 func CheckDB(db string) error { return models.CheckAddress(db) }
+
+// DBFormat is the number of the format that this release writes. It migrates a database of an earlier one, and refuses a later one.
+func DBFormat() int { return models.Format() }

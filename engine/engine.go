@@ -16,8 +16,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"atelier/engine/cluster"
 	"atelier/engine/graph"
+	"atelier/engine/internal/cluster"
+	"atelier/engine/internal/release"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -72,6 +73,10 @@ type Engine struct {
 	copyID  string
 	lease   time.Duration
 }
+
+// Version is Atelier's own, also in a program that embeds it: a tag, or a commit's time and hash,
+// with "+dirty" after it if files had been changed. It is "(devel)" if the build did not know.
+func Version() string { return release.Name() }
 
 // Open takes the database and resumes the runs that it holds.
 func Open(ctx context.Context, config Config) (*Engine, error) {

@@ -45,23 +45,12 @@ func findEvents(r models.Reader, threadID int64, filter models.EventFilter) ([]E
 	return convert(rows, eventOf)
 }
 
-// runFilters returns, by the key of each of a thread's runs, a filter for its
-// events that reads only its own stretch of the log.
-func runFilters(r models.Reader, threadID int64, runs []models.Run) (map[int64]models.EventFilter, error) {
-	ids := make([]int64, len(runs))
-	for i, run := range runs {
-		ids[i] = run.ID
+// runFilter chooses a run's events, and reads only its own stretch of the log.
+func runFilter(r models.Reader, run models.Run) (models.EventFilter, error) {
+	stretch, err := r.EventsOfRun(run)
+	filter := models.EventFilter{RunID: run.ID, After: stretch.First}
+	if RunStatus(run.Status).Ended() {
+		filter.Before = stretch.Last
 	}
-	stretches, err := r.EventsOfRuns(threadID, ids)
-	filters := make(map[int64]models.EventFilter, len(runs))
-	for _, run := range runs {
-		filter := models.EventFilter{RunID: run.ID}
-		if at := slices.IndexFunc(stretches, func(s models.RunEvents) bool { return s.RunID == run.ID }); at >= 0 {
-			if filter.After = stretches[at].First; RunStatus(run.Status).Ended() {
-				filter.Before = stretches[at].Last
-			}
-		}
-		filters[run.ID] = filter
-	}
-	return filters, err
+	return filter, err
 }

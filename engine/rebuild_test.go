@@ -90,17 +90,15 @@ func TestARebuiltRequestIsWhatWasSentAfterStopsAndAChangeOfAgent(t *testing.T) {
 	require.NoError(t, r.Stop(r.ctx, thread))
 
 	r.restart(newAgent(agent.Config{Name: "solo", Prompt: "Be thorough.", Model: p.of(model)}))
-	last := r.send(thread, "three", engine.Enqueue)
+	r.send(thread, "three", engine.Enqueue)
 	model.next().say("done")
 	r.rests(thread, engine.ThreadIdle)
 
 	requests := r.replays(thread, p)
 	require.Len(t, requests, 4)
 	assert.True(t, requests[3].Messages[4].Stopped)
-	first := must(r.Runs(r.ctx, thread))[0]
-	hashes := must(r.RunPrompts(r.ctx, thread, first.ID, last.ID))
-	assert.Equal(t, "Be brief.", must(r.Prompt(r.ctx, hashes[first.ID])).System)
-	assert.Equal(t, "Be thorough.", must(r.Prompt(r.ctx, hashes[last.ID])).System)
+	assert.Equal(t, "Be brief.", must(r.Prompt(r.ctx, requests[0].Hash)).System)
+	assert.Equal(t, "Be thorough.", must(r.Prompt(r.ctx, requests[3].Hash)).System)
 	_, err := r.Prompt(r.ctx, "nothing")
 	assert.ErrorIs(t, err, engine.ErrNotFound)
 }

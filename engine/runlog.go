@@ -30,8 +30,8 @@ func (e *Engine) RunLog(ctx context.Context, runID string) (*RunLog, error) {
 	if err != nil {
 		return nil, err
 	}
-	first, err := r.FirstEventOf(run)
-	return &RunLog{Run: runOf(t.UUID, run), Present: t.LastEvent, Pruned: run.Pruned, engine: e, thread: t, key: run.ID, cursor: first - 1}, err
+	events, err := r.EventsOfRun(run)
+	return &RunLog{Run: runOf(t.UUID, run), Present: t.LastEvent, Pruned: run.Pruned, engine: e, thread: t, key: run.ID, cursor: events.First - 1}, err
 }
 
 // Read returns the next events, and waits until there are some. After the event

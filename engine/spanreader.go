@@ -193,11 +193,11 @@ func (sr *spanReader) readRows() error {
 		return nil
 	}
 	wanted := slices.Collect(maps.Keys(numbers))
-	checkpoints, err := sr.reader.CheckpointsAt(sr.thread.ID, wanted)
+	checkpoints, err := sr.reader.CheckpointsByNumber(sr.thread.ID, wanted)
 	if err != nil {
 		return err
 	}
-	rows, err := sr.reader.CallsAt(sr.thread.ID, wanted)
+	rows, err := sr.reader.CallsOf(sr.thread.ID, wanted)
 	if err != nil {
 		return err
 	}

@@ -150,11 +150,10 @@ func pageOfRuns(r models.Reader, t models.Thread, query TimelineQuery) ([]models
 // run reads a run with the last of its events before a number, and says how many it read.
 func (sr *spanReader) run(row models.Run, before int64, limit int) (_ TimelineRun, read int, _ error) {
 	run := TimelineRun{Run: runOf(sr.thread.UUID, row)}
-	filters, err := runFilters(sr.reader, sr.thread.ID, []models.Run{row})
+	filter, err := runFilter(sr.reader, row)
 	if err != nil {
 		return run, 0, err
 	}
-	filter := filters[row.ID]
 	filter.Types, filter.NewestFirst, filter.Limit = tracedEvents, true, limit+1
 	if before > 0 {
 		filter.Before = min(before, cmp.Or(filter.Before, before))

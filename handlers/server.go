@@ -16,10 +16,10 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"atelier/engine"
-	"atelier/handlers/agentserver"
+	"atelier/handlers/internal/agentserver"
+	"atelier/handlers/internal/pages"
+	"atelier/handlers/internal/studioapi"
 	"atelier/handlers/internal/wire"
-	"atelier/handlers/pages"
-	"atelier/handlers/studioapi"
 )
 
 // Config holds a server's settings.

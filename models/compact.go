@@ -8,8 +8,8 @@ import (
 	"gorm.io/gorm"
 )
 
-// ErrLogInUse says that a reader of an earlier commit keeps the write-ahead log from being emptied.
-var ErrLogInUse = errors.New("something is still reading the database, perhaps a backup")
+// errLogInUse says that a reader of an earlier commit keeps the write-ahead log from being emptied.
+var errLogInUse = errors.New("something is still reading the database, perhaps a backup")
 
 // Space is the room that a database takes, in bytes.
 type Space struct {
@@ -54,5 +54,5 @@ func (db *DB) EmptyLog(ctx context.Context) error {
 	if err := db.writer.db.WithContext(ctx).Raw("PRAGMA wal_checkpoint(TRUNCATE)").Row().Scan(&busy, &frames, &moved); err != nil || !busy {
 		return err
 	}
-	return ErrLogInUse
+	return errLogInUse
 }

@@ -1,5 +1,5 @@
 // Package models is Atelier's storage: the rows, their migrations and every query.
-// It holds no rule of behaviour; the engine does.
+// It holds no rule of behaviour; the engine does. It is no part of the Go API, and may change in any release.
 package models
 
 import (

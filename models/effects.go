@@ -24,12 +24,9 @@ type ActedQuery struct {
 	Also []string
 }
 
-const threadAndTasks = `(WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
-	UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id) SELECT id FROM tree)`
-
 // ItemChanges returns the changes that a thread and its tasks have made to the items alone.
 func (r Reader) ItemChanges(threadID int64) ([]FileChange, error) {
-	return all[FileChange](r.db.Select("thread_id, calls").Where("writes = '' AND thread_id IN "+threadAndTasks, threadID))
+	return all[FileChange](r.db.Select("thread_id, calls").Where("writes = '' AND thread_id IN "+treeIDs, threadID))
 }
 
 func (r Reader) acted(q ActedQuery) *gorm.DB {
@@ -42,7 +39,7 @@ func (r Reader) acted(q ActedQuery) *gorm.DB {
 	if !q.Tasks {
 		return query.Where("k.thread_id = ? AND k.checkpoint >= ?", q.ThreadID, q.From)
 	}
-	return query.Where("k.thread_id IN "+threadAndTasks, q.ThreadID).
+	return query.Where("k.thread_id IN "+treeIDs, q.ThreadID).
 		Where("CASE WHEN k.thread_id = ? THEN k.checkpoint >= ? ELSE k.started >= ? END", q.ThreadID, q.From, q.TasksSince)
 }
 

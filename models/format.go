@@ -60,11 +60,15 @@ func formatOf(db *gorm.DB) (version int, _ error) {
 	return version, err
 }
 
-// checkFormat relies on the migrations being numbered from 1 without a gap.
-func checkFormat(version int) error {
+// Format is the number of the last migration. They are numbered from 1 without a gap.
+func Format() int {
 	known, _ := fs.Glob(migrations, "migrations/sqlite/*.sql") // the pattern is valid
-	if version > len(known) {
-		return fmt.Errorf("its format is version %d, and this Atelier knows only up to %d: upgrade Atelier", version, len(known))
+	return len(known)
+}
+
+func checkFormat(version int) error {
+	if version > Format() {
+		return fmt.Errorf("its format is version %d, and this Atelier knows only up to %d: upgrade Atelier", version, Format())
 	}
 	return nil
 }

@@ -34,12 +34,6 @@ func (r Reader) FindRuns(filter RunFilter, limit, offset int) ([]ListedRun, erro
 	return all[ListedRun](limited(query.Order("runs.id DESC").Offset(offset), limit))
 }
 
-// FirstEventOf returns the number of the event of a run's making.
-func (r Reader) FirstEventOf(run Run) (number int64, _ error) {
-	err := scan(r.db.Raw("SELECT min(number) FROM events WHERE thread_id = ? AND run_id = ? AND type = 'run'", run.ThreadID, run.ID).Row(), &number)
-	return number, err
-}
-
 // FirstCheckpoint returns the one from which all of a thread's others descend.
 func (r Reader) FirstCheckpoint(threadID int64) (Checkpoint, error) {
 	return one[Checkpoint](r.db.Where("thread_id = ?", threadID).Order("number"))

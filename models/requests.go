@@ -111,9 +111,7 @@ func (r Reader) filtered(f RequestFilter, byStatus bool) *gorm.DB {
 	case under.ParentID == 0:
 		query = query.Where("q.root_id = ?", under.ID)
 	default:
-		query = query.Where(`q.uuid IN (WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
-			UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id)
-			SELECT CASE WHEN member_of = '' THEN uuid ELSE member_of END FROM requests WHERE thread_id IN (SELECT id FROM tree))`, under.ID)
+		query = query.Where("q.uuid IN (SELECT CASE WHEN member_of = '' THEN uuid ELSE member_of END FROM requests WHERE thread_id IN "+treeIDs+")", under.ID)
 	}
 	if f.Kind != "" {
 		query = query.Where("q.kind = ?", f.Kind)

@@ -92,6 +92,5 @@ func (tx *Tx) EndFiring(threadID int64) (bool, error) {
 
 // TreeHas reports whether a root thread, or a task below it, has a status.
 func (r Reader) TreeHas(rootID int64, status string) (bool, error) {
-	return r.exists(`WITH RECURSIVE tree (id, status) AS (SELECT id, status FROM threads WHERE id = ?
-		UNION ALL SELECT t.id, t.status FROM threads t JOIN tree ON t.parent_id = tree.id) SELECT 1 FROM tree WHERE status = ?`, rootID, status)
+	return r.exists(withTree+"SELECT 1 FROM tree WHERE status = ?", rootID, status)
 }

@@ -145,10 +145,16 @@ func (tx *Tx) SetSeen(threadID int64) error {
 	return tx.db.Exec("UPDATE threads SET unseen = FALSE WHERE id = ?", threadID).Error
 }
 
+// withTree names a thread and the tasks below it, at any depth, as "tree". treeIDs is their keys.
+const (
+	withTree = `WITH RECURSIVE tree (id, uuid, status) AS (SELECT id, uuid, status FROM threads WHERE id = ?
+		UNION ALL SELECT t.id, t.uuid, t.status FROM threads t JOIN tree ON t.parent_id = tree.id) `
+	treeIDs = "(" + withTree + "SELECT id FROM tree)"
+)
+
 // DeleteTree removes a thread and its tasks at any depth, with all their rows.
 func (tx *Tx) DeleteTree(threadID int64) error {
-	return tx.db.Exec(`DELETE FROM threads WHERE id IN (WITH RECURSIVE tree (id) AS (SELECT id FROM threads WHERE id = ?
-		UNION ALL SELECT t.id FROM threads t JOIN tree ON t.parent_id = tree.id) SELECT id FROM tree)`, threadID).Error
+	return tx.db.Exec("DELETE FROM threads WHERE id IN "+treeIDs, threadID).Error
 }
 
 // SetHead moves a thread to a checkpoint.

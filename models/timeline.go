@@ -12,10 +12,12 @@ type RunEvents struct {
 	First, Last int64
 }
 
-// EventsOfRuns returns where each of a thread's runs has its events, in no order.
-func (r Reader) EventsOfRuns(threadID int64, runIDs []int64) ([]RunEvents, error) {
-	return all[RunEvents](r.db.Raw(`SELECT run_id, min(number) AS first, max(number) AS last FROM events
-		WHERE thread_id = ? AND run_id IN ? AND type = 'run' GROUP BY run_id`, threadID, runIDs))
+// EventsOfRun returns where a run has its events.
+func (r Reader) EventsOfRun(run Run) (RunEvents, error) {
+	events := RunEvents{RunID: run.ID}
+	err := r.db.Raw("SELECT coalesce(min(number), 0), coalesce(max(number), 0) FROM events WHERE thread_id = ? AND run_id = ? AND type = 'run'",
+		run.ThreadID, run.ID).Row().Scan(&events.First, &events.Last)
+	return events, err
 }
 
 // EventFilter chooses events of a thread. What is left zero chooses all.
@@ -51,16 +53,6 @@ func (r Reader) FindEvents(threadID int64, f EventFilter) ([]Event, error) {
 	}
 	return all[Event](limited(query.Order("number"), f.Limit))
 }
-
-// RunsByUUID returns those of the runs that a thread has, in no order.
-func (r Reader) RunsByUUID(threadID int64, uuids []string) ([]Run, error) {
-	// The sum keeps the planner to the index by public id.
-	return all[Run](r.db.Where("uuid IN ? AND thread_id + 0 = ?", uuids, threadID))
-}
-
-// withTree names a thread and the tasks below it, at any depth, as "tree".
-const withTree = `WITH RECURSIVE tree (id, uuid) AS (SELECT id, uuid FROM threads WHERE id = ?
-	UNION ALL SELECT t.id, t.uuid FROM threads t JOIN tree ON t.parent_id = tree.id) `
 
 // TreeRun is a run with the public id of its thread.
 type TreeRun struct {
@@ -102,16 +94,6 @@ func (r Reader) TaskRunsBetween(threadID int64, from, to Time, limit int) ([]Tre
 func (r Reader) CheckpointInTree(threadID, number int64, uuid string) (Checkpoint, error) {
 	return one[Checkpoint](r.db.Raw(withTree+`SELECT c.* FROM tree CROSS JOIN checkpoints c
 		WHERE c.thread_id = tree.id AND c.number = ? AND c.uuid = ?`, threadID, number, uuid))
-}
-
-// CheckpointsAt returns those of a thread's checkpoints that exist, in no order.
-func (r Reader) CheckpointsAt(threadID int64, numbers []int64) ([]Checkpoint, error) {
-	return all[Checkpoint](r.db.Where("thread_id = ? AND number IN ?", threadID, numbers))
-}
-
-// CallsAt returns the saved calls of several checkpoints' steps, in no order.
-func (r Reader) CallsAt(threadID int64, checkpoints []int64) ([]Call, error) {
-	return all[Call](r.db.Where("thread_id = ? AND checkpoint IN ?", threadID, checkpoints))
 }
 
 // StepEnd returns the checkpoint that took in the results of a checkpoint's step.

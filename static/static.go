@@ -1,4 +1,5 @@
 // Package static holds the Studio's styles, its scripts, and htmx 4.0.1.
+// It is no part of the Go API, and may change in any release.
 package static
 
 import (

@@ -1,4 +1,5 @@
 // Package web renders the Studio's pages from the engine's types. It queries nothing.
+// It is no part of the Go API, and may change in any release.
 package web
 
 import (

@@ -24,7 +24,6 @@ type Thread struct {
 	State graph.State
 	// Requests has those that wait, and then the latest that have closed.
 	Requests []engine.Request
-	Tasks    []engine.Task
 	Spending engine.Spending
 	// OpenWork is zero for a task.
 	OpenWork engine.OpenWork

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"atelier/engine"
 	"atelier/web"
 )
 
@@ -27,12 +28,14 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "atelier",
 		Short:         "Run teams of AI agents, and watch and steer them in a browser",
+		Version:       engine.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(checkCommand(), demoCommand(), initCommand(), serveCommand(), testCommand())
 	root.AddCommand(runCommand(), requestsCommand(), answerCommand(), threadsCommand(), tasksCommand(), filesCommand())
-	root.AddCommand(backupCommand(), restoreCommand(), pruneCommand(), copyCommand())
+	root.AddCommand(backupCommand(), restoreCommand(), pruneCommand(), copyCommand(), versionCommand())
+	root.SetVersionTemplate(versionText())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return usage("%w; see `%s --help`", err, cmd.CommandPath())
 	})

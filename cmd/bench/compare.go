@@ -12,21 +12,26 @@ import (
 	"strings"
 )
 
-// ratios lists the fields that the table compares for each of the peer's workloads. Less is better in all.
-var ratios = map[string][]string{
-	"w1": {"wall_ms"}, "w2-50": {"wall_ms"}, "w2-500": {"wall_ms", "db_bytes"},
-	"w3": {"wall_ms", "peak_rss_mib"}, "w4": {"wall_ms"}, "w5": {"wall_ms", "idle_rss_mib"},
+// comparison is how one of the peer's workloads is compared.
+type comparison struct {
+	// fields go into the table. Less is better in all.
+	fields []string
+	// setups are the ways to set the peer up, of which each field takes the best.
+	setups []string
+	// slow has the peer take one sample. fullOnly is for the real binary, which always syncs.
+	slow, fullOnly bool
 }
 
-// peerSetups returns the ways to set the peer up, of which each field takes the best.
-func peerSetups(name string) []string {
-	switch name {
-	case "w1": // it has neither agent nor messages
-		return []string{"--delta 0"}
-	case "w2-500": // without deltas it writes over a gigabyte, and fewer snapshots take less room
-		return []string{"--agent graph --delta 100", "--agent graph --delta 1000"}
-	}
-	return []string{"--agent graph --delta 0", "--agent graph --delta 100", "--agent agent --delta 0", "--agent agent --delta 100"}
+var everySetup = []string{"--agent graph --delta 0", "--agent graph --delta 100", "--agent agent --delta 0", "--agent agent --delta 100"}
+
+var comparisons = map[string]comparison{
+	"w1":    {fields: []string{"wall_ms"}, setups: []string{"--delta 0"}}, // it has neither agent nor messages
+	"w2-50": {fields: []string{"wall_ms"}, setups: everySetup},
+	// Without deltas the peer writes over a gigabyte, and fewer snapshots take less room.
+	"w2-500": {fields: []string{"wall_ms", "db_bytes"}, setups: []string{"--agent graph --delta 100", "--agent graph --delta 1000"}, slow: true},
+	"w3":     {fields: []string{"wall_ms", "peak_rss_mib"}, setups: everySetup},
+	"w4":     {fields: []string{"wall_ms"}, setups: everySetup},
+	"w5":     {fields: []string{"wall_ms", "idle_rss_mib"}, setups: everySetup, fullOnly: true},
 }
 
 // compare prints every line to stderr, and then a table in Markdown.
@@ -37,7 +42,7 @@ func (o options) compare(ctx context.Context, names []string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		for _, field := range ratios[name] {
+		for _, field := range comparisons[name].fields {
 			peer := slices.MinFunc(lines[2:], func(a, b line) int { return cmp.Compare(a.number(field), b.number(field)) }).number(field)
 			table += fmt.Sprintf("| `%s` | `%s` | %.0f |", name, field, peer)
 			for _, ours := range lines[:2] {
@@ -67,17 +72,17 @@ func (o options) both(ctx context.Context, name string) (lines []line, _ error) 
 		return json.NewEncoder(os.Stderr).Encode(l)
 	}
 	for _, o.sync = range []string{"NORMAL", "FULL"} {
-		if name == "w5" && o.sync == "NORMAL" { // the real binary has no such setting
+		if comparisons[name].fullOnly && o.sync == "NORMAL" {
 			lines = append(lines, nil)
 		} else if err := add(o.median(ctx, name)); err != nil {
 			return nil, err
 		}
 	}
 	runs := o.runs
-	if name == "w2-500" { // a sample takes up to a minute
+	if comparisons[name].slow {
 		runs = 1
 	}
-	for _, setup := range peerSetups(name) {
+	for _, setup := range comparisons[name].setups {
 		args := slices.Concat([]string{o.peer, "--sync", "NORMAL", "--budget", "600", "--runs", strconv.Itoa(runs)}, strings.Fields(setup), []string{name})
 		if err := add(lineOf(exec.CommandContext(ctx, "node", args...))); err != nil {
 			return nil, err

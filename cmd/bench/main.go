@@ -76,7 +76,7 @@ func (o options) run(ctx context.Context, names []string) error {
 		if _, _, err := findWorkload(name); err != nil {
 			return err
 		}
-		if o.peer != "" && ratios[name] == nil {
+		if o.peer != "" && comparisons[name].fields == nil {
 			return fmt.Errorf("the peer has no workload %s: run it without --peer", name)
 		}
 	}

@@ -21,9 +21,7 @@ func (a *Agent) closeTool(ctx context.Context, call *graph.Call) (graph.Update, 
 		return nil, err
 	}
 	if text, made, err := a.madeChange(ctx, call); made || err != nil {
-		result := success(p.ToolCall, text)
-		result.Extra.Edited = call.Noted(editNote)
-		return graph.Update{Messages.Add(result)}, err
+		return ending(call, success(p.ToolCall, text)), err
 	}
 	waiting, answers, err := call.Waiting(ctx)
 	if err != nil {
@@ -55,9 +53,9 @@ func (a *Agent) closeTool(ctx context.Context, call *graph.Call) (graph.Update, 
 		cause = fmt.Errorf("%w. Whatever the subagent did before it asked still stands", cause)
 	}
 	result := failure(p.ToolCall, cause)
-	result.Extra.Overtaken, result.Extra.Edited = true, call.Noted(editNote)
+	result.Extra.Overtaken = true
 	if delegates {
 		result.Extra.Delegation = call.ID
 	}
-	return graph.Update{Messages.Add(result)}, nil
+	return ending(call, result), nil
 }

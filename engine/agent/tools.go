@@ -138,6 +138,12 @@ func (a *Agent) gateTool(ctx context.Context, call *graph.Call) error {
 	return err
 }
 
+// ending adds a call's result to the conversation, with the arguments that a person gave it, if any.
+func ending(call *graph.Call, result llm.Message) graph.Update {
+	result.Extra.Edited = call.Noted(editNote)
+	return graph.Update{Messages.Add(result)}
+}
+
 // callTool gives every failure of the tool to the model as an error result.
 func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, error) {
 	p, err := a.limitedProposal(call)
@@ -150,9 +156,7 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 		if call.Acted() { // and the tool has changed or gone since
 			err = fmt.Errorf("%w. As for a second attempt: %w", errCutShort, err)
 		}
-		result := failure(c, err)
-		result.Extra.Edited = call.Noted(editNote)
-		return graph.Update{Messages.Add(result)}, nil
+		return ending(call, failure(c, err)), nil
 	}
 	if err = cmp.Or(p.unfinished, err); err != nil {
 		return refuse(err)
@@ -168,11 +172,11 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	switch decision.Type {
 	case Reject:
 		if decision.repeated && !call.Acted() {
-			return graph.Update{Messages.Add(repeatResult(c, decision.Message))}, nil
+			return ending(call, repeatResult(c, decision.Message)), nil
 		}
 		return refuse(rejection(decision.Message))
 	case Respond:
-		return graph.Update{Messages.Add(success(c, decision.Message))}, nil
+		return ending(call, success(c, decision.Message)), nil
 	case Edit:
 		c.Args = decision.Edited.Args
 		call.Note(editNote, string(c.Args))
@@ -203,11 +207,11 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	}
 	result.Text, result.Extra.SavedAs = a.shelve(ctx, call.ID, c, result.Text)
 	result.Text = preface + result.Text
-	result.Extra.Took, result.Extra.Edited = worked(call, began), call.Noted(editNote)
+	result.Extra.Took = worked(call, began)
 	if t.delegates {
 		result.Extra.Delegation = call.ID
 	}
-	return append(graph.Update{Messages.Add(result)}, output.Update...), nil
+	return append(ending(call, result), output.Update...), nil
 }
 
 // worked adds the time since began to that of the call's stretches before a pause or a stop.

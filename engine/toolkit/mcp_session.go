@@ -8,6 +8,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"atelier/engine/internal/release"
 )
 
 const (
@@ -74,7 +76,7 @@ func dialMCP(ctx context.Context, server MCPServer, protocol string) (_ *mcpSess
 	if err != nil {
 		return nil, false, errors.New(s.secrets.Mask(err.Error()))
 	}
-	client := mcp.NewClient(&mcp.Implementation{Name: "atelier", Version: "1"}, &mcp.ClientOptions{
+	client := mcp.NewClient(&mcp.Implementation{Name: "atelier", Version: release.Name()}, &mcp.ClientOptions{
 		// The default claims roots, which would replace the folders in a file server's arguments.
 		Capabilities:                &mcp.ClientCapabilities{},
 		ElicitationHandler:          s.elicit,

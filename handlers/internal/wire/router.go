@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"net/http"
 	"reflect"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -201,12 +200,4 @@ func (r *Router) explain(c echo.Context, err error) error {
 		return nil
 	}
 	return c.JSON(status, Problem{detail})
-}
-
-// Version is that of the running program.
-func Version() string {
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		return build.Main.Version
-	}
-	return "(devel)"
 }

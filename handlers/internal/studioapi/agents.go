@@ -9,6 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"atelier/engine"
 	"atelier/engine/agent"
 	"atelier/engine/graph"
 	"atelier/handlers/internal/wire"
@@ -17,7 +18,7 @@ import (
 
 func (s *server) mountAgents() {
 	wire.Route(s.router, "GET /studio/info", "Get the server's version and features", func(echo.Context, wire.None) (info, error) {
-		return info{wire.Version(), "Atelier", len(s.engine.Agents()), capabilities}, nil
+		return info{engine.Version(), "Atelier", len(s.engine.Agents()), capabilities}, nil
 	})
 	wire.Route(s.router, "GET /studio/agents", "List the agents", s.listAgents)
 	route(s, "GET", "/graph", "Get the nodes and edges that an agent's page draws", showGraph)

@@ -55,7 +55,7 @@ type info struct {
 }
 
 func showInfo(echo.Context, wire.None) (info, error) {
-	return info{wire.Version(), map[string]bool{"assistants": true, "crons": false, "langsmith": false}}, nil
+	return info{engine.Version(), map[string]bool{"assistants": true, "crons": false, "langsmith": false}}, nil
 }
 
 func mountMissing(r *wire.Router) {

@@ -1,8 +1,6 @@
 // Package cluster carries wake-ups and signals between the copies that share a PostgreSQL
 // database: the first through River, the second through LISTEN and NOTIFY. Both are only
 // hints. The tables say what runs, so one too many is harmless, and one that is lost only delays.
-//
-// The engine assembles this package when its database is a URL. Programs do not import it.
 package cluster
 
 import (
