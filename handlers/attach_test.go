@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/chromedp/cdproto/dom"
+	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
@@ -28,11 +30,15 @@ func (b *tab) attach(name string, content []byte) {
 	path := filepath.Join(b.t.TempDir(), name)
 	require.NoError(b.t, os.WriteFile(path, content, 0o600))
 	b.see("#attach")
-	b.do(chromedp.SetUploadFiles(chromedp.CSS("#attachments"), []string{path}))
+	field, err := chromedp.Call(b.ctx, runtime.Evaluate, runtime.EvaluateParams{Expression: `document.querySelector("#attachments")`})
+	require.NoError(b.t, err)
+	_, err = chromedp.Call(b.ctx, dom.SetFileInputFiles, dom.SetFileInputFilesParams{ObjectID: field.Result.ObjectID, Files: []string{path}})
+	require.NoError(b.t, err)
 	b.see("#chosen button", name)
 }
 
 func TestFilesAndImagesGoWithAMessage(t *testing.T) {
+	t.Parallel()
 	counter := scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
 		last := lastMessage(req)
 		return scripted.Say(fmt.Sprintf("Got %d images and: %s", len(last.Images), last.Text)), nil

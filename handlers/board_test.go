@@ -57,6 +57,7 @@ const (
 )
 
 func TestTheBoardFollowsEveryTask(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, engine.Config{Agents: []*agent.Agent{crew(t, obedient)}, Workers: 3})
 	b := s.visit(web.TasksPath)
 	b.see(".empty", "No tasks yet")
@@ -96,6 +97,7 @@ func TestTheBoardFollowsEveryTask(t *testing.T) {
 }
 
 func TestAPersonCorrectsAndCancelsATaskWithoutItsSupervisorsModel(t *testing.T) {
+	t.Parallel()
 	// The boss starts the task, and then its model hangs until it is released.
 	released := make(chan struct{})
 	s := siteOf(t, crew(t, scripted.Func(func(ctx context.Context, req llm.Request) (llm.Message, error) {
@@ -145,6 +147,7 @@ func TestAPersonCorrectsAndCancelsATaskWithoutItsSupervisorsModel(t *testing.T) 
 }
 
 func TestAThreadsPanelListsEffectsBeforeAndAfterCancelling(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, crew(t, obedient))
 	b := s.visit(web.ThreadPath(s.converse("boss", delegate(postParcel+"\n"+askFirst))))
 	b.see(pending, "Dig here")
@@ -159,6 +162,7 @@ func TestAThreadsPanelListsEffectsBeforeAndAfterCancelling(t *testing.T) {
 }
 
 func TestAThreadWithManyTasksShowsSomeAndLinksToAll(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, crew(t, obedient))
 	descriptions := []string{digForEver}
 	for range 30 {
@@ -184,6 +188,7 @@ func TestAThreadWithManyTasksShowsSomeAndLinksToAll(t *testing.T) {
 }
 
 func TestTheBoardShowsAStepInsideASubagentAndAFailure(t *testing.T) {
+	t.Parallel()
 	clerk := cashier(anyObject, nil)
 	clerk.Description = "Pays."
 	model := scripted.Func(func(ctx context.Context, req llm.Request) (llm.Message, error) {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestABreakpointOnASubagentsToolIsSetBeforeTheThreadExists(t *testing.T) {
+	t.Parallel()
 	const lookup = "tools:research_expert:tools:lookup"
 	_, agents := loadTemplate(t, "helpdesk")
 	b := siteOf(t, agents...).visit(helpdeskPage)
@@ -46,6 +47,7 @@ func TestABreakpointOnASubagentsToolIsSetBeforeTheThreadExists(t *testing.T) {
 }
 
 func TestABreakpointOnABackgroundSubagentHoldsItsTask(t *testing.T) {
+	t.Parallel()
 	b, _ := briefs(t, 0)
 	b.chooseNode("tools:~researcher")
 	b.click("#stop-before")
@@ -58,6 +60,7 @@ func TestABreakpointOnABackgroundSubagentHoldsItsTask(t *testing.T) {
 }
 
 func TestABadBreakpointIsRefusedAndMakesNoThread(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, flaky(t))
 	for want, form := range map[string]url.Values{"a tool that flaky lacks": {"set-before": {"flaky:tools/pay"}}, "names no breakpoint": {}} {
 		got := s.fetch("/studio/ui/agents/flaky/breakpoints", form)

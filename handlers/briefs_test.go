@@ -47,6 +47,7 @@ func (s *site) refusesAnswer(requestID, because string) {
 }
 
 func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 0)
 	b.see(".welcome", "supervisor", "scripted")
 	b.inspect("briefs-0-new")
@@ -128,6 +129,7 @@ func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.
 }
 
 func TestACorrectionSupersedesTheRequestOfAWaitingTask(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 0)
 	release()
 	b.compare()
@@ -145,6 +147,7 @@ func TestACorrectionSupersedesTheRequestOfAWaitingTask(t *testing.T) {
 }
 
 func TestARejectedProposalClaimsNoApproval(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 0)
 	release()
 	b.compare()
@@ -161,6 +164,7 @@ func TestARejectedProposalClaimsNoApproval(t *testing.T) {
 }
 
 func TestAnEnqueuedCorrectionWaitsAndThenSupersedes(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 0, enqueued...)
 	b.compare()
 	b.starter("Correct to a table")
@@ -182,6 +186,7 @@ func TestAnEnqueuedCorrectionWaitsAndThenSupersedes(t *testing.T) {
 }
 
 func TestCancellingATask(t *testing.T) {
+	t.Parallel()
 	t.Run("that runs takes its queued runs too", func(t *testing.T) {
 		b, _ := briefs(t, 0, enqueued...)
 		taskID := b.compare()
@@ -213,6 +218,7 @@ func TestCancellingATask(t *testing.T) {
 }
 
 func TestAWrongTaskIDGetsTheRealOnes(t *testing.T) {
+	t.Parallel()
 	b, _ := briefs(t, 0)
 	taskID := b.compare()
 	task, err := b.site.engine.Task(t.Context(), taskID)
@@ -228,6 +234,7 @@ func TestAWrongTaskIDGetsTheRealOnes(t *testing.T) {
 }
 
 func TestFourSlotsServeTheSupervisorAndThreeTasks(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 4)
 	b.send("Compare under the labels task:a, task:b, task:c and task:d.\n" +
 		"Cedar: $18,000, 6 weeks.\nHarbor: $12,000, 9 weeks.\nRule: at most 8 weeks, then the lower cost.")
@@ -245,6 +252,7 @@ func TestFourSlotsServeTheSupervisorAndThreeTasks(t *testing.T) {
 }
 
 func TestAnAnswerThatWasNeverApprovedSaysSo(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 0)
 	release()
 	b.starter("Skip the approval")
@@ -254,6 +262,7 @@ func TestAnAnswerThatWasNeverApprovedSaysSo(t *testing.T) {
 }
 
 func TestWhenNoBriefQualifiesNoneIsProposed(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 0)
 	release()
 	b.send("Compare under the label task:tight. Cedar: $18,000, 6 weeks. Harbor: $12,000, 9 weeks. Rule: at most 4 weeks.")
@@ -262,6 +271,7 @@ func TestWhenNoBriefQualifiesNoneIsProposed(t *testing.T) {
 
 // The README's screenshot is this test's: see the Makefile.
 func TestOnePageHasTheGraphTheConversationTheApprovalsAndTheTasks(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "briefs")
 	b := siteOf(t, agents...).visit("/studio/ui/agents/supervisor")
 	b.compare()

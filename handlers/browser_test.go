@@ -4,9 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log"
-	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,34 +22,6 @@ import (
 // patience bounds every wait. Only a failing test uses it up.
 const patience = 30 * time.Second
 
-var closeBrowser = func() {}
-
-func TestMain(m *testing.M) {
-	code := m.Run()
-	closeBrowser()
-	os.Exit(code)
-}
-
-// browser starts the one Chromium that all tests share. chromedp gives it a fresh profile.
-var browser = sync.OnceValues(func() (context.Context, error) {
-	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath("chromium"), chromedp.Flag("no-sandbox", os.Geteuid() == 0)}
-	for _, flag := range []string{
-		"headless", "disable-gpu", "disable-quic", "no-first-run",
-		"disable-background-networking", "disable-component-update", "disable-sync",
-	} {
-		options = append(options, chromedp.Flag(flag, true))
-	}
-	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, _ := chromedp.NewContext(allocator)
-	closeBrowser = func() {
-		if err := chromedp.Cancel(ctx); err != nil {
-			log.Print("close Chromium: ", err)
-		}
-		release()
-	}
-	return ctx, chromedp.Do(ctx)
-})
-
 // tab is a person at a browser window. Each method waits until it can do what it is asked.
 type tab struct {
 	t    *testing.T
@@ -64,20 +33,13 @@ type tab struct {
 	tolerated []*regexp.Regexp
 }
 
-// visit opens a page in a new tab. The test fails if the tab's console gets a
+// visit opens a page in a tab of its own. The test fails if the tab's console gets a
 // warning or an error, which is also where a breach of the content policy goes.
 func (s *site) visit(path string) *tab {
 	t := s.t
 	t.Helper()
-	if _, err := exec.LookPath("chromium"); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal("the browser tests need chromium on the PATH")
-		}
-		t.Skip("the browser tests need chromium on the PATH")
-	}
-	shared, err := browser()
-	require.NoError(t, err)
-	ctx, closeTab := chromedp.NewContext(shared)
+	w := takeWindow(t, s.addr)
+	ctx, leave := context.WithCancel(w.ctx)
 	b := &tab{t: t, ctx: ctx, site: s}
 
 	messages := chromedp.Console(ctx)
@@ -95,10 +57,11 @@ func (s *site) visit(path string) *tab {
 			text, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText"))
 			t.Logf("the page read:\n%s", text)
 		}
-		closeTab()
+		leave()
 		listener.Wait()
 	})
 	b.resize(1440, 900)
+	b.theme("light")
 	b.goTo(path)
 	return b
 }
@@ -153,12 +116,19 @@ func (b *tab) await(expression string, args ...string) string {
 	b.t.Helper()
 	encoded, err := json.Marshal(args)
 	require.NoError(b.t, err)
-	script := fmt.Sprintf(`((args) => { %s return document.readyState === "complete" ? String((%s) || "") : "" })(%s)`, prelude, expression, encoded)
+	// It looks again within the page for up to a second, which costs far less than asking each time.
+	script := fmt.Sprintf(`(async (args) => { %s
+		for (const giveUp = performance.now() + 1000; performance.now() < giveUp; await new Promise((wake) => setTimeout(wake, 20))) {
+			const seen = document.readyState === "complete" && String((%s) || "");
+			if (seen) return seen;
+		}
+		return "";
+	})(%s)`, prelude, expression, encoded)
 	poll := time.NewTicker(25 * time.Millisecond)
 	defer poll.Stop()
 	for deadline := time.Now().Add(patience); ; <-poll.C {
 		// An evaluation also fails while the page is being replaced.
-		value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script))
+		value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise))
 		if value != "" {
 			return value
 		}

@@ -22,6 +22,7 @@ import (
 )
 
 func TestAnEditKeepsEveryJSONType(t *testing.T) {
+	t.Parallel()
 	paid := make(chan string, 1)
 	s := siteOf(t, newAgent(t, cashier(`{"type":"object","required":["invoice"],"properties":{
 		"invoice":{"type":"string","description":"As printed on the invoice."},"account":{"type":"integer"},"amount":{"type":"number","maximum":500},
@@ -59,6 +60,7 @@ func TestAnEditKeepsEveryJSONType(t *testing.T) {
 }
 
 func TestAFileChangeShowsAsADiffAgainstTheFile(t *testing.T) {
+	t.Parallel()
 	folder := t.TempDir()
 	for name, text := range map[string]string{"plan.md": "# Plan\r\nBudget: 100\r\nOwner: sales\r\n", "old.txt": "kept\nlost\n", "blob": "\x00"} {
 		require.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
@@ -96,6 +98,7 @@ func TestAFileChangeShowsAsADiffAgainstTheFile(t *testing.T) {
 }
 
 func TestAQuestionWithASchemaGetsAForm(t *testing.T) {
+	t.Parallel()
 	type seat struct {
 		Row    int    `json:"row"`
 		Letter string `json:"letter"`
@@ -118,6 +121,7 @@ func TestAQuestionWithASchemaGetsAForm(t *testing.T) {
 }
 
 func TestABreakpointsCardStepsOrContinues(t *testing.T) {
+	t.Parallel()
 	cfg := graph.Config{Name: "line", Keys: []graph.Key{agent.Messages}}
 	from := graph.Start
 	for _, name := range []string{"cut", "sew", "dye", "fold", "pack"} {
@@ -139,6 +143,7 @@ func TestABreakpointsCardStepsOrContinues(t *testing.T) {
 }
 
 func TestADiffMasksSecretsAndReadsATasksOwnFiles(t *testing.T) {
+	t.Parallel()
 	keeper := newAgent(t, agent.Config{
 		Name: "worker", Description: "Works.", Model: obedient, DefaultTools: true,
 		Secrets: map[string]string{"KEY": "correct-horse-battery"}, Gates: map[string]agent.Gate{"edit_file": {}},

@@ -30,6 +30,7 @@ func dictation(t *testing.T) (s *site, model dictated) {
 }
 
 func TestStopKeepsTheTextThatWasShown(t *testing.T) {
+	t.Parallel()
 	s, model := dictation(t)
 	b := s.visit("/studio/ui/agents/writer")
 	b.send("Tell me a story")
@@ -60,6 +61,7 @@ func TestStopKeepsTheTextThatWasShown(t *testing.T) {
 }
 
 func TestAnInlineSubagentStreamsUnderItsCall(t *testing.T) {
+	t.Parallel()
 	model := make(dictated, 8)
 	writer := newAgent(t, agent.Config{Name: "writer", Description: "Writes.", Model: model})
 	editor := scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
@@ -87,6 +89,7 @@ func TestAnInlineSubagentStreamsUnderItsCall(t *testing.T) {
 }
 
 func TestAMessageToABusyThreadQueuesOrInterrupts(t *testing.T) {
+	t.Parallel()
 	s, model := dictation(t)
 	b := s.visit("/studio/ui/agents/writer")
 	b.send("first")
@@ -112,6 +115,7 @@ func TestAMessageToABusyThreadQueuesOrInterrupts(t *testing.T) {
 }
 
 func TestAFailedRunShowsItsErrorAndCanBeRetried(t *testing.T) {
+	t.Parallel()
 	var calls atomic.Int32
 	flaky := scripted.Func(func(context.Context, llm.Request) (llm.Message, error) {
 		if calls.Add(1) == 1 {
@@ -132,6 +136,7 @@ func TestAFailedRunShowsItsErrorAndCanBeRetried(t *testing.T) {
 }
 
 func TestAToolThatWasCutOffRunsAgainOnlyIfAsked(t *testing.T) {
+	t.Parallel()
 	var attempts atomic.Int32
 	type invoice struct {
 		Number string `json:"invoice"`
@@ -160,6 +165,7 @@ func TestAToolThatWasCutOffRunsAgainOnlyIfAsked(t *testing.T) {
 }
 
 func TestARefusedFormSaysWhyAndKeepsItsText(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "helpdesk")
 	s := siteOf(t, agents...)
 	b := s.visit(helpdeskPage)
@@ -185,6 +191,7 @@ func TestARefusedFormSaysWhyAndKeepsItsText(t *testing.T) {
 }
 
 func TestWhatAnyoneWroteStaysText(t *testing.T) {
+	t.Parallel()
 	const markup = `<img src="/x" onerror="alert(1)"></hx-partial><b id="bold">x</b>`
 	model := scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
 		last := lastMessage(req)
@@ -220,6 +227,7 @@ func TestWhatAnyoneWroteStaysText(t *testing.T) {
 }
 
 func TestALongThreadIsPagedAndKeepsTheReadersPlace(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	messages := make([]string, 52)
 	for i := range messages {
@@ -256,6 +264,7 @@ func TestALongThreadIsPagedAndKeepsTheReadersPlace(t *testing.T) {
 }
 
 func TestALostConnectionShowsAndHeals(t *testing.T) {
+	t.Parallel()
 	s, model := dictation(t)
 	b := s.visit("/studio/ui/agents/writer")
 	b.tolerate(`net::ERR_|network error|Failed to fetch`)
@@ -282,6 +291,7 @@ func TestALostConnectionShowsAndHeals(t *testing.T) {
 }
 
 func TestAGraphOfOnesOwnIsDrawnAndLit(t *testing.T) {
+	t.Parallel()
 	pass := func(context.Context, *graph.Call) (graph.Update, error) { return nil, nil }
 	ask := func(ctx context.Context, _ *graph.Call) (graph.Update, error) {
 		_, err := graph.Pause[bool](ctx, "Publish it?")
@@ -310,6 +320,7 @@ func TestAGraphOfOnesOwnIsDrawnAndLit(t *testing.T) {
 }
 
 func TestAThreadCanBeReadWithoutItsAgent(t *testing.T) {
+	t.Parallel()
 	db := filepath.Join(t.TempDir(), "atelier.db")
 	first, err := engine.Open(t.Context(), engine.Config{DB: db, Agents: []*agent.Agent{parrot(t)}})
 	require.NoError(t, err)
@@ -323,6 +334,7 @@ func TestAThreadCanBeReadWithoutItsAgent(t *testing.T) {
 }
 
 func TestANarrowWindowHasAMenuAndOldThreadsAreListed(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	s.converse("parrot", "the oldest")
 	for range 50 {

@@ -73,6 +73,7 @@ func (b *tab) toggleCluster(path string) {
 }
 
 func TestEachTemplatesWholeTeamIsLegibleInThePanel(t *testing.T) {
+	t.Parallel()
 	for template, want := range map[string]struct {
 		lead  string
 		nodes []string
@@ -103,6 +104,7 @@ func TestEachTemplatesWholeTeamIsLegibleInThePanel(t *testing.T) {
 }
 
 func TestAClosedClusterShowsWhatHappensInsideAndTheAddressKeepsIt(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "helpdesk")
 	agents, release := hold(t, agents, "billing_expert")
 	b := siteOf(t, agents...).visit(helpdeskPage)
@@ -130,6 +132,7 @@ func TestAClosedClusterShowsWhatHappensInsideAndTheAddressKeepsIt(t *testing.T) 
 }
 
 func TestAGraphOfOnesOwnHasLabelledChoicesLoopsAndClusters(t *testing.T) {
+	t.Parallel()
 	pass := func(context.Context, *graph.Call) (graph.Update, error) { return nil, nil }
 	g, err := graph.New(graph.Config{
 		Name: "press", Keys: []graph.Key{agent.Messages},
@@ -180,6 +183,7 @@ func flaky(t *testing.T) *agent.Agent {
 }
 
 func TestANodeCountsAndListsItsCallsNowAndAtACheckpoint(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, flaky(t))
 	id := s.converse("flaky", "one", "two")
 	b := s.visit("/studio/ui/threads/" + id)
@@ -221,6 +225,7 @@ func TestANodeCountsAndListsItsCallsNowAndAtACheckpoint(t *testing.T) {
 }
 
 func TestATasksCallsShowOnItsSupervisorsGraphAndLeadToItsPage(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 0)
 	task := b.compare()
 	b.lit("tools:~researcher:model", "running")
@@ -237,6 +242,7 @@ func TestATasksCallsShowOnItsSupervisorsGraphAndLeadToItsPage(t *testing.T) {
 }
 
 func TestPanAndZoomSurviveLiveUpdates(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, flaky(t))
 	id := s.converse("flaky", "one")
 	b := s.visit("/studio/ui/threads/" + id)

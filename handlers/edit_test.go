@@ -22,6 +22,7 @@ func planner(t *testing.T) *agent.Agent {
 const planTea = `write_todos {"todos":[{"content":"Buy tea","status":"pending"}]}`
 
 func TestWhatAnUnfinishedStepWroteCanBeEditedOnceItEnds(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, planner(t))
 	b := s.visit(web.ThreadPath(s.converse("cashier", planTea+"\n"+payments(1, 1))) + "?tab=state")
 	b.see(".state-row", "The to-do list is now", "step not ended")
@@ -38,6 +39,7 @@ func TestWhatAnUnfinishedStepWroteCanBeEditedOnceItEnds(t *testing.T) {
 }
 
 func TestAForkRefusesFilesAndTodosThatNoToolCouldWrite(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, planner(t))
 	path := web.ThreadPath(s.converse("cashier", planTea)) + "/fork"
 	for _, c := range []struct{ key, value, says string }{

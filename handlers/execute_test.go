@@ -18,6 +18,7 @@ import (
 )
 
 func TestAPersonReadsAWholeCommandBeforeItRuns(t *testing.T) {
+	t.Parallel()
 	work := t.TempDir()
 	shell, err := toolkit.Execute{Dir: work}.Tool()
 	require.NoError(t, err)

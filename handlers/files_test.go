@@ -42,6 +42,7 @@ func scribe(t *testing.T, cfg agent.Config) *agent.Agent {
 }
 
 func TestTheFilesTabFollowsTheThreadAndShowsAPageAsText(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, scribe(t, agent.Config{}))
 	thread := s.converse("scribe", "delete")
 	b := s.visit(web.ThreadPath(thread))
@@ -64,6 +65,7 @@ func TestTheFilesTabFollowsTheThreadAndShowsAPageAsText(t *testing.T) {
 }
 
 func TestARuleThatAsksShowsOnTheGraphAndInTheApprovals(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, scribe(t, agent.Config{Permissions: []files.Rule{{Paths: []string{"/site"}, Mode: files.Ask}}}))
 	b := s.visit(web.HomePath + "agents/scribe")
 	b.send("/site/plan.html")
@@ -74,6 +76,7 @@ func TestARuleThatAsksShowsOnTheGraphAndInTheApprovals(t *testing.T) {
 }
 
 func TestAFileIsDownloadedAndNeverServedAsAPage(t *testing.T) {
+	t.Parallel()
 	folder := t.TempDir()
 	var picture bytes.Buffer
 	require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))))
@@ -97,6 +100,7 @@ func TestAFileIsDownloadedAndNeverServedAsAPage(t *testing.T) {
 }
 
 func TestMarkdownFilesAreRenderedAndTasksFilesAreListed(t *testing.T) {
+	t.Parallel()
 	write := func(path, content string) llm.Message {
 		args, _ := json.Marshal(map[string]string{"file_path": path, "content": content})
 		return llm.Message{ToolCalls: []llm.ToolCall{scripted.Call("write_file", string(args))}}

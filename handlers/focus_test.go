@@ -10,6 +10,7 @@ import (
 )
 
 func TestTheFocusOutlastsStopAndContinue(t *testing.T) {
+	t.Parallel()
 	model := make(dictated)
 	b := siteOf(t, newAgent(t, agent.Config{Name: "writer", Model: model})).visit(web.HomePath + "agents/writer")
 	b.send("Count")
@@ -22,6 +23,7 @@ func TestTheFocusOutlastsStopAndContinue(t *testing.T) {
 }
 
 func TestTheFocusStaysInATasksRowAfterCancelling(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, crew(t, obedient))
 	thread := s.converse("boss", delegate(digForEver, digForEver))
 	for _, path := range []string{web.TasksPath, web.ThreadPath(thread)} {
@@ -34,6 +36,7 @@ func TestTheFocusStaysInATasksRowAfterCancelling(t *testing.T) {
 }
 
 func TestEscapeLeavesTheComposerForTheKeys(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, newAgent(t, cashier(anyObject, nil)))
 	b := s.visit(web.ThreadPath(s.converse("cashier", payments(1, 1))))
 	b.fill("#message", "A draft")

@@ -20,6 +20,7 @@ import (
 )
 
 func TestAGraphOfAgentsStreamsJoinsAndStopsAtABreakpoint(t *testing.T) {
+	t.Parallel()
 	critic, writer := make(dictated), make(dictated)
 	goTo := func(nodes ...string) func(context.Context, *graph.Call) (graph.Update, error) {
 		return func(context.Context, *graph.Call) (graph.Update, error) {
@@ -73,6 +74,7 @@ func TestAGraphOfAgentsStreamsJoinsAndStopsAtABreakpoint(t *testing.T) {
 }
 
 func TestTheStudioWorksInAProgramsOwnMux(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	mux := http.NewServeMux()
 	mux.Handle("/studio/", handlers.New(s.engine, handlers.Config{}))
@@ -96,6 +98,7 @@ func (l logLines) Write(line []byte) (int, error) {
 }
 
 func TestListenAndServeOwnsItsEngine(t *testing.T) {
+	t.Parallel()
 	lines := make(logLines, 10)
 	config := engine.Config{DB: filepath.Join(t.TempDir(), "atelier.db"), Agents: []*agent.Agent{parrot(t)}, Logger: slog.New(slog.NewTextHandler(lines, nil))}
 	ctx, stop := context.WithCancel(t.Context())

@@ -37,6 +37,7 @@ func refunds(t *testing.T, dir string) []string {
 }
 
 func TestADelegationLeavesFourMessages(t *testing.T) {
+	t.Parallel()
 	for output, digest := range map[string]bool{"last_message": false, "full_history": true} {
 		t.Run(output, func(t *testing.T) {
 			_, agents := loadTemplate(t, "helpdesk", "output: last_message", "output: "+output)
@@ -63,6 +64,7 @@ func TestADelegationLeavesFourMessages(t *testing.T) {
 }
 
 func TestARefundPausesTwoLayersDown(t *testing.T) {
+	t.Parallel()
 	for _, output := range []string{"last_message", "full_history"} {
 		t.Run(output, func(t *testing.T) {
 			dir, agents := loadTemplate(t, "helpdesk", "output: last_message", "output: "+output)
@@ -93,6 +95,7 @@ func TestARefundPausesTwoLayersDown(t *testing.T) {
 }
 
 func TestResearchIsKeptWhileTheRefundWaits(t *testing.T) {
+	t.Parallel()
 	dir, agents := loadTemplate(t, "helpdesk")
 	var lookups atomic.Int32
 	agents = rebuild(t, agents, "research_expert", func(cfg *agent.Config) {
@@ -117,6 +120,7 @@ func TestResearchIsKeptWhileTheRefundWaits(t *testing.T) {
 }
 
 func TestAGatedCallCanBeEditedRejectedOrAnswered(t *testing.T) {
+	t.Parallel()
 	dir, agents := loadTemplate(t, "helpdesk")
 	b := siteOf(t, agents...).visit(helpdeskPage)
 	b.expectRefusal(http.StatusUnprocessableEntity)
@@ -158,6 +162,7 @@ func TestAGatedCallCanBeEditedRejectedOrAnswered(t *testing.T) {
 }
 
 func TestAGateOffersOnlyItsOwnDecisions(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "helpdesk", "refund: true", "refund: [approve, reject]")
 	b := siteOf(t, agents...).visit(helpdeskPage)
 	b.starter("Refund an order")
@@ -166,6 +171,7 @@ func TestAGateOffersOnlyItsOwnDecisions(t *testing.T) {
 }
 
 func TestAMessageToAWaitingThreadSupersedesItsRequest(t *testing.T) {
+	t.Parallel()
 	dir, agents := loadTemplate(t, "helpdesk")
 	b := siteOf(t, agents...).visit(helpdeskPage)
 	b.starter("Refund an order")
@@ -178,6 +184,7 @@ func TestAMessageToAWaitingThreadSupersedesItsRequest(t *testing.T) {
 }
 
 func TestAGoToolPausesWithAnyJSONAndGetsAnyAnswer(t *testing.T) {
+	t.Parallel()
 	type order struct {
 		ID string `json:"order_id"`
 	}
@@ -213,6 +220,7 @@ func TestAGoToolPausesWithAnyJSONAndGetsAnyAnswer(t *testing.T) {
 }
 
 func TestTheInboxFollowsEveryThread(t *testing.T) {
+	t.Parallel()
 	_, helpdesk := loadTemplate(t, "helpdesk")
 	_, supervised := loadTemplate(t, "briefs")
 	s := siteOf(t, append(supervised, helpdesk...)...)

@@ -95,6 +95,7 @@ func (b *tab) selects(texts ...string) {
 }
 
 func TestTheInboxIsFilteredAndPagedByItsAddress(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, newAgent(t, cashier(anyObject, nil)))
 	b := s.visit(web.InboxPath)
 	b.see(".empty", "Nothing waits for you")
@@ -130,6 +131,7 @@ func TestTheInboxIsFilteredAndPagedByItsAddress(t *testing.T) {
 }
 
 func TestTheHistoryHasEachDecisionAndItsTime(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, newAgent(t, cashier(anyObject, make(chan string, 1))))
 	b := s.visit(web.InboxPath + "?show=history")
 	b.see(".empty", "Nothing has been decided yet")
@@ -159,6 +161,7 @@ func TestTheHistoryHasEachDecisionAndItsTime(t *testing.T) {
 }
 
 func TestKeysActOnlyOnTheCardThatWasSelected(t *testing.T) {
+	t.Parallel()
 	paid := make(chan string, 10)
 	s := siteOf(t, newAgent(t, cashier(anyObject, paid)))
 	var threads []string
@@ -222,6 +225,7 @@ func TestKeysActOnlyOnTheCardThatWasSelected(t *testing.T) {
 }
 
 func TestAClickMissesACardThatHasJustSlidUnderThePointer(t *testing.T) {
+	t.Parallel()
 	paid := make(chan string, 2)
 	s := siteOf(t, newAgent(t, cashier(anyObject, paid)))
 	first := s.converse("cashier", payments(1, 1))

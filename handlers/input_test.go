@@ -15,6 +15,7 @@ import (
 )
 
 func TestAGraphThatTakesNoMessagesGetsAForm(t *testing.T) {
+	t.Parallel()
 	city, nights, rooms := graph.NewValue[string]("city"), graph.NewValue[uint8]("nights"), graph.NewList[int]("rooms", nil)
 	quote := graph.NewValue[string]("quote")
 	price := func(_ context.Context, call *graph.Call) (graph.Update, error) {

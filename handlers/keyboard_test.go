@@ -16,6 +16,7 @@ func (b *tab) enter(selector string, texts ...string) {
 }
 
 func TestAThreadIsStartedSteeredAndForkedWithoutAPointer(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "helpdesk")
 	b := siteOf(t, agents...).visit(web.HomePath)
 	b.enter(".agent-card", "helpdesk")

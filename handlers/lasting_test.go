@@ -16,6 +16,7 @@ import (
 )
 
 func TestTheForkFormListsWhatAnUnfinishedSiblingDoesAgain(t *testing.T) {
+	t.Parallel()
 	stamped := make(chan struct{}, 2)
 	stamp := tool.New("stamp", "Stamps.", func(context.Context, struct{}) (string, error) {
 		stamped <- struct{}{}
@@ -41,6 +42,7 @@ func TestTheForkFormListsWhatAnUnfinishedSiblingDoesAgain(t *testing.T) {
 }
 
 func TestATasksForkFormAsksBeforeItCancels(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, crew(t, obedient))
 	tasks, err := s.engine.Tasks(t.Context(), s.converse("boss", delegate(digForEver)))
 	require.NoError(t, err)
@@ -58,6 +60,7 @@ func TestATasksForkFormAsksBeforeItCancels(t *testing.T) {
 }
 
 func TestTheForkFormAndTheFilesFollowATask(t *testing.T) {
+	t.Parallel()
 	post := tool.New("post", "Posts.", func(context.Context, struct{}) (string, error) { return "Posted.", nil })
 	turns := make(chan llm.ToolCall)
 	worker := newAgent(t, agent.Config{
@@ -89,6 +92,7 @@ func TestTheForkFormAndTheFilesFollowATask(t *testing.T) {
 }
 
 func TestAToolsRowSaysWhatBecameOfItInEveryView(t *testing.T) {
+	t.Parallel()
 	config := cashier(anyObject, make(chan string, 1))
 	dig := tool.New("dig", "Digs.", func(ctx context.Context, _ struct{}) (string, error) {
 		<-ctx.Done()

@@ -51,6 +51,7 @@ func readAll(c echo.Context) error {
 }
 
 func TestALargeBodyWaitsForRoomAndASmallOneDoesNot(t *testing.T) {
+	t.Parallel()
 	l := newLimits()
 	l.queueing = time.Millisecond
 	begin := limited(t, l, readAll)
@@ -62,6 +63,7 @@ func TestALargeBodyWaitsForRoomAndASmallOneDoesNot(t *testing.T) {
 }
 
 func TestABodysLimitDependsOnItsRoute(t *testing.T) {
+	t.Parallel()
 	router := echo.New()
 	router.Use(newLimits().enforce)
 	for path, limit := range map[string]int{web.SignInPath: smallBody, web.ThreadsPath: maxForm, "/threads": maxBody} {
@@ -76,6 +78,7 @@ func TestABodysLimitDependsOnItsRoute(t *testing.T) {
 }
 
 func TestAStalledSenderOrReaderIsDropped(t *testing.T) {
+	t.Parallel()
 	l := newLimits()
 	l.transfer = time.Second
 	assert.Contains(t, statusLine(t, limited(t, l, readAll)(maxBody, smallBody+1)), "400")
@@ -93,6 +96,7 @@ func TestAStalledSenderOrReaderIsDropped(t *testing.T) {
 }
 
 func TestARequestOutlastsTheDeadlineOfItsBody(t *testing.T) {
+	t.Parallel()
 	l := newLimits()
 	l.transfer = 500 * time.Millisecond
 	begin := limited(t, l, func(c echo.Context) error {

@@ -13,6 +13,7 @@ import (
 
 var themes = []string{"dark", "light"}
 
+// theme also stills the animations, whose every frame Chromium would draw on the CPU.
 func (b *tab) theme(name string) {
 	b.t.Helper()
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
@@ -61,6 +62,9 @@ func (b *tab) inspect(name string) {
 	b.audit(name)
 }
 
+// mildRulesOff spares axe-core the rules whose findings audit would drop.
+const mildRulesOff = `Object.fromEntries(axe._audit.rules.filter((r) => ["minor", "moderate"].includes(r.impact)).map((r) => [r.id, {enabled: false}]))`
+
 // audit fails on what axe-core calls serious or critical. ATELIER_TEST_AXE is the path of axe.min.js.
 func (b *tab) audit(name string) {
 	b.t.Helper()
@@ -78,7 +82,7 @@ func (b *tab) audit(name string) {
 	}
 	for _, theme := range themes {
 		b.theme(theme)
-		b.await(`(window.findings = "", axe.run({preload: false, resultTypes: ["violations"]}).then(({violations}) => violations
+		b.await(`(window.findings = "", axe.run({preload: false, selectors: false, resultTypes: ["violations"], rules: ` + mildRulesOff + `}).then(({violations}) => violations
 			.filter((v) => ["serious", "critical"].includes(v.impact))
 			.flatMap((v) => v.nodes.slice(0, 5).map((n) => v.id + ": " + n.html.slice(0, 200) + " " + n.failureSummary)).join("\n") || "none", String)
 			.then((text) => { window.findings = text; }), true)`)

@@ -7,6 +7,7 @@ import (
 )
 
 func TestAListedThreadSaysWhatItsTasksDoHoweverManyRequestsWait(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, crew(t, obedient), newAgent(t, cashier(anyObject, nil)))
 	b := s.visit(web.ThreadsPath)
 	listed := func(thread, status string) {

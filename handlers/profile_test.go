@@ -17,6 +17,7 @@ import (
 )
 
 func TestAnAgentsPageShowsItsSetupAndItsServersHealthLive(t *testing.T) {
+	t.Parallel()
 	shop, dir := mcptest.NewShop(t), t.TempDir()
 	servers, err := json.Marshal(map[string]any{"mcpServers": map[string]any{"shop": map[string]any{"command": shop.Command()[0], "args": shop.Command()[1:]}}})
 	require.NoError(t, err)

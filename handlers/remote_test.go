@@ -25,6 +25,7 @@ func outpost(t *testing.T, paid chan<- string) (near, far *site) {
 }
 
 func TestARemoteTasksRequestIsAnsweredFromTheInbox(t *testing.T) {
+	t.Parallel()
 	paid := make(chan string, 2)
 	near, far := outpost(t, paid)
 	b := near.visit(web.InboxPath)
@@ -57,6 +58,7 @@ func TestARemoteTasksRequestIsAnsweredFromTheInbox(t *testing.T) {
 }
 
 func TestAClientAnswersARemoteTaskAsItWouldALocalOne(t *testing.T) {
+	t.Parallel()
 	paid := make(chan string, 2)
 	near, _ := outpost(t, paid)
 	changed, stop := near.engine.WatchAll()

@@ -60,6 +60,7 @@ func (m directed) emit(chunk llm.Chunk) { m.cues <- cue{chunk: chunk} }
 func (m directed) end(reply llm.Message, err error) { m.cues <- cue{reply: reply, err: err} }
 
 func TestRetriesAFallbackReasoningAndCostAreShown(t *testing.T) {
+	t.Parallel()
 	first, second := direct("test:first"), direct("test:second")
 	priced := llm.With(second, llm.Settings{Price: &llm.Price{Input: 3, Output: 15, CacheRead: 0.3}})
 	s := siteOf(t, newAgent(t, agent.Config{Name: "writer", Model: llm.With(first, llm.Settings{MaxRetries: 1, Fallbacks: []llm.Model{priced}})}))
@@ -111,6 +112,7 @@ func using(t *testing.T, gates map[string]agent.Gate, name string, run func(cont
 }
 
 func TestAToolShowsItsProgressAndItsImage(t *testing.T) {
+	t.Parallel()
 	picture := image.NewRGBA(image.Rect(0, 0, 160, 90))
 	for i := range 160 * 90 {
 		picture.Set(i%160, i/160, color.RGBA{R: uint8(i % 160), G: uint8(i / 80), B: 200, A: 255})
@@ -143,6 +145,7 @@ func TestAToolShowsItsProgressAndItsImage(t *testing.T) {
 }
 
 func TestARunningToolAsksWithAForm(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, using(t, nil, "book", func(ctx context.Context, _ tool.Call) (tool.Result, error) {
 		answer, err := agent.Elicit(ctx, agent.Elicitation{Tool: "book", Message: "Who is the table for?", Fields: json.RawMessage(`{
 			"type":"object","required":["decision","guests"],"properties":{
@@ -186,6 +189,7 @@ func TestARunningToolAsksWithAForm(t *testing.T) {
 }
 
 func TestACardSaysWhyAnUnclearCallWasHeld(t *testing.T) {
+	t.Parallel()
 	gate := agent.Gate{When: func(context.Context, json.RawMessage) (bool, error) { return false, errors.New("amount is missing") }}
 	s := siteOf(t, using(t, map[string]agent.Gate{"pay": gate}, "pay", func(context.Context, tool.Call) (tool.Result, error) {
 		return tool.Result{}, errors.Join(errors.New("no reply in 5s"), tool.ErrCutOff)
@@ -198,6 +202,7 @@ func TestACardSaysWhyAnUnclearCallWasHeld(t *testing.T) {
 }
 
 func TestOpenPagesFollowTheAgentsAndTheirAlerts(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	b := s.visit("/studio/ui/agents/parrot")
 	b.fill("#message", "a draft")

@@ -57,6 +57,7 @@ func guarded(t *testing.T) *Server {
 }
 
 func TestNoRouteIsLeftUnguarded(t *testing.T) {
+	t.Parallel()
 	local, server := newServer(t, Config{}), guarded(t)
 	var open, chat []string
 	for _, r := range server.router.Routes() {
@@ -81,6 +82,7 @@ func TestNoRouteIsLeftUnguarded(t *testing.T) {
 }
 
 func TestWrongTokensAreSlowedAndLockNobodyOutWhoIsIn(t *testing.T) {
+	t.Parallel()
 	server := guarded(t)
 	status := func(secret, from string) int {
 		return ask(t, server, http.MethodGet, "/info", "X-Api-Key", secret, "From", from).Code
@@ -100,6 +102,7 @@ func TestWrongTokensAreSlowedAndLockNobodyOutWhoIsIn(t *testing.T) {
 }
 
 func TestACookieOpensOnlyPagesAndOnlyWhileItsTokenAndItsTimeLast(t *testing.T) {
+	t.Parallel()
 	server, soon := guarded(t), time.Now().Add(time.Hour).Unix()
 	name := sessionName(server.router.NewContext(&http.Request{Host: "localhost"}, nil))
 	status := func(path string, token Token, expires int64) int {
@@ -120,6 +123,7 @@ func TestACookieOpensOnlyPagesAndOnlyWhileItsTokenAndItsTimeLast(t *testing.T) {
 }
 
 func TestAWrongListOfTokensIsRefusedWithoutRepeatingIt(t *testing.T) {
+	t.Parallel()
 	for list, want := range map[string]string{
 		"hunter2": "token 1: its secret needs 16", fullSecret + ":hunter2": "token 1: its secret needs 16", ",": "no token",
 		fullSecret + " site:" + chatSecret + ":hunter2": "token 2: write SECRET", fullSecret + ",b:" + fullSecret: "token 2: an earlier one",
@@ -131,6 +135,7 @@ func TestAWrongListOfTokensIsRefusedWithoutRepeatingIt(t *testing.T) {
 }
 
 func TestTheOpenAPIDescriptionHasEveryRouteButThePages(t *testing.T) {
+	t.Parallel()
 	server := newServer(t, Config{})
 	reply := ask(t, server, http.MethodGet, "/openapi.json")
 	var description struct {

@@ -16,6 +16,7 @@ const nightWatch = `schedules:
 starters:`
 
 func TestAnAgentsPageShowsItsSchedulesAndRunsOneNow(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "helpdesk", "starters:", nightWatch)
 	s := siteOf(t, agents...)
 	b := s.visit("/studio/ui/agents/helpdesk")
@@ -38,6 +39,7 @@ func TestAnAgentsPageShowsItsSchedulesAndRunsOneNow(t *testing.T) {
 }
 
 func TestAnAgentsPageShowsLateAndSkippedFirings(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "helpdesk", "starters:", nightWatch)
 	config := engine.Config{DB: t.TempDir() + "/atelier.db", Agents: agents}
 	// Three visits of a server, on a clock that starts with the year 2000.

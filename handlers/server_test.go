@@ -19,6 +19,7 @@ import (
 )
 
 func TestEachRequestGetsItsStatusAndItsReason(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	id := s.converse("parrot", "hello")
 	thread := web.ThreadPath(id)
@@ -58,6 +59,7 @@ func TestEachRequestGetsItsStatusAndItsReason(t *testing.T) {
 }
 
 func TestAPlainFormLeadsToItsThread(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	got := s.fetch(web.HomePath+"agents/parrot/threads", url.Values{"message": {"two\r\nlines"}})
 	require.Equal(t, http.StatusSeeOther, got.status)
@@ -102,6 +104,7 @@ func (f feed) until(text string) (id string, regions []string) {
 }
 
 func TestAStreamResumesAndSendsOnlyWhatChanged(t *testing.T) {
+	t.Parallel()
 	s, model := dictation(t)
 	run, err := s.engine.Start(t.Context(), engine.Input{Agent: "writer", Text: "Count"})
 	require.NoError(t, err)

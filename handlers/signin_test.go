@@ -15,6 +15,7 @@ import (
 )
 
 func TestAPersonSignsInDecidesUnderTheirNameAndFollowsALinkFromAChat(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "helpdesk")
 	s := siteOf(t, agents...)
 	thread := web.ThreadPath(s.converse("helpdesk", "Refund order A-17."))

@@ -43,6 +43,7 @@ func newSite(t *testing.T, cfg engine.Config) *site {
 	if cfg.DB == "" {
 		cfg.DB = filepath.Join(t.TempDir(), "atelier.db")
 	}
+	cfg.DeferSync = true
 	cfg.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	eng, err := engine.Open(t.Context(), cfg)
 	require.NoError(t, err)

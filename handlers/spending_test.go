@@ -3,6 +3,7 @@ package handlers_test
 import "testing"
 
 func TestAnEmptyBudgetAsksAndTheTotalsShow(t *testing.T) {
+	t.Parallel()
 	s := projectSite(t, t.TempDir(),
 		"agents/front/AGENTS.md", "---\nmodel: {id: 'scripted:rules.yaml'}\nbudget: {model_calls: 4}\n"+
 			"subagents: [{agent: spinner, as_tool: true}, {agent: spinner, async: true}]\n---\nPass it on.",

@@ -19,6 +19,7 @@ import (
 )
 
 func TestMarkdownStreamsWithTablesAndColouredCode(t *testing.T) {
+	t.Parallel()
 	s, model := dictation(t)
 	b := s.visit(web.HomePath + "agents/writer")
 	b.send("Show me")
@@ -34,6 +35,7 @@ func TestMarkdownStreamsWithTablesAndColouredCode(t *testing.T) {
 }
 
 func TestFoldsFocusAndTypingSurviveUpdates(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "helpdesk")
 	s := siteOf(t, agents...)
 	id := s.converse("helpdesk", "What is the return policy?")
@@ -75,6 +77,7 @@ func (m relayed) Generate(ctx context.Context, req llm.Request, emit func(llm.Ch
 }
 
 func TestATabThatDropsInABurstEndsWithTheSameTranscript(t *testing.T) {
+	t.Parallel()
 	model := make(dictated)
 	s := siteOf(t, delegating(t, newAgent(t, agent.Config{Name: "writer", Description: "Writes.", Model: model}), model))
 	b := s.visit(web.HomePath + "agents/editor")
@@ -106,6 +109,7 @@ func TestATabThatDropsInABurstEndsWithTheSameTranscript(t *testing.T) {
 }
 
 func TestStopReachesASubagentsToolAndSaysSoOnlyOnceItHasEnded(t *testing.T) {
+	t.Parallel()
 	var calls atomic.Int32
 	heard, release := make(chan struct{}), make(chan struct{})
 	dig := tool.New("dig", "Digs.", func(ctx context.Context, _ struct{}) (string, error) {

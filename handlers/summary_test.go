@@ -10,6 +10,7 @@ import (
 )
 
 func TestSummaryIsOneMarkerThatUnfolds(t *testing.T) {
+	t.Parallel()
 	model := direct("test:writer")
 	s := siteOf(t, newAgent(t, agent.Config{Name: "writer", Model: model, DefaultTools: true, Summarize: agent.Summarize{MaxMessages: 5, KeepMessages: 1}}))
 	model.end(scripted.Say("Cedar costs $18,000."), nil)
@@ -41,6 +42,7 @@ func TestSummaryIsOneMarkerThatUnfolds(t *testing.T) {
 }
 
 func TestStructuredResponseIsShownReadably(t *testing.T) {
+	t.Parallel()
 	model := direct("test:judge")
 	s := siteOf(t, newAgent(t, agent.Config{Name: "judge", Model: model, ResponseFormat: json.RawMessage(`{"type":"object","required":["winner"]}`)}))
 	answer := func(args string) {

@@ -4,22 +4,18 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
 	"atelier/web"
 )
 
 func TestEightVisibleTabsAllStayCurrentAndCanSend(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	tabs, threads := make([]*tab, 8), make([]string, 8)
 	for i := range tabs {
 		threads[i] = s.converse("parrot", "hello")
 		tabs[i] = s.visit(web.ThreadPath(threads[i]))
-		// As if each had a window of its own, so that none drops its stream for being hidden.
-		_, err := chromedp.Call(tabs[i].ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
-		require.NoError(t, err)
 		tabs[i].await(`document.documentElement.dataset.connection === "live"`)
 	}
 	last := tabs[len(tabs)-1]
@@ -36,6 +32,7 @@ func TestEightVisibleTabsAllStayCurrentAndCanSend(t *testing.T) {
 }
 
 func TestTheTitleCountsRequestsEvenWhileTheTabIsHidden(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "helpdesk")
 	s := siteOf(t, agents...)
 	b := s.visit(web.HomePath)

@@ -26,6 +26,7 @@ func projectSite(t *testing.T, dir string, files ...string) *site {
 }
 
 func TestARefundSurfacesThroughAMiddleTier(t *testing.T) {
+	t.Parallel()
 	dir, _ := loadTemplate(t, "helpdesk")
 	s := projectSite(t, dir,
 		"agents/front/AGENTS.md", "---\nmodel: scripted:rules.yaml\nsubagents: [{agent: helpdesk, as_tool: true}]\n---\nPass it on.",
@@ -50,6 +51,7 @@ func TestARefundSurfacesThroughAMiddleTier(t *testing.T) {
 }
 
 func TestANewThreadsContextReachesItsGatesAndCommands(t *testing.T) {
+	t.Parallel()
 	s := projectSite(t, t.TempDir(),
 		"agents/clerk/AGENTS.md", `---
 model: scripted:rules.yaml
@@ -79,6 +81,7 @@ starters: [{label: Ask, message: Who am I?}]
 }
 
 func TestTheInboxNamesTheSubagentThatAsksAndTakesTheAnswer(t *testing.T) {
+	t.Parallel()
 	dir, agents := loadTemplate(t, "helpdesk")
 	s := siteOf(t, agents...)
 	s.converse("helpdesk", "Refund order A-17.")
@@ -91,6 +94,7 @@ func TestTheInboxNamesTheSubagentThatAsksAndTakesTheAnswer(t *testing.T) {
 }
 
 func TestTheTripsSubagentsAreInViewWithoutScrolling(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "trip")
 	b := siteOf(t, agents...).visit("/studio/ui/agents/trip-planner")
 	b.starter("Plan Paris")

@@ -8,6 +8,7 @@ import (
 )
 
 func TestAThreadIsSavedAsATestFromItsMenu(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "helpdesk")
 	s := siteOf(t, agents...)
 	b := s.visit("/studio/ui/threads/" + s.converse("helpdesk", "What is the return policy?"))

@@ -19,6 +19,7 @@ import (
 )
 
 func TestThreadsAreMarkedUntilTheyAreOpened(t *testing.T) {
+	t.Parallel()
 	broken := newAgent(t, agent.Config{Name: "broken", Model: scripted.Func(func(context.Context, llm.Request) (llm.Message, error) {
 		return llm.Message{}, errors.New("the key was refused")
 	})})
@@ -48,6 +49,7 @@ func TestThreadsAreMarkedUntilTheyAreOpened(t *testing.T) {
 }
 
 func TestAThreadIsFoundRenamedExportedAndDeletedByKeyboard(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	id := s.converse("parrot", "Hello", "Where is the Élysée?")
 	s.converse("parrot", "Another")

@@ -39,6 +39,7 @@ func (s *site) visitTimeline(threadID string) *tab {
 }
 
 func TestTheTimelineShowsTheAnswerArriveWhileTheResearcherWorks(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 0)
 	taskID := b.compare()
 	b.click(".tabs a", "Timeline")
@@ -74,6 +75,7 @@ func TestTheTimelineShowsTheAnswerArriveWhileTheResearcherWorks(t *testing.T) {
 }
 
 func TestTheTimelineShowsATaskWaitingForASlot(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 2)
 	b.compare()
 	b.click(".tabs a", "Timeline")
@@ -85,6 +87,7 @@ func TestTheTimelineShowsATaskWaitingForASlot(t *testing.T) {
 }
 
 func TestIdleTimeIsDrawnShortAndFoldsOutlastNews(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "trip")
 	s := siteOf(t, agents...)
 	planner, err := s.engine.Agent("trip-planner")
@@ -152,6 +155,7 @@ func troubled(t *testing.T) *agent.Agent {
 }
 
 func TestTheTimelineShowsWhatBefellARunAndOpensItsCalls(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, troubled(t))
 	thread := s.converse("forecaster", "Will it rain?")
 	b := s.visitTimeline(thread)
@@ -202,6 +206,7 @@ func TestTheTimelineShowsWhatBefellARunAndOpensItsCalls(t *testing.T) {
 }
 
 func TestTheTimelineIsPagedAndFindsACallOrCheckpointOnAnOlderPage(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	thread := s.converse("parrot")
 	for i := range 25 {
@@ -250,6 +255,7 @@ func TestTheTimelineIsPagedAndFindsACallOrCheckpointOnAnOlderPage(t *testing.T) 
 }
 
 func TestRawEventsAreFilteredByTypeAndPaged(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	thread := s.converse("parrot", strings.Fields("a b c d e f g")...)
 	b := s.visitTimeline(thread)

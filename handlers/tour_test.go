@@ -24,6 +24,7 @@ func (b *tab) tour(stops ...stop) {
 }
 
 func TestEmptyViewsSayWhatToDoNext(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	thread := web.ThreadPath(s.converse("parrot"))
 	s.visit(web.HomePath).tour(
@@ -38,6 +39,7 @@ func TestEmptyViewsSayWhatToDoNext(t *testing.T) {
 }
 
 func TestAProjectWithoutAgentsStillShowsItsThreads(t *testing.T) {
+	t.Parallel()
 	db := filepath.Join(t.TempDir(), "atelier.db")
 	var thread string
 	require.True(t, t.Run("with its agent", func(t *testing.T) {
@@ -51,6 +53,7 @@ func TestAProjectWithoutAgentsStillShowsItsThreads(t *testing.T) {
 }
 
 func TestAFullListOfThreadsFitsEveryWindow(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	var thread string
 	for i := range 51 {
@@ -66,6 +69,7 @@ func TestAFullListOfThreadsFitsEveryWindow(t *testing.T) {
 }
 
 func TestEachTabOfATeamsThreadFitsEveryWindow(t *testing.T) {
+	t.Parallel()
 	b, release := briefs(t, 0)
 	b.compare()
 	b.inspect("team-running")

@@ -46,6 +46,7 @@ func (b *tab) said(want ...string) {
 
 // Watch, decide, go back: and a replay must not reuse the old answer.
 func TestAReplayAsksAfreshAndKeepsTheFirstBranch(t *testing.T) {
+	t.Parallel()
 	dir, agents := loadTemplate(t, "helpdesk")
 	b := siteOf(t, agents...).visit(helpdeskPage)
 	b.starter("Refund an order")
@@ -142,6 +143,7 @@ func nested(t *testing.T) (*agent.Agent, func() string) {
 }
 
 func TestAForkInsideASubgraphRunsOnlyWhatFollowsOnItsEditedState(t *testing.T) {
+	t.Parallel()
 	outer, runs := nested(t)
 	s := siteOf(t, outer)
 	thread := s.converse("outer", "go")
@@ -194,6 +196,7 @@ func noter(t *testing.T, prompt string) *agent.Agent {
 }
 
 func TestArrowKeysRewindTheWholePageStepByStep(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, noter(t, "Be brief.\nWrite notes."))
 	thread := s.converse("noter", "one")
 	require.NoError(t, s.engine.SetAgents([]*agent.Agent{noter(t, "Be kind.\nWrite notes.")}))
@@ -238,6 +241,7 @@ func TestArrowKeysRewindTheWholePageStepByStep(t *testing.T) {
 }
 
 func TestEditingAMessageForksFromIt(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, noter(t, ""))
 	thread := s.converse("noter", "one", "two", "three")
 	b := s.visit(web.ThreadPath(thread))
@@ -297,6 +301,7 @@ func (m namedModel) Generate(_ context.Context, req llm.Request, _ func(llm.Chun
 }
 
 func TestABranchOnAnotherModelKeepsItAndSaysSo(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, engine.Config{
 		Agents:   []*agent.Agent{newAgent(t, agent.Config{Name: "chat", Model: namedModel("test:small")}), newAgent(t, agent.Config{Name: "other", Model: namedModel("test:large")})},
 		NewModel: func(string) (llm.Model, error) { return nil, errors.New("TEST_API_KEY is not set") },
@@ -329,6 +334,7 @@ func TestABranchOnAnotherModelKeepsItAndSaysSo(t *testing.T) {
 }
 
 func TestAForkListsWhatItWillNotUndoAndWaitsForTheRun(t *testing.T) {
+	t.Parallel()
 	mail := tool.New("send_mail", "Sends mail.", func(ctx context.Context, _ struct{}) (string, error) {
 		<-ctx.Done()
 		return "", ctx.Err()
@@ -361,6 +367,7 @@ func TestAForkListsWhatItWillNotUndoAndWaitsForTheRun(t *testing.T) {
 }
 
 func TestTheHistoryPagesAndFollowsTheChosenCheckpoint(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	thread := s.converse("parrot")
 	b := s.visit(web.ThreadPath(thread) + "?tab=history")
@@ -382,6 +389,7 @@ func TestTheHistoryPagesAndFollowsTheChosenCheckpoint(t *testing.T) {
 }
 
 func TestTimeTravelRefusesWhatIsNotThere(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	path := web.ThreadPath(s.converse("parrot", "one"))
 	for _, c := range []struct {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestATripsTodosTickOffAndItsSubagentsUnfold(t *testing.T) {
+	t.Parallel()
 	_, agents := loadTemplate(t, "trip")
 	agents, release := hold(t, agents, "sights-planner")
 	b := siteOf(t, agents...).visit("/studio/ui/agents/trip-planner")
@@ -39,6 +40,7 @@ func TestATripsTodosTickOffAndItsSubagentsUnfold(t *testing.T) {
 }
 
 func TestASubagentsTodosShowUnderItsCallAsText(t *testing.T) {
+	t.Parallel()
 	callsOnce := func(call llm.ToolCall) llm.Model {
 		return scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
 			if lastMessage(req).Role == llm.Tool {

@@ -29,6 +29,7 @@ func (b *tab) enterAt(moment time.Time) {
 }
 
 func TestADoubleEnterSendsOnce(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	b := s.visit(web.ThreadPath(s.converse("parrot", "hello")))
 	b.countPosts()
@@ -46,6 +47,7 @@ func TestADoubleEnterSendsOnce(t *testing.T) {
 }
 
 func TestAFormThatLeadsToAnotherPageIsNotSentAgainWhileThatLoads(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	b := s.visit(web.HomePath + "agents/parrot")
 	b.countPosts()

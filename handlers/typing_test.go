@@ -24,6 +24,7 @@ func (s *site) reject(text string) {
 }
 
 func TestACardThatIsTypedInStaysWhenItsPageMovesOn(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, newAgent(t, cashier(anyObject, nil)))
 	s.converse("cashier", payments(1, 32))
 	b := s.visit(web.InboxPath + "?page=2")
@@ -47,6 +48,7 @@ func TestACardThatIsTypedInStaysWhenItsPageMovesOn(t *testing.T) {
 }
 
 func TestATaskThatIsBeingCorrectedStaysWhenOthersPushItOffTheBoard(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, crew(t, obedient))
 	s.converse("boss", delegate(askFirst))
 	b := s.visit(web.TasksPath)
@@ -58,6 +60,7 @@ func TestATaskThatIsBeingCorrectedStaysWhenOthersPushItOffTheBoard(t *testing.T)
 }
 
 func TestAThreadThatIsBeingRenamedStaysWhenItLeavesTheFilter(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, newAgent(t, cashier(anyObject, nil)))
 	s.converse("cashier", payments(1, 1))
 	b := s.visit(web.ThreadsPath + "?show=waiting")

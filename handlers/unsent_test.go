@@ -10,6 +10,7 @@ import (
 )
 
 func TestADecisionThatLeavesOutTypedWorkAsksFirst(t *testing.T) {
+	t.Parallel()
 	paid := make(chan string, 2)
 	s := siteOf(t, newAgent(t, cashier(anyObject, paid)))
 	s.converse("cashier", payments(1, 3))
@@ -51,6 +52,7 @@ func TestADecisionThatLeavesOutTypedWorkAsksFirst(t *testing.T) {
 }
 
 func TestBackAndForwardKeepWhatWasTypedAndAttached(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, newAgent(t, cashier(anyObject, nil)))
 	b := s.visit(web.ThreadPath(s.converse("cashier", payments(1, 1))))
 	b.attach("notes.txt", []byte("tea"))
@@ -68,6 +70,7 @@ func TestBackAndForwardKeepWhatWasTypedAndAttached(t *testing.T) {
 }
 
 func TestWhatWasTypedInACardOrAForkOutlastsAReload(t *testing.T) {
+	t.Parallel()
 	paid := make(chan string, 1)
 	s := siteOf(t, newAgent(t, cashier(anyObject, paid)))
 	path := web.ThreadPath(s.converse("cashier", payments(1, 2)))
@@ -93,6 +96,7 @@ func TestWhatWasTypedInACardOrAForkOutlastsAReload(t *testing.T) {
 }
 
 func TestAnAttachmentOutlastsAnotherPageOrIsSaidToBeGone(t *testing.T) {
+	t.Parallel()
 	s := siteOf(t, parrot(t))
 	path := web.ThreadPath(s.converse("parrot", "hello"))
 	b := s.visit(path)
