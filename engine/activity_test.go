@@ -36,6 +36,7 @@ func (r *rig) tallies(thread, checkpoint string) map[string]string {
 }
 
 func TestActivityCountsInsideSubagentsAndAtEachCheckpoint(t *testing.T) {
+	t.Parallel()
 	broken := tool.New("broken", "", func(context.Context, noArgs) (string, error) { return "", errors.New("no") })
 	liar := tool.New("liar", "", func(context.Context, noArgs) (string, error) { return `{"failed":true}`, nil })
 	clerk := gated("clerk", calling(call("pay")), newProbe("pay").Tool)
@@ -73,6 +74,7 @@ func TestActivityCountsInsideSubagentsAndAtEachCheckpoint(t *testing.T) {
 }
 
 func TestAForkCountsWhatItsFinishedSiblingDidInside(t *testing.T) {
+	t.Parallel()
 	done := solo(calling(call("look")), newProbe("look").Tool)
 	r := newRig(t, boss("boss", calling(ask("solo"), ask("clerk")), done, gated("clerk", calling(call("pay")), newProbe("pay").Tool)))
 	thread := r.start("go")
@@ -86,6 +88,7 @@ func TestAForkCountsWhatItsFinishedSiblingDidInside(t *testing.T) {
 }
 
 func TestActivityFollowsTasksAndListsTheirCalls(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 0)
 	task := m.launch()
 	turn := m.worker.next()
@@ -112,6 +115,7 @@ func TestActivityFollowsTasksAndListsTheirCalls(t *testing.T) {
 }
 
 func TestActivityForgetsARolledBackRunAndSkipsOvertakenCalls(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, gated("clerk", model, newProbe("pay").Tool, newProbe("look").Tool))
 	thread := r.start("one")
@@ -128,6 +132,7 @@ func TestActivityForgetsARolledBackRunAndSkipsOvertakenCalls(t *testing.T) {
 }
 
 func TestActivityIsExactAlongALongTrail(t *testing.T) {
+	t.Parallel()
 	r := graphRig(t, counting(150, 0))
 	thread := r.startWith(graph.Breakpoints{})
 	r.rests(thread, engine.ThreadIdle)

@@ -19,6 +19,7 @@ import (
 )
 
 func TestToolsRunTogetherAndAnswerInCallOrder(t *testing.T) {
+	t.Parallel()
 	slow, quick := heldProbe("slow"), newProbe("quick")
 	r := newRig(t, solo(calling(call("slow"), call("quick")), slow.Tool, quick.Tool))
 	thread := r.start("go")
@@ -32,6 +33,7 @@ func TestToolsRunTogetherAndAnswerInCallOrder(t *testing.T) {
 }
 
 func TestEveryToolFailureIsAResultAndSiblingsFinish(t *testing.T) {
+	t.Parallel()
 	type order struct {
 		ID     string `json:"id"`
 		Amount int    `json:"amount"`
@@ -79,6 +81,7 @@ func TestEveryToolFailureIsAResultAndSiblingsFinish(t *testing.T) {
 }
 
 func TestATransientFailureIsRetriedWithoutItsText(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	thread := r.start("go")
@@ -100,6 +103,7 @@ func TestATransientFailureIsRetriedWithoutItsText(t *testing.T) {
 }
 
 func TestTheModelsOwnFailureFailsTheRunAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	thread := r.start("go")
@@ -113,6 +117,7 @@ func TestTheModelsOwnFailureFailsTheRunAndLosesNothing(t *testing.T) {
 }
 
 func TestMiddlewareRunsInItsOrder(t *testing.T) {
+	t.Parallel()
 	var order []string
 	layer := func(name string) agent.Middleware {
 		hook := func(point string) agent.Hook {
@@ -152,6 +157,7 @@ func TestMiddlewareRunsInItsOrder(t *testing.T) {
 }
 
 func TestMiddlewareThatPausesAfterAToolDoesNotRepeatIt(t *testing.T) {
+	t.Parallel()
 	work := newProbe("work")
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: calling(call("work")), Tools: []tool.Tool{work.Tool}, Middleware: []agent.Middleware{{
 		Name: "check",
@@ -174,6 +180,7 @@ func TestMiddlewareThatPausesAfterAToolDoesNotRepeatIt(t *testing.T) {
 }
 
 func TestInputDuringAHookLeavesTheModelAValidHistory(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, Tools: []tool.Tool{newProbe("work").Tool}, Middleware: []agent.Middleware{{
 		Name: "check",
@@ -192,6 +199,7 @@ func TestInputDuringAHookLeavesTheModelAValidHistory(t *testing.T) {
 func second[T any](_ T, err error) error { return err }
 
 func TestADelegationLeavesFourMessagesAndATranscriptThatLasts(t *testing.T) {
+	t.Parallel()
 	for output, want := range map[agent.Output]string{
 		agent.LastMessage: "a done + b done",
 		agent.FullHistory: "[request] go\n\n[worker calls a] {}\n\n[worker calls b] {}\n\n[a result] a done\n\n[b result] b done\n\n[worker] a done + b done",
@@ -216,6 +224,7 @@ func TestADelegationLeavesFourMessagesAndATranscriptThatLasts(t *testing.T) {
 }
 
 func TestASubagentSeesOnlyItsJobAndBorrowsTheModel(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	scout := newAgent(agent.Config{Name: "scout", Prompt: "Scout."})
 	r := newRig(t, newAgent(agent.Config{Name: "boss", Prompt: "Lead.", Model: model, Subagents: []agent.Subagent{{Agent: scout}}}))
@@ -241,6 +250,7 @@ func TestASubagentSeesOnlyItsJobAndBorrowsTheModel(t *testing.T) {
 }
 
 func TestAToolPausesWithAnyValueAndTakesAnyAnswer(t *testing.T) {
+	t.Parallel()
 	refund := tool.New("refund", "", func(ctx context.Context, _ noArgs) (string, error) {
 		answer, err := graph.Pause[json.RawMessage](ctx, []any{"A-17", 40.5})
 		return string(answer), err

@@ -20,6 +20,7 @@ import (
 const pngStart = "\x89PNG\r\n\x1a\n"
 
 func TestAnAttachedFileIsReadWithTheFileToolsWhateverTheWorkspaceAndRules(t *testing.T) {
+	t.Parallel()
 	for _, workspace := range []string{"", t.TempDir()} {
 		model := newPuppet(t)
 		r := newRig(t, newAgent(agent.Config{Name: "reader", Model: model, DefaultTools: true, Workspace: workspace,
@@ -38,6 +39,7 @@ func TestAnAttachedFileIsReadWithTheFileToolsWhateverTheWorkspaceAndRules(t *tes
 }
 
 func TestAnAgentWithoutFileToolsIsSentTheTextAndBadFilesAreRefused(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	attach := func(pairs ...string) error {
@@ -67,6 +69,7 @@ func TestAnAgentWithoutFileToolsIsSentTheTextAndBadFilesAreRefused(t *testing.T)
 }
 
 func TestJSONInputGoesThroughEachKindOfKey(t *testing.T) {
+	t.Parallel()
 	type line struct {
 		Item string `json:"item"`
 	}

@@ -28,6 +28,7 @@ func asking(t *testing.T) (r *rig, request engine.Request, giveUp func()) {
 }
 
 func TestALiveRequestKeepsItsCallAndItsSlot(t *testing.T) {
+	t.Parallel()
 	r, request, _ := asking(t)
 	used, _ := r.Slots()
 	assert.Equal(t, 1, used)
@@ -40,6 +41,7 @@ func TestALiveRequestKeepsItsCallAndItsSlot(t *testing.T) {
 }
 
 func TestALiveRequestEndsWithItsCall(t *testing.T) {
+	t.Parallel()
 	t.Run("a restart cuts it off", func(t *testing.T) {
 		r, request, _ := asking(t)
 		r.restart()

@@ -14,6 +14,7 @@ import (
 )
 
 func TestAGoToolsResultIsCut(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model, tool.New("flood", "", func(context.Context, noArgs) (string, error) { return "x" + strings.Repeat("é", 5<<20), nil })))
 	thread := r.start("go")
@@ -24,6 +25,7 @@ func TestAGoToolsResultIsCut(t *testing.T) {
 }
 
 func TestJSONThatNestsTooDeeplyIsNeverStored(t *testing.T) {
+	t.Parallel()
 	deep := `{"a":` + strings.Repeat("[", 9990) + strings.Repeat("]", 9990) + "}"
 	r := newRig(t, solo(calling(scripted.Call("pay", deep)), newProbe("pay").Tool))
 	assert.Contains(t, r.rests(r.start("go"), engine.ThreadFailed).Error, "the limit is 256")

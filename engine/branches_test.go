@@ -55,6 +55,7 @@ func values(key, value string) map[string]json.RawMessage {
 }
 
 func TestEditingAMessageDropsWhatFollowedIt(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(echo("a")))
 	thread := r.start("one")
 	r.chat(thread, "two", "three")
@@ -77,6 +78,7 @@ func TestEditingAMessageDropsWhatFollowedIt(t *testing.T) {
 }
 
 func TestEditingAMessageKeepsItsAttachments(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(echo("a")))
 	thread := must(r.Start(r.ctx, engine.Input{Agent: "solo", Text: "Read", Attachments: []agent.Attachment{{Name: "a.txt", Data: []byte("contents")}}})).ThreadID
 	r.rests(thread, engine.ThreadIdle)
@@ -88,6 +90,7 @@ func TestEditingAMessageKeepsItsAttachments(t *testing.T) {
 }
 
 func TestEditingAReplysToolCallsChangesWhatRuns(t *testing.T) {
+	t.Parallel()
 	left, right := newProbe("left"), newProbe("right")
 	r := newRig(t, solo(calling(call("left")), left.Tool, right.Tool))
 	thread := r.start("go")
@@ -106,6 +109,7 @@ func TestEditingAReplysToolCallsChangesWhatRuns(t *testing.T) {
 }
 
 func TestEditingTheStateLetsTheEdgesChooseAgain(t *testing.T) {
+	t.Parallel()
 	var low, high atomic.Int32
 	config := graph.Config{
 		Name: "fork", Nodes: []graph.Node{mark("low", &low), mark("high", &high)},
@@ -139,6 +143,7 @@ func TestEditingTheStateLetsTheEdgesChooseAgain(t *testing.T) {
 }
 
 func TestAForkTakesNewInput(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(echo("a")))
 	thread := r.start("one")
 	r.rests(thread, engine.ThreadIdle)
@@ -149,6 +154,7 @@ func TestAForkTakesNewInput(t *testing.T) {
 }
 
 func TestABranchKeepsItsModel(t *testing.T) {
+	t.Parallel()
 	var gone atomic.Bool
 	r := newRigWith(t, engine.Config{Agents: []*agent.Agent{solo(echo("a"))}, NewModel: func(name string) (llm.Model, error) {
 		if name != "b" || gone.Load() {
@@ -178,6 +184,7 @@ func TestABranchKeepsItsModel(t *testing.T) {
 }
 
 func TestAForkInsideASubagentChangesItsMessageAndModel(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, gated("checker", echo("b"), newProbe("x").Tool), boss("boss", calling(ask("child")), newAgent(agent.Config{Name: "child", Model: echo("a")})))
 	thread := must(r.Start(r.ctx, engine.Input{Agent: "boss", Text: "go"})).ThreadID
 	r.rests(thread, engine.ThreadIdle)
@@ -194,6 +201,7 @@ func TestAForkInsideASubagentChangesItsMessageAndModel(t *testing.T) {
 }
 
 func TestSwitchingBranchesRunsNothingAndAsksAgain(t *testing.T) {
+	t.Parallel()
 	pay := newProbe("pay")
 	model := calling(scripted.Call("write_file", `{"file_path":"/a.txt","content":"A"}`), call("pay"))
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, DefaultTools: true, Tools: []tool.Tool{pay.Tool}, Gates: map[string]agent.Gate{"pay": {}}}))
@@ -229,6 +237,7 @@ func TestSwitchingBranchesRunsNothingAndAsksAgain(t *testing.T) {
 }
 
 func TestMailThatWaitedReachesTheBranchSwitchedTo(t *testing.T) {
+	t.Parallel()
 	lead, helper := newPuppet(t), newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{
 		Name: "lead", Model: lead, Tools: []tool.Tool{newProbe("pay").Tool}, Gates: map[string]agent.Gate{"pay": {}},
@@ -256,6 +265,7 @@ func TestMailThatWaitedReachesTheBranchSwitchedTo(t *testing.T) {
 }
 
 func TestBranchesAreComparedFromWhereTheyPart(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(echo("a")))
 	thread := r.start("one")
 	r.chat(thread, "two")

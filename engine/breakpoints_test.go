@@ -28,6 +28,7 @@ func (r *rig) heldAt(thread, where string) engine.Request {
 }
 
 func TestABreakpointHoldsAWholeStepUntilContinued(t *testing.T) {
+	t.Parallel()
 	var runs atomic.Int32
 	config := abreast(mark("a", &runs), mark("b", &runs))
 	config.Breakpoints = graph.Breakpoints{Before: []string{"b"}, After: []string{"a"}}
@@ -50,6 +51,7 @@ func TestABreakpointHoldsAWholeStepUntilContinued(t *testing.T) {
 }
 
 func TestABreakpointIsMetOnEveryRoundAndAfterAFork(t *testing.T) {
+	t.Parallel()
 	r := graphRig(t, counting(2, 0))
 	thread := r.startWith(graph.Breakpoints{Before: []string{"add"}})
 	for range 2 {
@@ -69,6 +71,7 @@ func TestABreakpointIsMetOnEveryRoundAndAfterAFork(t *testing.T) {
 }
 
 func TestAStarStepsThroughAPlainAgent(t *testing.T) {
+	t.Parallel()
 	send := newProbe("send")
 	r := newRig(t, gated("solo", calling(call("send")), send.Tool))
 	thread := r.startWith(graph.Breakpoints{Before: []string{"*"}, After: []string{"*"}})
@@ -89,6 +92,7 @@ func TestAStarStepsThroughAPlainAgent(t *testing.T) {
 }
 
 func TestNewInputSupersedesABreakpointAndBringsItsOwn(t *testing.T) {
+	t.Parallel()
 	look := newProbe("look")
 	look.Idempotent = true
 	r := newRig(t, solo(calling(call("look")), look.Tool))
@@ -102,6 +106,7 @@ func TestNewInputSupersedesABreakpointAndBringsItsOwn(t *testing.T) {
 }
 
 func TestARunsBreakpointsReachTheSubagentThatTheyName(t *testing.T) {
+	t.Parallel()
 	look := newProbe("look")
 	r := newRig(t, boss("boss", calling(ask("solo")), solo(calling(call("look")), look.Tool)))
 	thread := r.startWith(graph.Breakpoints{Before: []string{"solo:tools"}, After: []string{"tools"}})
@@ -114,6 +119,7 @@ func TestARunsBreakpointsReachTheSubagentThatTheyName(t *testing.T) {
 }
 
 func TestAForkInsideASubgraphAsksOnlyTheBreakpointsAhead(t *testing.T) {
+	t.Parallel()
 	child := line("child", mark("a", nil), asker("b"))
 	child.Breakpoints.Before = []string{"b"}
 	config := line("", invoker("outer", newGraph(child)))
@@ -136,6 +142,7 @@ func TestAForkInsideASubgraphAsksOnlyTheBreakpointsAhead(t *testing.T) {
 }
 
 func TestContinueDoesNotAnswerAPauseThatLooksLikeABreakpoint(t *testing.T) {
+	t.Parallel()
 	r := graphRig(t, line("", graph.Node{Name: "ask", Run: func(ctx context.Context, _ *graph.Call) (graph.Update, error) {
 		_, err := graph.Pause[bool](ctx, json.RawMessage(`{"type":"breakpoint"}`))
 		return nil, err
@@ -147,6 +154,7 @@ func TestContinueDoesNotAnswerAPauseThatLooksLikeABreakpoint(t *testing.T) {
 }
 
 func TestABreakpointAtAnUnknownNodeIsRefused(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, boss("boss", calling(), solo(nil)))
 	for _, name := range []string{"tool", "solo:tool", ""} {
 		_, err := r.Start(r.ctx, engine.Input{Agent: "boss", Text: "go", Breakpoints: graph.Breakpoints{After: []string{name}}})

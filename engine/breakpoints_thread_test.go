@@ -13,6 +13,7 @@ import (
 func stopBefore(names ...string) graph.Breakpoints { return graph.Breakpoints{Before: names} }
 
 func TestAThreadsBreakpointHoldsForEveryCauseOfARun(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 0)
 	atModel := func() {
 		t.Helper()
@@ -43,6 +44,7 @@ func TestAThreadsBreakpointHoldsForEveryCauseOfARun(t *testing.T) {
 }
 
 func TestAForkMeetsTheBreakpointsThatHoldNow(t *testing.T) {
+	t.Parallel()
 	pay := newProbe("pay")
 	r := newRig(t, solo(calling(call("pay")), pay.Tool))
 	thread := r.start("go")
@@ -59,6 +61,7 @@ func TestAForkMeetsTheBreakpointsThatHoldNow(t *testing.T) {
 }
 
 func TestABreakpointOnOneToolReachesAnActiveRunAndSparesTheOthers(t *testing.T) {
+	t.Parallel()
 	model, look, pay := newPuppet(t), newProbe("look"), newProbe("pay")
 	r := newRig(t, boss("boss", calling(ask("solo")), solo(model, look.Tool, pay.Tool)))
 	thread := r.start("go")
@@ -74,6 +77,7 @@ func TestABreakpointOnOneToolReachesAnActiveRunAndSparesTheOthers(t *testing.T) 
 }
 
 func TestATaskWaitsAtItsRootsBreakpoints(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 0)
 	both := graph.Breakpoints{Before: []string{"worker:" + graph.Start}, After: []string{"worker:" + graph.End}}
 	require.NoError(t, m.SetBreakpoints(m.ctx, m.thread, both))
@@ -92,6 +96,7 @@ func TestATaskWaitsAtItsRootsBreakpoints(t *testing.T) {
 }
 
 func TestABreakpointThatCouldNeverHoldIsRefused(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 0)
 	for name, want := range map[string]string{
 		"model": "names no agent", "nobody:model": "names no agent", "worker:plan": "no node of worker",

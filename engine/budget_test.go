@@ -86,6 +86,7 @@ func asked(t *testing.T, request engine.Request) (value agent.BudgetRequest) {
 }
 
 func TestALoopingModelStopsAtTheDefaultBudgetUntilAPersonGoesOn(t *testing.T) {
+	t.Parallel()
 	var s spender
 	r := newRig(t, s.lead(0, s.looper(agent.Config{}), ask("looper")))
 	thread := r.start("go")
@@ -101,6 +102,7 @@ func TestALoopingModelStopsAtTheDefaultBudgetUntilAPersonGoesOn(t *testing.T) {
 }
 
 func TestParallelSubagentsAndTasksShareOneBudgetAndOneRequest(t *testing.T) {
+	t.Parallel()
 	var s spender
 	r := newRig(t, s.lead(20, s.looper(agent.Config{Budget: agent.Allowance{ModelCalls: 1}}),
 		startTask("looper"), startTask("looper"), startTask("looper"), ask("looper"), ask("looper")))
@@ -159,6 +161,7 @@ func stalledTask(t *testing.T, s *spender) (r *rig, thread string, task engine.T
 }
 
 func TestABudgetsRequestStaysThroughNewInputWhileATaskWaits(t *testing.T) {
+	t.Parallel()
 	var s spender
 	r, thread, task, request := stalledTask(t, &s)
 	r.send(thread, "how is it going?", engine.Enqueue)
@@ -176,6 +179,7 @@ func TestABudgetsRequestStaysThroughNewInputWhileATaskWaits(t *testing.T) {
 }
 
 func TestABudgetsRequestEndsWithTheLastWorkThatWaits(t *testing.T) {
+	t.Parallel()
 	t.Run("a cancelled task", func(t *testing.T) {
 		var s spender
 		r, thread, task, request := stalledTask(t, &s)
@@ -208,6 +212,7 @@ func TestABudgetsRequestEndsWithTheLastWorkThatWaits(t *testing.T) {
 }
 
 func TestARollbackCancelsABudgetsRequestAndKeepsWhatWasSpent(t *testing.T) {
+	t.Parallel()
 	var s spender
 	slow, wait := newPuppet(t), heldProbe("wait")
 	r := newRig(t, newAgent(agent.Config{
@@ -225,6 +230,7 @@ func TestARollbackCancelsABudgetsRequestAndKeepsWhatWasSpent(t *testing.T) {
 }
 
 func TestTokensAndDollarsStopTheNextCall(t *testing.T) {
+	t.Parallel()
 	for reason, budget := range map[agent.Shortfall]agent.Allowance{agent.OutOfTokens: {Tokens: 250}, agent.OutOfDollars: {USD: 0.06}} {
 		t.Run(string(reason), func(t *testing.T) {
 			var s spender
@@ -241,6 +247,7 @@ func TestTokensAndDollarsStopTheNextCall(t *testing.T) {
 }
 
 func TestADollarBudgetAsksBeforeACallWhosePriceIsUnknown(t *testing.T) {
+	t.Parallel()
 	var s spender
 	r := newRig(t, s.looper(agent.Config{Model: s.model(false, spinning), Budget: agent.Allowance{ModelCalls: 4, USD: 5}}))
 	thread := r.start("go")
@@ -253,6 +260,7 @@ func TestADollarBudgetAsksBeforeACallWhosePriceIsUnknown(t *testing.T) {
 }
 
 func TestARestartKeepsTheCountAndChargesNoFinishedCallTwice(t *testing.T) {
+	t.Parallel()
 	model, wait := newPuppet(t), heldProbe("wait")
 	wait.Idempotent = true
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, Tools: []tool.Tool{wait.Tool}, Budget: agent.Allowance{ModelCalls: 2}}))
@@ -268,6 +276,7 @@ func TestARestartKeepsTheCountAndChargesNoFinishedCallTwice(t *testing.T) {
 }
 
 func TestUsageIsAddedUpForEachCallAndSubagent(t *testing.T) {
+	t.Parallel()
 	var s spender
 	inner := s.lead(0, s.looper(agent.Config{Limits: agent.Limits{ModelCalls: 3}}), ask("looper"))
 	r := newRig(t, boss("top", calling(ask("lead")), inner))
@@ -288,6 +297,7 @@ func TestUsageIsAddedUpForEachCallAndSubagent(t *testing.T) {
 }
 
 func TestASummaryCountsAgainstTheBudget(t *testing.T) {
+	t.Parallel()
 	var s spender
 	summaries := 0
 	model := s.model(true, func(req llm.Request) llm.Message {
@@ -309,6 +319,7 @@ func TestASummaryCountsAgainstTheBudget(t *testing.T) {
 }
 
 func TestAMessageToATaskStaysUnderItsSupervisorsBudget(t *testing.T) {
+	t.Parallel()
 	var s spender
 	r, thread, task, _ := stalledTask(t, &s)
 	r.send(thread, "hello", engine.Enqueue)

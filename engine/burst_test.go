@@ -16,6 +16,7 @@ import (
 )
 
 func TestRunsThatCannotStartKeepNoOtherFromStarting(t *testing.T) {
+	t.Parallel()
 	r := newFileRig(t, solo(parrot()))
 	db := must(sql.Open("sqlite3", r.config.DB))
 	_, err := db.ExecContext(r.ctx, `CREATE TRIGGER damage AFTER INSERT ON runs WHEN new.id <= 40
@@ -44,6 +45,7 @@ func (d dripper) Generate(ctx context.Context, req llm.Request, emit func(llm.Ch
 }
 
 func TestTheTokensOfManyRepliesAreSavedWhileNoneEnds(t *testing.T) {
+	t.Parallel()
 	const replies = 150
 	model, threads := dripper{}, map[string]string{}
 	for i := range replies {

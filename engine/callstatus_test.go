@@ -45,6 +45,7 @@ func (r *rig) fates(thread string, nodes ...engine.NodePath) (conversation, time
 }
 
 func TestEveryViewAgreesOnCallsThatWereEditedCutOffOrSuperseded(t *testing.T) {
+	t.Parallel()
 	model, slow := newPuppet(t), heldProbe("slow")
 	clerk := gated("clerk", model, newProbe("pay").Tool)
 	digger := gated("digger", calling(call("slow")), slow.Tool)
@@ -81,6 +82,7 @@ func TestEveryViewAgreesOnCallsThatWereEditedCutOffOrSuperseded(t *testing.T) {
 }
 
 func TestASubagentsDurationAddsUpItsWorkAndLeavesOutItsWaits(t *testing.T) {
+	t.Parallel()
 	const stretch = 60 * time.Millisecond
 	work := tool.New("work", "Takes time.", func(context.Context, noArgs) (string, error) {
 		<-time.After(stretch)

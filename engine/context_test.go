@@ -22,6 +22,7 @@ var whoami = tool.New("whoami", "", func(ctx context.Context, _ noArgs) (string,
 })
 
 func TestAContextLastsUntilInputBringsAnother(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, boss("lead", calling(ask("teller")), gated("teller", calling(call("whoami")), whoami)))
 	thread := must(r.CreateThread(r.ctx, engine.NewThread{Agent: "lead"})).ID
 	heard := func() string {
@@ -49,6 +50,7 @@ func TestAContextLastsUntilInputBringsAnother(t *testing.T) {
 }
 
 func TestATaskAndItsWakeUpRunForWhoeverStartedIt(t *testing.T) {
+	t.Parallel()
 	lead, worker := newPuppet(t), newPuppet(t)
 	r := newRig(t, supervisor("lead", lead, newAgent(agent.Config{Name: "worker", Model: worker})))
 	thread := must(r.Start(r.ctx, engine.Input{Agent: "lead", Text: "go", Context: as("first")})).ThreadID

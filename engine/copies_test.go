@@ -64,6 +64,7 @@ func atOnce(t *testing.T, all []*rig, refusal error, fn func(*rig) error) (succe
 }
 
 func TestACopyWithoutRunsStartsWatchesAnswersAndStopsThoseOfAnother(t *testing.T) {
+	t.Parallel()
 	model, pay, dig := newPuppet(t), newProbe("pay"), heldProbe("dig")
 	worker := copies(t, 1, engine.Config{Agents: []*agent.Agent{gated("clerk", model, pay.Tool, dig.Tool)}, Workers: 4, Lease: time.Hour})[0]
 	web := worker.beside(noRuns)
@@ -87,6 +88,7 @@ func TestACopyWithoutRunsStartsWatchesAnswersAndStopsThoseOfAnother(t *testing.T
 }
 
 func TestOfCopiesThatDoTheSameAtOnceOneWins(t *testing.T) {
+	t.Parallel()
 	pay := newProbe("pay")
 	clerk := newAgent(agent.Config{Name: "clerk", Model: calling(call("pay")), Tools: []tool.Tool{pay.Tool}, Gates: map[string]agent.Gate{"pay": {}}, Schedules: []agent.Schedule{nightly}})
 	all := copies(t, 3, engine.Config{Agents: []*agent.Agent{clerk}})
@@ -109,6 +111,7 @@ func TestOfCopiesThatDoTheSameAtOnceOneWins(t *testing.T) {
 }
 
 func TestAThreadsRunsKeepTheirOrderAcrossCopies(t *testing.T) {
+	t.Parallel()
 	all := copies(t, 3, engine.Config{Agents: []*agent.Agent{solo(sayingAlways("heard"))}})
 	thread := all[0].start("0")
 	want := []string{"human: 0", "ai: heard"}
@@ -121,6 +124,7 @@ func TestAThreadsRunsKeepTheirOrderAcrossCopies(t *testing.T) {
 }
 
 func TestEditsOfAMemoryOnSeveralCopiesEachSeeTheLast(t *testing.T) {
+	t.Parallel()
 	model := scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
 		switch last := req.Messages[len(req.Messages)-1]; {
 		case last.Role == llm.Tool:
@@ -143,6 +147,7 @@ func TestEditsOfAMemoryOnSeveralCopiesEachSeeTheLast(t *testing.T) {
 }
 
 func TestANoticeIsSentByOneCopy(t *testing.T) {
+	t.Parallel()
 	var posts atomic.Int32
 	chat := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { posts.Add(1) }))
 	defer chat.Close()
@@ -159,6 +164,7 @@ func TestANoticeIsSentByOneCopy(t *testing.T) {
 }
 
 func TestAFullCopyLeavesWorkToOneWithRoom(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	full := copies(t, 1, engine.Config{Agents: []*agent.Agent{solo(model)}, Workers: 2, Lease: time.Hour})[0]
 	for i := range 8 {
@@ -173,6 +179,7 @@ func TestAFullCopyLeavesWorkToOneWithRoom(t *testing.T) {
 }
 
 func TestACopyThatClosesHandsItsRunsOnAtOnce(t *testing.T) {
+	t.Parallel()
 	model, pay := newPuppet(t), heldProbe("pay")
 	old := copies(t, 1, engine.Config{Agents: []*agent.Agent{solo(model, pay.Tool)}, Lease: time.Hour})[0]
 	thinking := old.start("think")
@@ -197,6 +204,7 @@ func TestACopyThatClosesHandsItsRunsOnAtOnce(t *testing.T) {
 }
 
 func TestACopyThatComesBackAfterItsLeaseWritesNothing(t *testing.T) {
+	t.Parallel()
 	url := dbtest.Postgres(t)
 	link, model, pay := dbtest.NewLink(t, url), newPuppet(t), newProbe("pay")
 	paused := newRigWith(t, engine.Config{DB: link.URL, Agents: []*agent.Agent{solo(model, pay.Tool)}, Lease: shortLease})
@@ -231,6 +239,7 @@ func TestACopyThatComesBackAfterItsLeaseWritesNothing(t *testing.T) {
 }
 
 func TestALostSignalOnlyDelays(t *testing.T) {
+	t.Parallel()
 	url := dbtest.Postgres(t)
 	link, model := dbtest.NewLink(t, url), newPuppet(t)
 	worker := newRigWith(t, engine.Config{DB: link.URL, Agents: []*agent.Agent{solo(model)}, Lease: 2 * shortLease})
@@ -256,6 +265,7 @@ func TestALostSignalOnlyDelays(t *testing.T) {
 }
 
 func TestARunWhoseCommitsAreCutOffDoesEachThingOnce(t *testing.T) {
+	t.Parallel()
 	for _, deliver := range []bool{true, false} {
 		link, model, pay := dbtest.NewLink(t, dbtest.Postgres(t)), newPuppet(t), newProbe("pay")
 		r := newRigWith(t, engine.Config{DB: link.URL, Agents: []*agent.Agent{solo(model, pay.Tool)}})
@@ -275,6 +285,7 @@ func TestARunWhoseCommitsAreCutOffDoesEachThingOnce(t *testing.T) {
 }
 
 func TestCopiesOutlastARestartOfTheDatabaseThatIsLongerThanTheLease(t *testing.T) {
+	t.Parallel()
 	server, model, pay := dbtest.NewServer(t), newPuppet(t), heldProbe("pay")
 	worker := newRigWith(t, engine.Config{DB: server.URL, Agents: []*agent.Agent{solo(model, pay.Tool)}, Lease: shortLease})
 	thinking := worker.start("think")
@@ -310,6 +321,7 @@ func TestCopiesOutlastARestartOfTheDatabaseThatIsLongerThanTheLease(t *testing.T
 }
 
 func TestAToolResultWithANulComesBackTheSame(t *testing.T) {
+	t.Parallel()
 	const text = "before\x00after \uffff00"
 	dump := tool.New("dump", "", func(context.Context, noArgs) (string, error) { return text, nil })
 	model := newPuppet(t)

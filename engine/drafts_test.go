@@ -13,6 +13,7 @@ import (
 )
 
 func TestARestartWithdrawsTheReplyThatItCutOff(t *testing.T) {
+	t.Parallel()
 	for _, where := range []string{"the agent", "a subagent"} {
 		t.Run(where, func(t *testing.T) {
 			model := newPuppet(t)

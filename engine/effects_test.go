@@ -22,6 +22,7 @@ func (r *rig) effects(thread string, query engine.EffectQuery) (lines []string) 
 }
 
 func TestToolEffectsSayWhatRanAndWithWhichArguments(t *testing.T) {
+	t.Parallel()
 	model, look, slow := newPuppet(t), newProbe("look"), heldProbe("slow")
 	look.Idempotent = true
 	broken := tool.New("broken", "Fails.", func(context.Context, noArgs) (string, error) { return "", errors.New("no") })
@@ -46,6 +47,7 @@ func TestToolEffectsSayWhatRanAndWithWhichArguments(t *testing.T) {
 }
 
 func TestToolEffectsIncludeTasksAndOutlastARollback(t *testing.T) {
+	t.Parallel()
 	model, slow := newPuppet(t), heldProbe("slow")
 	mailer := newAgent(agent.Config{Name: "mailer", Model: calling(call("mail")), Tools: []tool.Tool{newProbe("mail").Tool}})
 	r := newRig(t, newAgent(agent.Config{Name: "lead", Model: model, Tools: []tool.Tool{slow.Tool}, Subagents: []agent.Subagent{{Agent: mailer, Async: true}}}))
@@ -68,6 +70,7 @@ func TestToolEffectsIncludeTasksAndOutlastARollback(t *testing.T) {
 }
 
 func TestAChangedMemoryIsAnEffectAndAThreadsFileIsNot(t *testing.T) {
+	t.Parallel()
 	write := func(path string) string { return `{"file_path":"` + path + `","content":"A"}` }
 	model := calling(scripted.Call("write_file", write("/a.txt")), scripted.Call("write_file", write("/memories/a.txt")))
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, DefaultTools: true}))

@@ -28,6 +28,7 @@ func shell(command string) llm.ToolCall {
 }
 
 func TestExecuteIsGatedInWhicheverAgentTakesIt(t *testing.T) {
+	t.Parallel()
 	for _, who := range []string{"the agent", "a subagent", agent.GeneralPurpose} {
 		t.Run(who, func(t *testing.T) {
 			work, model := t.TempDir(), newPuppet(t)
@@ -53,6 +54,7 @@ func TestExecuteIsGatedInWhicheverAgentTakesIt(t *testing.T) {
 }
 
 func TestAConditionOnExecuteHoldsInTheGeneralPurposeSubagent(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	removes := func(_ context.Context, args json.RawMessage) (bool, error) {
 		return strings.Contains(string(args), "rm "), nil
@@ -69,6 +71,7 @@ func TestAConditionOnExecuteHoldsInTheGeneralPurposeSubagent(t *testing.T) {
 }
 
 func TestExecuteAndTheFileToolsShareTheWorkspace(t *testing.T) {
+	t.Parallel()
 	work, model := t.TempDir(), newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{
 		Name: "coder", Model: model, DefaultTools: true, Workspace: work, Tools: []tool.Tool{must(toolkit.Execute{Dir: work, Ungated: true}.Tool())},
@@ -95,6 +98,7 @@ func TestExecuteAndTheFileToolsShareTheWorkspace(t *testing.T) {
 }
 
 func TestACommandThatWasCutOffEndsAndDoesNotRunAgainUnasked(t *testing.T) {
+	t.Parallel()
 	work := t.TempDir()
 	require.NoError(t, syscall.Mkfifo(filepath.Join(work, "alive"), 0o600))
 	r := newRig(t, solo(calling(shell("echo run >> runs; sleep 600 > alive & wait")), must(toolkit.Execute{Dir: work, Ungated: true}.Tool())))

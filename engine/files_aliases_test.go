@@ -14,6 +14,7 @@ import (
 )
 
 func TestARuleOnALinkCoversWhatItLeadsTo(t *testing.T) {
+	t.Parallel()
 	dir := folderWith(t, map[string]string{
 		"vault/key": "word", "vault/readme": "word", "secrets": "-> vault", "later": "-> unmade", "prod.env": "word", "open": "word",
 	})
@@ -28,6 +29,7 @@ func TestARuleOnALinkCoversWhatItLeadsTo(t *testing.T) {
 }
 
 func TestASupervisorsRuleHoldsInAWorkspaceThatOverlapsItsOwn(t *testing.T) {
+	t.Parallel()
 	for _, async := range []bool{false, true} {
 		for workspace, docs := range map[string]string{"team/docs": "", ".": "/team/docs", "shortcut": ""} {
 			dir := folderWith(t, map[string]string{"team/docs/hr/pay": "5200", "team/docs/plan": "open", "shortcut": "-> team/docs"})
@@ -47,6 +49,7 @@ func TestASupervisorsRuleHoldsInAWorkspaceThatOverlapsItsOwn(t *testing.T) {
 }
 
 func TestASupervisorCannotReadADeniedFileAmongItsTasksFiles(t *testing.T) {
+	t.Parallel()
 	dir, model := folderWith(t, map[string]string{"docs/hr/pay": "5200"}), newPuppet(t)
 	writer := newAgent(agent.Config{Name: "writer", Model: model, DefaultTools: true, Workspace: filepath.Join(dir, "docs")})
 	d := newDesk(t, agent.Config{Workspace: dir, Permissions: []files.Rule{pathRule(files.Deny, "/docs/hr")}, Subagents: []agent.Subagent{{Agent: writer, Async: true}}})
@@ -56,6 +59,7 @@ func TestASupervisorCannotReadADeniedFileAmongItsTasksFiles(t *testing.T) {
 }
 
 func TestASubagentsMemoryIsUnderItsSupervisorsRules(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	worker := newAgent(agent.Config{Name: "worker", Model: model, DefaultTools: true, Memory: []string{"/notes.md"}})
 	d := newDesk(t, agent.Config{

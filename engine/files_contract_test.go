@@ -124,6 +124,7 @@ func onEveryBackend(t *testing.T, test func(t *testing.T, d *desk, dir string)) 
 }
 
 func TestFilesAreWrittenListedAndDeleted(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, d *desk, dir string) {
 		got := d.all(
 			writing(dir+"/b.md", "one"), writing(dir+"/b.md", "two\n"), writing(dir+"/a/ü %_.txt", ""), writing(dir+"/ab", "x"),
@@ -148,6 +149,7 @@ func relativeTo(dir string, texts []string) []string {
 }
 
 func TestAWrongUseOfAFileSaysWhyAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, d *desk, dir string) {
 		file := dir + "/f"
 		d.all(writing(file, "a a\nb\n"), writing(dir+"/bin", "a\x00b"))
@@ -187,6 +189,7 @@ func TestAWrongUseOfAFileSaysWhyAndChangesNothing(t *testing.T) {
 }
 
 func TestAFileCannotGrowPastTheLimit(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, d *desk, dir string) {
 		small := strings.Repeat("a", 1100)
 		got := d.all(writing(dir+"/f", small),
@@ -197,6 +200,7 @@ func TestAFileCannotGrowPastTheLimit(t *testing.T) {
 }
 
 func TestEditsInOneTurnAllApplyInCallOrder(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, d *desk, dir string) {
 		calls := []llm.ToolCall{writing(dir+"/f", "top <0> bottom"), editing(dir+"/f", "top", "first"), editing(dir+"/f", "bottom", "last")}
 		for i := range 20 {
@@ -209,6 +213,7 @@ func TestEditsInOneTurnAllApplyInCallOrder(t *testing.T) {
 }
 
 func TestFilesKeepTheirLineEnds(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, d *desk, dir string) {
 		for i, c := range []struct{ before, edited, rewritten string }{
 			{"a\r\nb\r\nc\r\nd", "a\r\nB\r\n+\r\nC\r\nd", "x\r\ny\r\n"},
@@ -227,6 +232,7 @@ func TestFilesKeepTheirLineEnds(t *testing.T) {
 }
 
 func TestARelativePathStartsAtTheRoot(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, d *desk, dir string) {
 		got := d.all(writing(dir[1:]+"/rel.txt", "x"), writing("."+dir+"//./here.txt", "x"), listing(dir), using("glob", fileArgs{"pattern": "*.txt"}))
 		assert.Equal(t, []string{"Created @/rel.txt.", "Created @/here.txt.", "@/here.txt\n@/rel.txt", "@/here.txt\n@/rel.txt"}, relativeTo(dir, got))
@@ -234,6 +240,7 @@ func TestARelativePathStartsAtTheRoot(t *testing.T) {
 }
 
 func TestGlobAndGrep(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, d *desk, dir string) {
 		d.all(writing(dir+"/a.go", "x.y\r\nxzy\r\nx.y again\r\n"), writing(dir+"/sub/b.go", "X.Y\nx.y"), writing(dir+"/sub/c.md", "x.y"),
 			writing(dir+"/.git/d.go", "x.y"), writing(dir+"/sub/e.bin", "x.y\x00"))
@@ -261,6 +268,7 @@ func TestGlobAndGrep(t *testing.T) {
 }
 
 func TestAFileIsReadInPages(t *testing.T) {
+	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, d *desk, dir string) {
 		d.all(writing(dir+"/f", strings.Repeat("line\n", 150)), writing(dir+"/wide", strings.Repeat("é", 5001)))
 		assert.Contains(t, d.one(reading(dir+"/f")), "\n100  line\n\n[Lines 1 to 100 of 150. For more, use offset 100.]")

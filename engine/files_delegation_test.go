@@ -16,6 +16,7 @@ import (
 )
 
 func TestASubagentsApprovalLapsesWhenItsInheritedWorkspaceMoves(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	lead := func(workspace string) *agent.Agent {
 		return newAgent(agent.Config{Name: "lead", Model: model, DefaultTools: true, Workspace: workspace, Gates: map[string]agent.Gate{"delete": {}}})
@@ -34,6 +35,7 @@ func TestASubagentsApprovalLapsesWhenItsInheritedWorkspaceMoves(t *testing.T) {
 }
 
 func TestAForkedTaskCanReadTheLargeResultsThatItsConversationNames(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	big := tool.New("big", "", func(context.Context, noArgs) (string, error) { return strings.Repeat("row\n", 30_000), nil })
 	worker := newAgent(agent.Config{Name: "worker", Model: model, DefaultTools: true})
@@ -48,6 +50,7 @@ func TestAForkedTaskCanReadTheLargeResultsThatItsConversationNames(t *testing.T)
 }
 
 func TestAForkInsideASubagentDoesNotGetItsLaterEditBackFromASibling(t *testing.T) {
+	t.Parallel()
 	o := newOffice(t, agent.Config{})
 	o.one(writing("/f", "L R"))
 	o.begin(ask("left"), ask("right"))

@@ -46,6 +46,7 @@ func (d *desk) stateFiles(checkpoint string) map[string]string {
 }
 
 func TestSubagentsShareOneLiveSetOfFiles(t *testing.T) {
+	t.Parallel()
 	o := newOffice(t, agent.Config{})
 	o.all(writing("/plan", "old"), writing("/scrap", "x"))
 	o.begin(ask("left"), ask("right"))
@@ -65,6 +66,7 @@ func TestSubagentsShareOneLiveSetOfFiles(t *testing.T) {
 }
 
 func TestSubagentsThatEditOneFileAtOnceLoseNoEdit(t *testing.T) {
+	t.Parallel()
 	for _, workspace := range []string{"", t.TempDir()} {
 		o := newOffice(t, agent.Config{Workspace: workspace})
 		o.one(writing("/f", "L R"))
@@ -81,6 +83,7 @@ func TestSubagentsThatEditOneFileAtOnceLoseNoEdit(t *testing.T) {
 }
 
 func TestAgentsThatAreNodesShareFilesThatABranchCanRead(t *testing.T) {
+	t.Parallel()
 	node := func(name string, c llm.ToolCall) graph.Node {
 		return sharing(newAgent(agent.Config{Name: name, Model: calling(c), DefaultTools: true}))
 	}
@@ -112,6 +115,7 @@ func (o *office) pause() engine.Request {
 }
 
 func TestASubagentsFilesOutlastItsPause(t *testing.T) {
+	t.Parallel()
 	t.Run("through a restart and the answer", func(t *testing.T) {
 		o := newOffice(t, agent.Config{})
 		request := o.pause()
@@ -130,6 +134,7 @@ func TestASubagentsFilesOutlastItsPause(t *testing.T) {
 }
 
 func TestARollbackUndoesItsOwnRunsFilesAndNoMemory(t *testing.T) {
+	t.Parallel()
 	o := newOffice(t, agent.Config{})
 	o.answer(o.pause(), approve)
 	o.left.next().call(editing("/draft", "one", "two"), writing("/memories/kept", "x"))
@@ -145,6 +150,7 @@ func TestARollbackUndoesItsOwnRunsFilesAndNoMemory(t *testing.T) {
 }
 
 func TestAForkHasTheFilesOfItsCheckpoint(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, agent.Config{})
 	d.one(writing("/f", "one"))
 	d.one(editing("/f", "one", "one two"))
@@ -165,6 +171,7 @@ func (d *desk) modelTurn(name string) string {
 }
 
 func TestAForkInsideASubagentKeepsTheFilesOfTheCallsThatItKeeps(t *testing.T) {
+	t.Parallel()
 	o := newOffice(t, agent.Config{})
 	o.begin(ask("left"), ask("right"), writing("/own", "x"))
 	o.right.next().call(writing("/sibling", "x"))
@@ -205,6 +212,7 @@ func cutAfter(changed chan<- struct{}) agent.Middleware {
 }
 
 func TestAChangeThatWasCutOffIsNotMadeTwice(t *testing.T) {
+	t.Parallel()
 	for name, resume := range map[string]func(d *desk){
 		"by a restart": func(d *desk) { d.restart() },
 		"by new input": func(d *desk) { d.send(d.thread, "wait", engine.Interrupt) },
@@ -226,6 +234,7 @@ func TestAChangeThatWasCutOffIsNotMadeTwice(t *testing.T) {
 }
 
 func TestAStopForbidsAChangeThatHasNotBegun(t *testing.T) {
+	t.Parallel()
 	for _, workspace := range []string{"", t.TempDir()} {
 		changed := make(chan struct{}, 1)
 		d := newDesk(t, agent.Config{Workspace: workspace, Middleware: []agent.Middleware{cutAfter(changed)}})
@@ -239,6 +248,7 @@ func TestAStopForbidsAChangeThatHasNotBegun(t *testing.T) {
 }
 
 func TestAGatedChangeGoesWhenApprovedAndHoldsUpNothing(t *testing.T) {
+	t.Parallel()
 	slow := heldProbe("slow")
 	d := newDesk(t, agent.Config{Tools: []tool.Tool{slow.Tool}, Gates: map[string]agent.Gate{"edit_file": {}}})
 	d.begin(call("slow"), editing("/f", "b", "c"), writing("/f", "b"))
@@ -251,6 +261,7 @@ func TestAGatedChangeGoesWhenApprovedAndHoldsUpNothing(t *testing.T) {
 }
 
 func TestMemoriesLastAcrossThreadsAndOtherFilesDoNot(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, agent.Config{})
 	d.all(writing("/memories/notes", "tea"), writing("/own", "x"))
 	d.newThread()
@@ -264,6 +275,7 @@ func TestMemoriesLastAcrossThreadsAndOtherFilesDoNot(t *testing.T) {
 }
 
 func TestATasksFilesCanBeReadByItsSupervisorAndByThePerson(t *testing.T) {
+	t.Parallel()
 	for name, workspace := range map[string]string{"in its state": "", "in its workspace": t.TempDir()} {
 		t.Run(name, func(t *testing.T) {
 			worker := newPuppet(t)
@@ -296,6 +308,7 @@ func TestATasksFilesCanBeReadByItsSupervisorAndByThePerson(t *testing.T) {
 }
 
 func TestInputSeedsFilesWhichCanBeReadWithoutTheAgent(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, agent.Config{})
 	data := []byte{0xff, 0, 1, 2}
 	must(d.Send(d.ctx, d.thread, engine.Input{Text: "look", Update: graph.Update{agent.Files.Put("/raw", files.NewFile(data))}}))
@@ -307,6 +320,7 @@ func TestInputSeedsFilesWhichCanBeReadWithoutTheAgent(t *testing.T) {
 }
 
 func TestAnUnchangedFileIsStoredOnceOverFiveHundredSteps(t *testing.T) {
+	t.Parallel()
 	const marker = "only-one-copy-of-this"
 	big := tool.New("big", "", func(context.Context, noArgs) (string, error) {
 		return strings.Repeat("x", 500_000) + marker + strings.Repeat("x", 500_000), nil

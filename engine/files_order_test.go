@@ -11,6 +11,7 @@ import (
 )
 
 func TestCallsAfterOneThatWasCutOffWaitForItsOutcome(t *testing.T) {
+	t.Parallel()
 	shell := heldProbe("execute")
 	d := newDesk(t, agent.Config{Workspace: folderWith(t, map[string]string{"data": "the only copy"}), Tools: []tool.Tool{shell.Tool}})
 	d.begin(call("execute"), deleting("/data")) // back it up, then delete it
@@ -27,6 +28,7 @@ func TestCallsAfterOneThatWasCutOffWaitForItsOutcome(t *testing.T) {
 }
 
 func TestAnApprovedCallWaitsBehindOneThatWasCutOffAndNewInputClosesItAsNotRun(t *testing.T) {
+	t.Parallel()
 	shell := heldProbe("execute")
 	d := newDesk(t, agent.Config{
 		Workspace: folderWith(t, map[string]string{"data": "the only copy"}),

@@ -47,6 +47,7 @@ func pathRule(mode files.Mode, path string, ops ...files.Operation) files.Rule {
 }
 
 func TestADeniedPathIsRefusedAndLeftOutOfSearches(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, agent.Config{
 		Workspace: folderWith(t, map[string]string{
 			"a/secrets/key": "word", "a/secrets/readme": "word", "a/open": "word", "link": "-> a/secrets/key", "door": "-> a/secrets", "fixed/f": "word",
@@ -65,6 +66,7 @@ func TestADeniedPathIsRefusedAndLeftOutOfSearches(t *testing.T) {
 }
 
 func TestEditFileTellsNothingOfAFileThatMayNotBeRead(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, agent.Config{
 		Workspace:   folderWith(t, map[string]string{"pay": "ann: 5200"}),
 		Permissions: []files.Rule{pathRule(files.Deny, "/pay", files.Read)},
@@ -75,6 +77,7 @@ func TestEditFileTellsNothingOfAFileThatMayNotBeRead(t *testing.T) {
 }
 
 func TestARuleThatAsksRaisesAReview(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, agent.Config{
 		Workspace:   folderWith(t, map[string]string{"a/hr/pay": "word", "open": "word"}),
 		Permissions: []files.Rule{pathRule(files.Ask, "/a/hr"), pathRule(files.Deny, "/never")},
@@ -96,6 +99,7 @@ func TestARuleThatAsksRaisesAReview(t *testing.T) {
 }
 
 func TestASubagentKeepsItsSupervisorsRules(t *testing.T) {
+	t.Parallel()
 	for _, async := range []bool{false, true} {
 		model := newPuppet(t)
 		worker := newAgent(agent.Config{Name: "worker", Model: model, DefaultTools: true, Permissions: []files.Rule{pathRule(files.Allow, "/**")}})
@@ -113,6 +117,7 @@ func TestASubagentKeepsItsSupervisorsRules(t *testing.T) {
 }
 
 func TestNoLinkLeadsOutOfTheWorkspace(t *testing.T) {
+	t.Parallel()
 	dir := folderWith(t, map[string]string{
 		"beside/f": "word", "work/in/real": "word", "work/good": "-> in/real",
 		"work/file": "-> ../beside/f", "work/folder": "-> ../beside", "work/dangling": "-> ../beside/new", "work/loop": "-> loop",
@@ -136,6 +141,7 @@ func TestNoLinkLeadsOutOfTheWorkspace(t *testing.T) {
 }
 
 func TestFilesThatAreNotPlainText(t *testing.T) {
+	t.Parallel()
 	var picture bytes.Buffer
 	require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))))
 	dir := folderWith(t, map[string]string{"latin": "caf\xe9", "wide": "\xff\xfea\x00", "huge": "", "dot.png": picture.String(), "big.png": picture.String()})
@@ -152,6 +158,7 @@ func TestFilesThatAreNotPlainText(t *testing.T) {
 }
 
 func TestAMountIsReadOnly(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, agent.Config{Mounts: map[string]string{"/docs/api": folderWith(t, map[string]string{"f": "word"})}})
 	got := d.all(writing("/docs/own", "x"), listing("/docs"), reading("/docs/api/f"), writing("/docs/api/f", "x"), deleting("/docs"))
 	assert.Equal(t, []string{"/docs/api/\n/docs/own", "1  word", "Error: /docs/api/f: it is read-only"}, got[1:4])
@@ -159,6 +166,7 @@ func TestAMountIsReadOnly(t *testing.T) {
 }
 
 func TestAChangeOnDiskIsNotRepeatedAfterARestart(t *testing.T) {
+	t.Parallel()
 	changed := make(chan struct{}, 1)
 	d := newDesk(t, agent.Config{Workspace: folderWith(t, map[string]string{"f": "a"}), Middleware: []agent.Middleware{cutAfter(changed)}})
 	d.begin(editing("/f", "a", "a+"))
@@ -169,6 +177,7 @@ func TestAChangeOnDiskIsNotRepeatedAfterARestart(t *testing.T) {
 }
 
 func TestAChangeOnDiskWhoseOutcomeWasLostIsPutToAPerson(t *testing.T) {
+	t.Parallel()
 	changed, release := make(chan struct{}, 2), make(chan struct{})
 	defer close(release)
 	var once sync.Once
@@ -206,6 +215,7 @@ func saying(texts ...string) ([]tool.Tool, llm.ToolCall) {
 }
 
 func TestALargeResultGoesToAFile(t *testing.T) {
+	t.Parallel()
 	var long strings.Builder
 	for i := range 10_000 {
 		fmt.Fprintf(&long, "row %05d\n", i+1)
@@ -226,6 +236,7 @@ func TestALargeResultGoesToAFile(t *testing.T) {
 }
 
 func TestAllOfALongResultCanBeReadThroughANarrowerWindow(t *testing.T) {
+	t.Parallel()
 	const window = 60_000
 	text := "start\n" + strings.Repeat("é", 4000) + strings.Repeat("e", 66_000) + "needle" + strings.Repeat("ü", 7) + "\n" + strings.Repeat(strings.Repeat("z", 900)+"\n", 40) + "end"
 	tools, say := saying(text)

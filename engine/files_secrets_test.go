@@ -14,6 +14,7 @@ import (
 )
 
 func TestAFileToolMasksAKeyBeforeItCutsOrNumbersALine(t *testing.T) {
+	t.Parallel()
 	const key, pem = "sk-live-AAAABBBBCCCCDDDD", "-----BEGIN KEY-----\nMIIEvQIBADANBgkq\n-----END KEY-----"
 	d := newDesk(t, agent.Config{
 		Workspace: folderWith(t, map[string]string{
@@ -31,6 +32,7 @@ func TestAFileToolMasksAKeyBeforeItCutsOrNumbersALine(t *testing.T) {
 }
 
 func TestTextThatWasReadMaskedCanBeEditedAndWrittenBack(t *testing.T) {
+	t.Parallel()
 	const compose = "image: postgres:16\nport: 1\n"
 	d := newDesk(t, agent.Config{
 		Workspace: folderWith(t, map[string]string{"compose.yaml": compose}),
@@ -44,6 +46,7 @@ func TestTextThatWasReadMaskedCanBeEditedAndWrittenBack(t *testing.T) {
 }
 
 func TestAChangeRestoresOnlyTheSecretsThatTheFileHeld(t *testing.T) {
+	t.Parallel()
 	const mixed = "a=p@ssword b=p%40ssword c=${KEY}"
 	for name, c := range map[string]struct {
 		before        string
@@ -75,6 +78,7 @@ func TestAChangeRestoresOnlyTheSecretsThatTheFileHeld(t *testing.T) {
 }
 
 func TestAKeyInAMemoryFileStaysOutOfThePromptAndTheDatabase(t *testing.T) {
+	t.Parallel()
 	const key = "sk-live-987654321"
 	d := newDesk(t, agent.Config{
 		Workspace: folderWith(t, map[string]string{"NOTES.md": "Deploy with " + key}),

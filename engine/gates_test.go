@@ -26,6 +26,7 @@ func above(limit float64) map[string]agent.Gate {
 }
 
 func TestAConditionLetsOnlyAClearCaseThrough(t *testing.T) {
+	t.Parallel()
 	for args, doubt := range map[string]string{
 		`{"amount":101}`:                    "",
 		`{}`:                                "panic",
@@ -48,6 +49,7 @@ func TestAConditionLetsOnlyAClearCaseThrough(t *testing.T) {
 }
 
 func TestTheStricterOfTwoConditionsHolds(t *testing.T) {
+	t.Parallel()
 	for _, limits := range [][2]float64{{10, 100}, {100, 10}} {
 		pay := newProbe("pay")
 		worker := newAgent(agent.Config{Name: "worker", Model: calling(scripted.Call("pay", `{"amount":50}`)), Tools: []tool.Tool{pay.Tool}, Gates: above(limits[1])})
@@ -60,6 +62,7 @@ func TestTheStricterOfTwoConditionsHolds(t *testing.T) {
 }
 
 func TestAnArgumentInAnotherCaseNeverRuns(t *testing.T) {
+	t.Parallel()
 	pay := newProbe("pay")
 	pay.Parameters = json.RawMessage(`{"type":"object","properties":{"amount":{},"to":{"items":{"properties":{"iban":{}}}}}}`)
 	r := newRig(t, solo(calling(scripted.Call("pay", `{"Amount":5000}`), scripted.Call("pay", `{"to":[{"IBAN":"x"}]}`)), pay.Tool))

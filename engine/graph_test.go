@@ -88,6 +88,7 @@ func (r *rig) trail(thread string) []string {
 }
 
 func TestParallelCallsShareAStateAndFoldInOrder(t *testing.T) {
+	t.Parallel()
 	// Each waits for the other to start, and a waits for b to end.
 	var started sync.WaitGroup
 	started.Add(2)
@@ -117,6 +118,7 @@ func TestParallelCallsShareAStateAndFoldInOrder(t *testing.T) {
 }
 
 func TestFanOutMakesACallOfEachInput(t *testing.T) {
+	t.Parallel()
 	r := graphRig(t, graph.Config{
 		Nodes: []graph.Node{{Name: "square", Run: func(_ context.Context, call *graph.Call) (graph.Update, error) {
 			var n int
@@ -154,6 +156,7 @@ func counting(n, stepLimit int) graph.Config {
 }
 
 func TestTheStepLimitFailsARunThatCanThenContinue(t *testing.T) {
+	t.Parallel()
 	r := graphRig(t, counting(10, 5))
 	thread := r.start("go")
 	assert.Contains(t, r.rests(thread, engine.ThreadFailed).Error, "took 5 steps")
@@ -164,6 +167,7 @@ func TestTheStepLimitFailsARunThatCanThenContinue(t *testing.T) {
 }
 
 func TestAFailedCallAloneRunsAgain(t *testing.T) {
+	t.Parallel()
 	var good, bad atomic.Int32
 	r := graphRig(t, abreast(mark("good", &good), graph.Node{Name: "bad", Run: func(context.Context, *graph.Call) (graph.Update, error) {
 		switch bad.Add(1) {
@@ -187,6 +191,7 @@ func TestAFailedCallAloneRunsAgain(t *testing.T) {
 }
 
 func TestAGraphsMistakesAreNamed(t *testing.T) {
+	t.Parallel()
 	writing := func(name string, w graph.Write) graph.Node {
 		return graph.Node{Name: name, Run: func(context.Context, *graph.Call) (graph.Update, error) { return graph.Update{w}, nil }}
 	}
@@ -212,6 +217,7 @@ func TestAGraphsMistakesAreNamed(t *testing.T) {
 }
 
 func TestPausesInOneCallAreAskedInTurnAndOnceRunsOnce(t *testing.T) {
+	t.Parallel()
 	var sent atomic.Int32
 	r := graphRig(t, line("", graph.Node{Name: "form", Run: func(ctx context.Context, _ *graph.Call) (graph.Update, error) {
 		ticket, err := graph.Once(ctx, "ticket", func() (int, error) { return 100 * int(sent.Add(1)), nil })
@@ -241,6 +247,7 @@ func TestPausesInOneCallAreAskedInTurnAndOnceRunsOnce(t *testing.T) {
 }
 
 func TestDroppingThePauseErrorHidesNothing(t *testing.T) {
+	t.Parallel()
 	child := newGraph(line("child", graph.Node{Name: "careless", Run: func(ctx context.Context, _ *graph.Call) (graph.Update, error) {
 		answer, _ := graph.Pause[string](ctx, "?")
 		return graph.Update{trail.Add("got " + answer)}, nil
@@ -260,6 +267,7 @@ func TestDroppingThePauseErrorHidesNothing(t *testing.T) {
 }
 
 func TestABareAnswerIsRefusedWhileTwoWait(t *testing.T) {
+	t.Parallel()
 	child := abreast(asker("left"), asker("right"))
 	child.Name = "child"
 	r := graphRig(t, line("", invoker("outer", newGraph(child))))
@@ -281,6 +289,7 @@ func TestABareAnswerIsRefusedWhileTwoWait(t *testing.T) {
 }
 
 func TestACallCanInvokeSeveralGraphs(t *testing.T) {
+	t.Parallel()
 	var first atomic.Int32
 	one, two := invoker("", newGraph(line("one", mark("a", &first)))), invoker("", newGraph(line("two", asker("b"))))
 	r := graphRig(t, line("", graph.Node{Name: "both", Run: func(ctx context.Context, call *graph.Call) (graph.Update, error) {
@@ -299,6 +308,7 @@ func TestACallCanInvokeSeveralGraphs(t *testing.T) {
 }
 
 func TestOneUpdateCanServeSeveralThreadsAndFiles(t *testing.T) {
+	t.Parallel()
 	const text = "long enough to be stored apart from the write that holds it"
 	shared := graph.Update{trail.Add(text)}
 	config := line("", graph.Node{Name: "same", Run: func(context.Context, *graph.Call) (graph.Update, error) { return shared, nil }})

@@ -33,6 +33,7 @@ func (r *rig) eventsOf(thread string, kind engine.EventType) []engine.Event {
 }
 
 func TestAForkAsksAgainAndLeavesTheOldBranch(t *testing.T) {
+	t.Parallel()
 	refund := newProbe("refund")
 	r := newRig(t, gated("solo", calling(call("refund")), refund.Tool))
 	thread := r.start("go")
@@ -63,6 +64,7 @@ func TestAForkAsksAgainAndLeavesTheOldBranch(t *testing.T) {
 }
 
 func TestAForkInsideASubgraphRunsOnlyWhatFollows(t *testing.T) {
+	t.Parallel()
 	var a, b, c, sibling, after atomic.Int32
 	inner := newGraph(line("inner", mark("a", &a), mark("b", &b), mark("c", &c)))
 	middle := newGraph(line("middle", invoker("down", inner)))
@@ -84,6 +86,7 @@ func TestAForkInsideASubgraphRunsOnlyWhatFollows(t *testing.T) {
 }
 
 func TestABusyThreadCannotBeForked(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	thread := r.start("go")
@@ -92,6 +95,7 @@ func TestABusyThreadCannotBeForked(t *testing.T) {
 }
 
 func TestHistoryIsPagedAndItsIDsRise(t *testing.T) {
+	t.Parallel()
 	r := graphRig(t, counting(300, 0))
 	thread := r.start("go")
 	r.rests(thread, engine.ThreadIdle)
@@ -116,6 +120,7 @@ func TestHistoryIsPagedAndItsIDsRise(t *testing.T) {
 }
 
 func TestEveryKindOfKeyIsRebuiltWithoutItsGraph(t *testing.T) {
+	t.Parallel()
 	type item struct{ ID, Text string }
 	items := graph.NewList("items", func(i item) string { return i.ID })
 	files := graph.NewMap[string]("files")
@@ -140,6 +145,7 @@ func TestEveryKindOfKeyIsRebuiltWithoutItsGraph(t *testing.T) {
 }
 
 func TestAConversationKeepsItsLastEntries(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(calling(call("work")), newProbe("work").Tool))
 	thread := r.start("one")
 	must(r.Wait(r.ctx, r.send(thread, "two", engine.Enqueue).ID))
@@ -151,6 +157,7 @@ func TestAConversationKeepsItsLastEntries(t *testing.T) {
 }
 
 func TestReadersThatComeAndGoSeeOneUnbrokenLog(t *testing.T) {
+	t.Parallel()
 	parent, child := newPuppet(t), newPuppet(t)
 	r := newRig(t, boss("boss", parent, newAgent(agent.Config{Name: "child", Model: child})))
 	thread := r.start("go")

@@ -14,6 +14,7 @@ import (
 )
 
 func TestALimitOnModelCallsOutlastsPausesAndRestarts(t *testing.T) {
+	t.Parallel()
 	model, pay := newPuppet(t), newProbe("pay")
 	r := newRig(t, newAgent(agent.Config{
 		Name: "solo", Model: model, Tools: []tool.Tool{pay.Tool}, Gates: map[string]agent.Gate{"pay": {}}, Limits: agent.Limits{ModelCalls: 2},
@@ -40,6 +41,7 @@ func TestALimitOnModelCallsOutlastsPausesAndRestarts(t *testing.T) {
 }
 
 func TestToolCallsPastTheLimitGetErrorsAndTheRestRun(t *testing.T) {
+	t.Parallel()
 	model, look := newPuppet(t), newProbe("look")
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, Tools: []tool.Tool{look.Tool}, Limits: agent.Limits{ToolCalls: 3}}))
 	thread := r.start("go")
@@ -60,6 +62,7 @@ func TestToolCallsPastTheLimitGetErrorsAndTheRestRun(t *testing.T) {
 }
 
 func TestASupervisorIsToldThatALimitEndedItsSubagent(t *testing.T) {
+	t.Parallel()
 	var s spender
 	r := newRig(t, s.lead(0, s.looper(agent.Config{Limits: agent.Limits{ModelCalls: 2}}), ask("looper"), ask("looper"), startTask("looper")))
 	thread := r.start("go")
@@ -75,6 +78,7 @@ func TestASupervisorIsToldThatALimitEndedItsSubagent(t *testing.T) {
 }
 
 func TestARejectedCallIsNotAskedAgainAndCannotLoop(t *testing.T) {
+	t.Parallel()
 	model, pay := newPuppet(t), newProbe("pay")
 	r := newRig(t, gated("solo", model, pay.Tool))
 	thread := r.start("go")
@@ -101,6 +105,7 @@ func TestARejectedCallIsNotAskedAgainAndCannotLoop(t *testing.T) {
 }
 
 func TestDelegatingAgainDoesNotAskARejectedCallAgain(t *testing.T) {
+	t.Parallel()
 	model, pay := newPuppet(t), newProbe("pay")
 	r := newRig(t, boss("boss", model, gated("payer", calling(call("pay")), pay.Tool)))
 	thread := r.start("go")

@@ -28,6 +28,7 @@ func (l stalledLog) Handle(_ context.Context, line slog.Record) error {
 }
 
 func TestAStalledLogHoldsUpNoRunAndKeepsItsOrder(t *testing.T) {
+	t.Parallel()
 	log := stalledLog{slog.DiscardHandler, make(chan struct{}), make(chan string, 100)}
 	release := sync.OnceFunc(func() { close(log.released) })
 	defer release()

@@ -30,6 +30,7 @@ func saveUnder(t *testing.T, dir, name, content string) {
 }
 
 func TestMemoryIsStableInARunAndFreshInTheNext(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Prompt: "Help.", Model: model, DefaultTools: true, Memory: []string{notes}}))
 	thread := r.start("I like tea")
@@ -57,6 +58,7 @@ func TestMemoryIsStableInARunAndFreshInTheNext(t *testing.T) {
 }
 
 func TestASubagentReadsOnlyTheMemoryThatItNames(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{Name: "lead", Model: model, DefaultTools: true, Memory: []string{notes}, Subagents: []agent.Subagent{
 		{Agent: newAgent(agent.Config{Name: "blank", Prompt: "Work."}), AsTool: true},
@@ -75,6 +77,7 @@ func TestASubagentReadsOnlyTheMemoryThatItNames(t *testing.T) {
 }
 
 func TestNoMemoryFileFailsARun(t *testing.T) {
+	t.Parallel()
 	work, model := t.TempDir(), newPuppet(t)
 	saveUnder(t, work, "windows.md", "\uFEFFOne\r\nTwo\r\n")
 	saveUnder(t, work, "binary.md", "\x89PNG\x00")
@@ -94,6 +97,7 @@ func TestNoMemoryFileFailsARun(t *testing.T) {
 }
 
 func TestAMemoryPathMustBeWhole(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"notes.md", "/memories/", "/../notes.md", "/"} {
 		_, err := agent.New(agent.Config{Name: "solo", Memory: []string{name}})
 		assert.ErrorContains(t, err, "as in /memories/notes.md", name)

@@ -19,6 +19,7 @@ func transient(text string, after time.Duration) error {
 }
 
 func TestEachModelIsRetriedAndThenTheNextTakesOver(t *testing.T) {
+	t.Parallel()
 	first, second, third := newPuppet(t), newPuppet(t), newPuppet(t)
 	r := newRig(t, solo(llm.With(first, llm.Settings{MaxRetries: 2, Fallbacks: []llm.Model{second, third}})))
 	thread := r.start("go")
@@ -46,12 +47,14 @@ func TestEachModelIsRetriedAndThenTheNextTakesOver(t *testing.T) {
 }
 
 func TestASilentModelIsGivenUpOn(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(llm.With(newPuppet(t), llm.Settings{MaxRetries: 1, IdleTimeout: time.Millisecond})))
 	failure := r.rests(r.start("go"), engine.ThreadFailed).Error
 	assert.Equal(t, "test:puppet sent nothing for 1ms; check its server, or raise idle_timeout (tried 2 times)", failure)
 }
 
 func TestStopEndsTheWaitForARetryAndKeepsNoWithdrawnText(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	thread := r.start("go")
@@ -64,6 +67,7 @@ func TestStopEndsTheWaitForARetryAndKeepsNoWithdrawnText(t *testing.T) {
 }
 
 func TestAnUnknownCostIsNotZero(t *testing.T) {
+	t.Parallel()
 	usage := llm.Usage{Input: 1_000_000, CacheRead: 500_000, CacheWrite: 250_000, Output: 100_000}
 	price := &llm.Price{Input: 4, Output: 20, CacheRead: 1, CacheWrite: 8}
 	for name, c := range map[string]struct {
@@ -87,6 +91,7 @@ func TestAnUnknownCostIsNotZero(t *testing.T) {
 }
 
 func TestACallThatTheModelDidNotFinishDoesNotRun(t *testing.T) {
+	t.Parallel()
 	for ending, whole := range map[llm.Ending]int{llm.CutOff: 1, llm.Refused: 0} {
 		model, first, last := newPuppet(t), newProbe("first"), newProbe("last")
 		r := newRig(t, gated("solo", model, last.Tool, first.Tool))
@@ -98,6 +103,7 @@ func TestACallThatTheModelDidNotFinishDoesNotRun(t *testing.T) {
 }
 
 func TestASupervisorHearsThatAReportWasCutOff(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, boss("boss", calling(ask("solo")), solo(model)))
 	thread := r.start("go")
@@ -107,6 +113,7 @@ func TestASupervisorHearsThatAReportWasCutOff(t *testing.T) {
 }
 
 func TestARunKeepsItsAgentsAndTheNextTakesTheNewOnes(t *testing.T) {
+	t.Parallel()
 	model, work := newPuppet(t), newProbe("work")
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Prompt: "old", Model: model, Tools: []tool.Tool{work.Tool}}))
 	thread := r.start("go")
@@ -122,6 +129,7 @@ func TestARunKeepsItsAgentsAndTheNextTakesTheNewOnes(t *testing.T) {
 }
 
 func TestACutOffToolThatHasGoneIsSaidToMaybeHaveActed(t *testing.T) {
+	t.Parallel()
 	pay := heldProbe("pay")
 	r := newRig(t, solo(calling(call("pay")), pay.Tool))
 	thread := r.start("go")

@@ -43,6 +43,7 @@ func entryLines(c *engine.Conversation) (lines []string) {
 }
 
 func TestAgentsAsNodesShareTheConversationWithoutDuplicates(t *testing.T) {
+	t.Parallel()
 	send, editor := newProbe("send"), newPuppet(t)
 	r := graphRig(t, line("", sharing(gated("writer", calling(call("send")), send.Tool)), sharing(solo(editor))))
 	thread := r.start("go")
@@ -72,6 +73,7 @@ func TestAgentsAsNodesShareTheConversationWithoutDuplicates(t *testing.T) {
 }
 
 func TestASharedConversationIsStoredOnce(t *testing.T) {
+	t.Parallel()
 	words := strings.Repeat("an answer to be stored once ", 4000)
 	whole := agent.Summarize{MaxTokens: 20 * len(words)} // summaries would be stored too
 	r := graphRig(t, line("", sharing(newAgent(agent.Config{Name: "solo", Model: mute(words), Summarize: whole}))))
@@ -95,6 +97,7 @@ func (m mute) Generate(context.Context, llm.Request, func(llm.Chunk)) (llm.Messa
 }
 
 func TestNewInputKeepsWhatASharingAgentHadDone(t *testing.T) {
+	t.Parallel()
 	send, model := heldProbe("send"), newPuppet(t)
 	r := graphRig(t, line("", sharing(solo(model, send.Tool))))
 	thread := r.start("go")
@@ -112,6 +115,7 @@ func TestNewInputKeepsWhatASharingAgentHadDone(t *testing.T) {
 }
 
 func TestAnAgentWithAnInputReportsAndKeepsItsTranscript(t *testing.T) {
+	t.Parallel()
 	r := graphRig(t, line("", briefed(gated("writer", calling(call("send")), newProbe("send").Tool))))
 	thread := r.start("go")
 	r.rests(thread, engine.ThreadWaiting)
@@ -129,6 +133,7 @@ func TestAnAgentWithAnInputReportsAndKeepsItsTranscript(t *testing.T) {
 }
 
 func TestAnAgentAsANodeStartsTasksAndHearsOfThem(t *testing.T) {
+	t.Parallel()
 	chief, worker := newPuppet(t), newPuppet(t)
 	r := graphRig(t, line("", sharing(newAgent(agent.Config{
 		Name: "chief", Model: chief, Subagents: []agent.Subagent{{Agent: solo(worker), Async: true}},
@@ -146,6 +151,7 @@ func TestAnAgentAsANodeStartsTasksAndHearsOfThem(t *testing.T) {
 }
 
 func TestMailDoesNotRestartAnAgentThatIsTheInbox(t *testing.T) {
+	t.Parallel()
 	chief, worker := newPuppet(t), newPuppet(t)
 	config := line("", sharing(newAgent(agent.Config{
 		Name: "chief", Model: chief, Subagents: []agent.Subagent{{Agent: solo(worker), Async: true}},
@@ -162,6 +168,7 @@ func TestMailDoesNotRestartAnAgentThatIsTheInbox(t *testing.T) {
 }
 
 func TestAGraphIsASubagentUnderItsSupervisorsGates(t *testing.T) {
+	t.Parallel()
 	for name, async := range map[string]bool{"inline": false, "background": true} {
 		t.Run(name, func(t *testing.T) {
 			send, chief := newProbe("send"), newPuppet(t)
@@ -189,6 +196,7 @@ func TestAGraphIsASubagentUnderItsSupervisorsGates(t *testing.T) {
 }
 
 func TestAGraphWithoutMessagesIsRefusedWhereItNeedsThem(t *testing.T) {
+	t.Parallel()
 	silent := agent.FromGraph(must(graph.New(line("silent", mark("a", nil)))), "Counts.")
 	for _, async := range []bool{false, true} {
 		_, err := agent.New(agent.Config{Name: "chief", Subagents: []agent.Subagent{{Agent: silent, Async: async}}})
@@ -199,6 +207,7 @@ func TestAGraphWithoutMessagesIsRefusedWhereItNeedsThem(t *testing.T) {
 }
 
 func TestAQuietAgentNeedsNoConversation(t *testing.T) {
+	t.Parallel()
 	config := line("flow", solo(mute("done")).AsNode(agent.NodeConfig{
 		Quiet: true,
 		Input: func(call *graph.Call) (string, error) { return label.Get(call.State) },
@@ -216,6 +225,7 @@ func TestAQuietAgentNeedsNoConversation(t *testing.T) {
 }
 
 func TestAGraphDoesNotGoOnFromAnAgentThatALimitEnded(t *testing.T) {
+	t.Parallel()
 	for name, node := range map[string]func(*agent.Agent) graph.Node{"sharing": sharing, "with an input": briefed} {
 		t.Run(name, func(t *testing.T) {
 			var s spender
@@ -228,6 +238,7 @@ func TestAGraphDoesNotGoOnFromAnAgentThatALimitEnded(t *testing.T) {
 }
 
 func TestADeclinedBudgetEndsALoopOfAgents(t *testing.T) {
+	t.Parallel()
 	config := line("flow", sharing(solo(mute("a draft"))))
 	config.Edges, config.StepLimit = append(config.Edges, graph.Edge{From: "solo", To: "solo"}), 50
 	r := newRig(t, newAgent(agent.Config{
@@ -241,6 +252,7 @@ func TestADeclinedBudgetEndsALoopOfAgents(t *testing.T) {
 }
 
 func TestAGraphReportsTheStructuredAnswerOfItsLastAgent(t *testing.T) {
+	t.Parallel()
 	flow := newGraph(line("flow", sharing(solo(mute("a draft"))), sharing(judge(calling(finalAnswer(cedar))))))
 	r := newRig(t, boss("boss", calling(ask("flow")), agent.FromGraph(flow, "Judges.")))
 	thread := r.start("go")
@@ -249,6 +261,7 @@ func TestAGraphReportsTheStructuredAnswerOfItsLastAgent(t *testing.T) {
 }
 
 func TestAnAgentIsGivenItsTurnAfterAStructuredAnswer(t *testing.T) {
+	t.Parallel()
 	editor := newPuppet(t)
 	r := graphRig(t, line("", sharing(judge(calling(finalAnswer(cedar)))), sharing(solo(editor))))
 	thread := r.start("go")
@@ -260,6 +273,7 @@ func TestAnAgentIsGivenItsTurnAfterAStructuredAnswer(t *testing.T) {
 }
 
 func TestASummaryDoesNotHideWhatASiblingSaid(t *testing.T) {
+	t.Parallel()
 	busy, reader := &narrow{t: t, window: 100_000, reply: working(3, call("look"))}, newPuppet(t)
 	config := abreast(sharing(newAgent(agent.Config{Name: "a", Model: mute("the bridge is out")})), sharing(newAgent(agent.Config{
 		Name: "b", Model: busy, Tools: []tool.Tool{giving(tool.Result{Text: "fine"})}, Summarize: agent.Summarize{MaxMessages: 6, KeepMessages: 2},
@@ -272,6 +286,7 @@ func TestASummaryDoesNotHideWhatASiblingSaid(t *testing.T) {
 }
 
 func TestAForkedSubagentIsNotToldThatItIsItsSupervisorsTurn(t *testing.T) {
+	t.Parallel()
 	worker := newPuppet(t)
 	chief := newAgent(agent.Config{Name: "chief", Model: calling(handTo("solo")), Subagents: []agent.Subagent{{Agent: solo(worker), Mode: agent.Fork}}})
 	graphRig(t, line("", sharing(newAgent(agent.Config{Name: "first", Model: mute("hi")})), sharing(chief))).start("go")
@@ -279,6 +294,7 @@ func TestAForkedSubagentIsNotToldThatItIsItsSupervisorsTurn(t *testing.T) {
 }
 
 func TestAnAgentWithAnInputHearsOfItsTask(t *testing.T) {
+	t.Parallel()
 	chief, worker := newPuppet(t), newPuppet(t)
 	r := graphRig(t, line("", briefed(supervisor("chief", chief, solo(worker)))))
 	thread := r.start("go")

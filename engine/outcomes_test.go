@@ -18,6 +18,7 @@ import (
 )
 
 func TestOnceMayBeNamedAfterItsTool(t *testing.T) {
+	t.Parallel()
 	var paid atomic.Int32
 	refund := tool.New("refund", "Refunds.", func(ctx context.Context, _ noArgs) (string, error) {
 		return graph.Once(ctx, "refund", func() (string, error) { paid.Add(1); return "paid", nil })
@@ -28,6 +29,7 @@ func TestOnceMayBeNamedAfterItsTool(t *testing.T) {
 }
 
 func TestACutOffToolThatHasChangedAsksAboutItsOutcomeFirst(t *testing.T) {
+	t.Parallel()
 	pay := heldProbe("pay")
 	r := newRig(t, gated("solo", calling(call("pay")), pay.Tool))
 	thread := r.start("go")
@@ -46,6 +48,7 @@ func TestACutOffToolThatHasChangedAsksAboutItsOutcomeFirst(t *testing.T) {
 }
 
 func TestAnAnswerThatWasTakenIsNotCalledUnanswered(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 2)
 	id := m.launch()
 	m.worker.next().call(call("pay"))
@@ -61,6 +64,7 @@ func TestAnAnswerThatWasTakenIsNotCalledUnanswered(t *testing.T) {
 }
 
 func TestAnAnswersSpareRunDoesNotRetryAFailure(t *testing.T) {
+	t.Parallel()
 	model, pay, slow := newPuppet(t), newProbe("pay"), heldProbe("slow")
 	r := newRig(t, gated("solo", model, pay.Tool, slow.Tool))
 	thread := r.start("go")
@@ -74,6 +78,7 @@ func TestAnAnswersSpareRunDoesNotRetryAFailure(t *testing.T) {
 }
 
 func TestASupersededSubagentRequestSaysNothingWasApproved(t *testing.T) {
+	t.Parallel()
 	lead, pay := newPuppet(t), newProbe("pay")
 	r := newRig(t, boss("boss", lead, gated("worker", calling(call("pay")), pay.Tool)))
 	thread := r.start("go")
@@ -84,6 +89,7 @@ func TestASupersededSubagentRequestSaysNothingWasApproved(t *testing.T) {
 }
 
 func TestATasksDecisionIsNotApprovedWhileItWaits(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 0)
 	id := m.launch()
 	m.worker.next().call(call("pay"), call("pay"))
@@ -96,6 +102,7 @@ func TestATasksDecisionIsNotApprovedWhileItWaits(t *testing.T) {
 }
 
 func TestASupervisorIsReachableBehindAResumedWakeUp(t *testing.T) {
+	t.Parallel()
 	dbtest.UseFiles(t) // only there does the older thread get the slot at a restart
 	m := newTeam(t, "", 2)
 	first, older := m.thread, m.launch()
@@ -117,6 +124,7 @@ func TestASupervisorIsReachableBehindAResumedWakeUp(t *testing.T) {
 }
 
 func TestACancelledTaskIsReportedOnce(t *testing.T) {
+	t.Parallel()
 	top, mid, leaf := newPuppet(t), newPuppet(t), newPuppet(t)
 	r := newRig(t, supervisor("top", top, supervisor("mid", mid, newAgent(agent.Config{Name: "leaf", Model: leaf}))))
 	thread := r.start("go")

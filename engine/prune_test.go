@@ -73,6 +73,7 @@ func (r *rig) finished(text string) string {
 }
 
 func TestPruneGoesByTheLastChangeToAThreadOrItsForks(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(parrot()))
 	old, forked, original := r.finished("old"), r.finished("forked"), r.finished("copied")
 	cutoff := time.Now()
@@ -92,6 +93,7 @@ func TestPruneGoesByTheLastChangeToAThreadOrItsForks(t *testing.T) {
 }
 
 func TestPruneSparesATreeUntilItsTaskHasEnded(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 0)
 	m.send(m.thread, "please", engine.Enqueue)
 	m.trickle(m.thread, m.boss.next(), "On ", "it.").call(startTask("worker"))
@@ -121,6 +123,7 @@ func TestPruneSparesATreeUntilItsTaskHasEnded(t *testing.T) {
 }
 
 func TestPruneSparesAWaitingRequestButNotTheTokensOfEarlierRuns(t *testing.T) {
+	t.Parallel()
 	model, pay := newPuppet(t), newProbe("pay")
 	r := newRig(t, gated("solo", model, pay.Tool))
 	thread := r.start("hello")
@@ -139,6 +142,7 @@ func TestPruneSparesAWaitingRequestButNotTheTokensOfEarlierRuns(t *testing.T) {
 }
 
 func TestPrunedTokensLeaveRepliesDraftsAndTheTimeline(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	thread := r.start("first")
@@ -180,6 +184,7 @@ func TestPrunedTokensLeaveRepliesDraftsAndTheTimeline(t *testing.T) {
 }
 
 func TestAGapInAnotherRunsTokensDoesNotBreakALog(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	thread := r.start("first")
@@ -193,6 +198,7 @@ func TestAGapInAnotherRunsTokensDoesNotBreakALog(t *testing.T) {
 }
 
 func TestPruneWaitsForAnUnsentNotice(t *testing.T) {
+	t.Parallel()
 	tried := make(chan struct{}, 100)
 	chat := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusServiceUnavailable)
@@ -214,6 +220,7 @@ func (r *rig) count(table string) int {
 }
 
 func TestPruneFileErasesThreadsAndTheirPromptsAndKeepsWhatIsShared(t *testing.T) {
+	t.Parallel()
 	const private = "only-in-the-old-thread"
 	model := newPuppet(t)
 	old := newAgent(agent.Config{Name: "old", Prompt: private, Model: parrot(), Schedules: []agent.Schedule{{Cron: "0 2 * * *", Message: "Report."}}})
@@ -261,6 +268,7 @@ func TestPruneShrinksAnOpenFileOrSaysWhyNot(t *testing.T) {
 }
 
 func TestPruneRewritesALargeOpenFileOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
 	r := newFileRig(t, solo(parrot()))
 	r.finished(strings.Repeat("long ", 400_000))
 	db := must(sql.Open("sqlite3", r.config.DB+"?_synchronous=OFF"))
@@ -278,6 +286,7 @@ func TestPruneRewritesALargeOpenFileOnlyWhenAsked(t *testing.T) {
 }
 
 func TestInputThatRacesAPruningIsRefusedOrKept(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: parrot()}), newAgent(agent.Config{Name: "held", Model: model}))
 	threads := make([]string, 30)

@@ -77,6 +77,7 @@ func (r *rig) replays(thread string, p *tape) (requests []engine.ModelRequest) {
 }
 
 func TestARebuiltRequestIsWhatWasSentAfterStopsAndAChangeOfAgent(t *testing.T) {
+	t.Parallel()
 	model, p, slow := newPuppet(t), &tape{}, heldProbe("slow")
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Prompt: "Be brief.", Model: p.of(model), Tools: []tool.Tool{slow.Tool}}))
 	thread := r.start("one")
@@ -104,6 +105,7 @@ func TestARebuiltRequestIsWhatWasSentAfterStopsAndAChangeOfAgent(t *testing.T) {
 }
 
 func TestARebuiltRequestIsWhatWasSentWhileRoomWasMade(t *testing.T) {
+	t.Parallel()
 	write := scripted.Call("write_file", fmt.Sprintf(`{"file_path":"/a","content":%q}`, prose(9000)))
 	for name, c := range map[string]struct {
 		window   int
@@ -136,6 +138,7 @@ func TestARebuiltRequestIsWhatWasSentWhileRoomWasMade(t *testing.T) {
 }
 
 func TestARebuiltRequestIsWhatWasSentToATeam(t *testing.T) {
+	t.Parallel()
 	model, p := newPuppet(t), &tape{}
 	skills := folderWith(t, map[string]string{"tea/SKILL.md": "---\nname: tea\ndescription: Brews tea.\n---\nBoil water."})
 	helper := func(name string) *agent.Agent {
@@ -172,6 +175,7 @@ func wrapping(name string, change func(*llm.Request)) agent.Middleware {
 }
 
 func TestARebuiltRequestIsWhatMiddlewareMadeOfIt(t *testing.T) {
+	t.Parallel()
 	p := &tape{}
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: p.of(sayingAlways("OK")), Tools: []tool.Tool{newProbe("look").Tool}, Middleware: []agent.Middleware{
 		wrapping("idle", func(*llm.Request) {}),
@@ -194,6 +198,7 @@ func TestARebuiltRequestIsWhatMiddlewareMadeOfIt(t *testing.T) {
 }
 
 func TestMiddlewareThatRewritesEveryMessageDoesNotStoreThemAll(t *testing.T) {
+	t.Parallel()
 	shout := wrapping("shout", func(req *llm.Request) {
 		for i := range req.Messages {
 			req.Messages[i].Text = strings.ToUpper(req.Messages[i].Text)
@@ -209,6 +214,7 @@ func TestMiddlewareThatRewritesEveryMessageDoesNotStoreThemAll(t *testing.T) {
 }
 
 func TestMessagesThatNoLongerFollowFromTheirCheckpointAreNotShown(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(sayingAlways("OK")))
 	thread := r.start("hello")
 	r.rests(thread, engine.ThreadIdle)

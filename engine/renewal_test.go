@@ -16,6 +16,7 @@ import (
 )
 
 func TestAnEmptyBudgetRepeatsNoCallThatMiddlewareHasMade(t *testing.T) {
+	t.Parallel()
 	var s spender
 	twice := agent.Middleware{Name: "twice", WrapModel: func(ctx context.Context, req llm.Request, next agent.ModelFunc) (llm.Message, error) {
 		if _, err := next(ctx, req); err != nil {
@@ -34,6 +35,7 @@ func TestAnEmptyBudgetRepeatsNoCallThatMiddlewareHasMade(t *testing.T) {
 }
 
 func TestABudgetsRequestCanBeAnsweredOnATaskThatListsIt(t *testing.T) {
+	t.Parallel()
 	var s spender
 	r, _, task, _ := stalledTask(t, &s)
 	_, err := r.Answer(r.ctx, task.ID, engine.Answer{RequestID: r.pending(task.ID, 1)[0].ID, Value: json.RawMessage(goOn)})
@@ -41,6 +43,7 @@ func TestABudgetsRequestCanBeAnsweredOnATaskThatListsIt(t *testing.T) {
 }
 
 func TestABreakpointDoesNotRenewTheBudget(t *testing.T) {
+	t.Parallel()
 	var s spender
 	r := newRig(t, s.looper(agent.Config{Budget: agent.Allowance{ModelCalls: 1}}))
 	thread := must(r.Start(r.ctx, engine.Input{Agent: "looper", Text: "go", Breakpoints: graph.Breakpoints{Before: []string{"tools"}}})).ThreadID
@@ -51,6 +54,7 @@ func TestABreakpointDoesNotRenewTheBudget(t *testing.T) {
 }
 
 func TestAYesToAnUnknownPriceGrantsNoMoreDollars(t *testing.T) {
+	t.Parallel()
 	var s spender
 	cheap := newAgent(agent.Config{Name: "cheap", Model: s.model(false, func(llm.Request) llm.Message { return scripted.Say("ok") })})
 	r := newRig(t, newAgent(agent.Config{

@@ -31,6 +31,7 @@ func mailer(sent *[]string) tool.Tool {
 }
 
 func TestEachDecisionOnAGatedCall(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		answer, result string
 		failed         bool
@@ -63,6 +64,7 @@ func TestEachDecisionOnAGatedCall(t *testing.T) {
 }
 
 func TestABadAnswerIsRefusedAndTheRequestStaysOpen(t *testing.T) {
+	t.Parallel()
 	var sent []string
 	r := newRig(t, newAgent(agent.Config{
 		Name: "solo", Model: calling(scripted.Call("mail", `{"to":"A"}`)), Tools: []tool.Tool{mailer(&sent)},
@@ -100,6 +102,7 @@ func TestABadAnswerIsRefusedAndTheRequestStaysOpen(t *testing.T) {
 }
 
 func TestFiftySimultaneousAnswersRunTheToolOnce(t *testing.T) {
+	t.Parallel()
 	refund := newProbe("refund")
 	r := newRig(t, gated("solo", calling(call("refund")), refund.Tool))
 	// In the later rounds, approvals race rejections.
@@ -135,6 +138,7 @@ func TestFiftySimultaneousAnswersRunTheToolOnce(t *testing.T) {
 }
 
 func TestParallelRequestsKeepTheirIDsAndTheirAnswers(t *testing.T) {
+	t.Parallel()
 	asking := func(action string) llm.ToolCall {
 		return scripted.Call("request_approval", `{"action_description":"`+action+`"}`)
 	}
@@ -160,6 +164,7 @@ func TestParallelRequestsKeepTheirIDsAndTheirAnswers(t *testing.T) {
 }
 
 func TestSeveralAnswersAreTakenAllOrNone(t *testing.T) {
+	t.Parallel()
 	refund := newProbe("refund")
 	r := newRig(t, gated("solo", calling(call("refund"), call("refund")), refund.Tool))
 	thread := r.start("go")
@@ -183,6 +188,7 @@ func TestSeveralAnswersAreTakenAllOrNone(t *testing.T) {
 }
 
 func TestAnAnswerIsTakenUpWhileASiblingStillRuns(t *testing.T) {
+	t.Parallel()
 	refund, research := newProbe("refund"), heldProbe("research")
 	billingModel := calling(call("refund"))
 	billing := gated("billing", billingModel, refund.Tool)
@@ -204,6 +210,7 @@ func TestAnAnswerIsTakenUpWhileASiblingStillRuns(t *testing.T) {
 }
 
 func TestASubagentsRequestOutlastsARestartAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	write, read, count := newProbe("write"), newProbe("read"), newProbe("count")
 	workerModel, bossModel := calling(call("read"), call("write")), calling(call("count"), ask("worker"))
 	r := newRig(t, newAgent(agent.Config{
@@ -227,6 +234,7 @@ func TestASubagentsRequestOutlastsARestartAndRepeatsNothing(t *testing.T) {
 }
 
 func TestNewInputSupersedesARequest(t *testing.T) {
+	t.Parallel()
 	model, refund := newPuppet(t), newProbe("refund")
 	r := newRig(t, gated("solo", model, refund.Tool))
 	thread := r.start("go")
@@ -245,6 +253,7 @@ func TestNewInputSupersedesARequest(t *testing.T) {
 }
 
 func TestAnAnswerGoesAheadOfQueuedInput(t *testing.T) {
+	t.Parallel()
 	refund, slow := newProbe("refund"), heldProbe("slow")
 	model := newPuppet(t)
 	r := newRig(t, gated("solo", model, refund.Tool, slow.Tool))
@@ -265,6 +274,7 @@ func TestAnAnswerGoesAheadOfQueuedInput(t *testing.T) {
 }
 
 func TestASubagentKeepsItsSupervisorsGates(t *testing.T) {
+	t.Parallel()
 	refund := newProbe("refund")
 	worker := gated("worker", calling(call("refund")), refund.Tool) // which would allow an edit
 	r := newRig(t, newAgent(agent.Config{
@@ -280,6 +290,7 @@ func TestASubagentKeepsItsSupervisorsGates(t *testing.T) {
 }
 
 func TestARequestCountsAfterItsGateIsGone(t *testing.T) {
+	t.Parallel()
 	refund, model := newProbe("refund"), calling(call("refund"))
 	r := newRig(t, gated("solo", model, refund.Tool))
 	thread := r.start("go")
@@ -291,6 +302,7 @@ func TestARequestCountsAfterItsGateIsGone(t *testing.T) {
 }
 
 func TestAnApprovalLapsesWhenItsToolChanges(t *testing.T) {
+	t.Parallel()
 	refund, model := newProbe("refund"), calling(call("refund"))
 	r := newRig(t, gated("solo", model, refund.Tool))
 	thread := r.start("go")

@@ -34,6 +34,7 @@ func (r *rig) response(thread string) string {
 }
 
 func TestAnswerIsSentBackUntilItFits(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, judge(model))
 	thread := r.start("Which?")
@@ -68,6 +69,7 @@ func TestAnswerIsSentBackUntilItFits(t *testing.T) {
 }
 
 func TestAnswersThatNeverFitFailTheRunNamingTheMismatch(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, judge(model))
 	thread := r.start("Which?")
@@ -82,6 +84,7 @@ func TestAnswersThatNeverFitFailTheRunNamingTheMismatch(t *testing.T) {
 }
 
 func TestUnfinishedReplyIsNoAnswer(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, judge(model))
 	thread := r.start("Which?")
@@ -93,6 +96,7 @@ func TestUnfinishedReplyIsNoAnswer(t *testing.T) {
 }
 
 func TestAnySchemaCanBeTheFormat(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct{ format, good, bad string }{
 		{`{"type":"string","enum":["yes","no"]}`, `"yes"`, `"maybe"`},
 		{`{"type":["integer","null"]}`, `null`, `"1"`},
@@ -119,6 +123,7 @@ func TestAnySchemaCanBeTheFormat(t *testing.T) {
 }
 
 func TestTextThatIsJSONIsCheckedAsAnAnswer(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, judge(model))
 	thread := r.start("Which?")
@@ -131,6 +136,7 @@ func TestTextThatIsJSONIsCheckedAsAnAnswer(t *testing.T) {
 }
 
 func TestAnswerBesideOtherCallsWaitsForTheirResults(t *testing.T) {
+	t.Parallel()
 	model, look := newPuppet(t), newProbe("look")
 	r := newRig(t, judge(model, look.Tool))
 	thread := r.start("Which?")
@@ -147,6 +153,7 @@ func TestAnswerBesideOtherCallsWaitsForTheirResults(t *testing.T) {
 }
 
 func TestSubagentReportsItsAnswerAsJSONOrItsMismatch(t *testing.T) {
+	t.Parallel()
 	for args, want := range map[string]string{cedar: cedar, `{}`: "Error: subagent judge failed: agent judge gave no answer that fits"} {
 		stubborn := &narrow{t: t, window: 10_000, reply: working(10, finalAnswer(args))}
 		r := newRig(t, boss("boss", calling(ask("judge")), judge(stubborn)))
@@ -158,6 +165,7 @@ func TestSubagentReportsItsAnswerAsJSONOrItsMismatch(t *testing.T) {
 }
 
 func TestSupervisorMayWaitForItsTasksBeforeItAnswers(t *testing.T) {
+	t.Parallel()
 	lead, worker := newPuppet(t), newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{
 		Name: "lead", Model: lead, ResponseFormat: agent.SchemaOf[[]verdict](), Subagents: []agent.Subagent{{Agent: judge(worker), Async: true}},
@@ -179,6 +187,7 @@ func TestSupervisorMayWaitForItsTasksBeforeItAnswers(t *testing.T) {
 }
 
 func TestFormatThatCannotWorkIsRefused(t *testing.T) {
+	t.Parallel()
 	_, err := agent.New(agent.Config{Name: "judge", ResponseFormat: json.RawMessage(`{"type":"text"}`)})
 	assert.ErrorContains(t, err, "response_format: not a valid JSON Schema")
 	_, err = agent.New(agent.Config{Name: "judge", ResponseFormat: agent.SchemaOf[verdict](), Tools: []tool.Tool{newProbe(agent.AnswerTool).Tool}})

@@ -33,6 +33,7 @@ func (r *rig) restartedTools(thread, checkpoint string) (names []string) {
 }
 
 func TestRestartListsWhatAForkInsideASubagentDoesAgain(t *testing.T) {
+	t.Parallel()
 	stamp, seal, mail, late := newProbe("stamp"), newProbe("seal"), newProbe("mail"), newPuppet(t)
 	mailer := newAgent(agent.Config{Name: "mailer", Model: calling(call("mail")), Tools: []tool.Tool{mail.Tool}})
 	inner := newAgent(agent.Config{
@@ -73,6 +74,7 @@ func TestRestartListsWhatAForkInsideASubagentDoesAgain(t *testing.T) {
 }
 
 func TestRestartListsWhatACallerDidAfterItsSubgraph(t *testing.T) {
+	t.Parallel()
 	inner := newAgent(agent.Config{Name: "inner", Model: calling(call("look")), Tools: []tool.Tool{newProbe("look").Tool}})
 	outer := must(graph.New(graph.Config{
 		Name: "outer", Keys: []graph.Key{agent.Messages}, Edges: []graph.Edge{{From: graph.Start, To: "work"}},

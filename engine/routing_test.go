@@ -27,6 +27,7 @@ func uneven(second graph.Node) graph.Config {
 }
 
 func TestAJoinWaitsThroughARestartAndFollowsAFork(t *testing.T) {
+	t.Parallel()
 	r := graphRig(t, uneven(asker("second")))
 	thread := r.start("go")
 	r.rests(thread, engine.ThreadWaiting)
@@ -44,6 +45,7 @@ func TestAJoinWaitsThroughARestartAndFollowsAFork(t *testing.T) {
 }
 
 func TestAJoinStartsAfreshInALoop(t *testing.T) {
+	t.Parallel()
 	config := uneven(mark("second", nil))
 	config.Branches = []graph.Branch{{From: "both", To: []string{"first"}, Choose: func(graph.State) ([]graph.Target, error) {
 		return graph.To("first"), nil // and not short
@@ -55,6 +57,7 @@ func TestAJoinStartsAfreshInALoop(t *testing.T) {
 }
 
 func TestAJoinStartsAfreshWithNewInput(t *testing.T) {
+	t.Parallel()
 	r := graphRig(t, graph.Config{
 		Nodes: []graph.Node{mark("a", nil), mark("b", nil), mark("both", nil)},
 		Joins: []graph.Join{{From: []string{"a", "b"}, To: "both"}},
@@ -76,6 +79,7 @@ func commanding(name string, command graph.Write, declared ...string) graph.Node
 }
 
 func TestACommandIsSavedWithItsCallsResult(t *testing.T) {
+	t.Parallel()
 	var routed atomic.Int32
 	config := abreast(invoker("slow", newGraph(line("child", asker("q")))), graph.Node{
 		Name: "router", Goto: []string{"left", "right", "square"},
@@ -109,6 +113,7 @@ func TestACommandIsSavedWithItsCallsResult(t *testing.T) {
 }
 
 func TestAWrongCommandFailsItsCall(t *testing.T) {
+	t.Parallel()
 	for want, node := range map[string]graph.Node{
 		`node "a" went to "b": add that to the node's Goto`: commanding("a", graph.Goto("b"), graph.End),
 		`the input for "a"`: commanding("a", graph.FanOut(graph.Send("a", func() {})), "a"),
@@ -130,6 +135,7 @@ func retrying(retry graph.Retry, run nodeFunc) graph.Config {
 }
 
 func TestARetryKeepsAnswersEffectsAndSubgraphs(t *testing.T) {
+	t.Parallel()
 	var attempts, sent, stepped atomic.Int32
 	child := newGraph(line("child", mark("inner", &stepped)))
 	r := graphRig(t, retrying(graph.Retry{Wait: time.Microsecond}, func(ctx context.Context, _ *graph.Call) (graph.Update, error) {
@@ -152,6 +158,7 @@ func TestARetryKeepsAnswersEffectsAndSubgraphs(t *testing.T) {
 }
 
 func TestARetryKnowsWhenToGiveUp(t *testing.T) {
+	t.Parallel()
 	for want, test := range map[string]struct {
 		fail     func() error
 		attempts int
@@ -173,6 +180,7 @@ func TestARetryKnowsWhenToGiveUp(t *testing.T) {
 }
 
 func TestAStopEndsARetrysWait(t *testing.T) {
+	t.Parallel()
 	var attempts atomic.Int32
 	r := graphRig(t, retrying(graph.Retry{Wait: time.Hour}, func(ctx context.Context, _ *graph.Call) (graph.Update, error) {
 		_, err := graph.Once(ctx, "send", func() (bool, error) {
@@ -200,6 +208,7 @@ func TestAStopEndsARetrysWait(t *testing.T) {
 }
 
 func TestARetryNeverRepeatsACutOffEffectUnasked(t *testing.T) {
+	t.Parallel()
 	var sent atomic.Int32
 	r := graphRig(t, retrying(graph.Retry{Wait: time.Microsecond}, func(ctx context.Context, _ *graph.Call) (graph.Update, error) {
 		ctx, timeOut := context.WithCancel(ctx)

@@ -27,6 +27,7 @@ func (r *rig) streaming(thread string) string {
 }
 
 func TestBadInputIsRefusedAndStartsNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(calling()))
 	for _, c := range []struct {
 		input engine.Input
@@ -51,6 +52,7 @@ func TestBadInputIsRefusedAndStartsNothing(t *testing.T) {
 }
 
 func TestARunOutlivesTheContextThatStartedIt(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	ctx, cancel := context.WithCancel(r.ctx)
@@ -62,6 +64,7 @@ func TestARunOutlivesTheContextThatStartedIt(t *testing.T) {
 }
 
 func TestEachStrategyOnABusyThread(t *testing.T) {
+	t.Parallel()
 	const (
 		success = engine.RunSuccess
 		stopped = engine.RunStopped
@@ -108,6 +111,7 @@ func TestEachStrategyOnABusyThread(t *testing.T) {
 }
 
 func TestStopKeepsTheTextAndTheNextTurnIsValid(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	thread := r.start("go")
@@ -137,6 +141,7 @@ func TestStopKeepsTheTextAndTheNextTurnIsValid(t *testing.T) {
 }
 
 func TestACallThatIgnoresAStopWritesNothingLater(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	model.deaf = true
 	work := newProbe("work")
@@ -158,6 +163,7 @@ func TestACallThatIgnoresAStopWritesNothingLater(t *testing.T) {
 }
 
 func TestARunWithoutItsLeaseCannotSave(t *testing.T) {
+	t.Parallel()
 	entered, release, refused := make(chan bool), make(chan bool), make(chan error)
 	var effects atomic.Int32
 	deaf := newGraph(line("", graph.Node{Name: "deaf", Run: func(ctx context.Context, _ *graph.Call) (graph.Update, error) {
@@ -198,6 +204,7 @@ func cutOff(t *testing.T, how string, idempotent bool) (r *rig, thread string, c
 }
 
 func TestAToolThatWasCutOffRunsAgainOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
 	for _, how := range []string{"stop", "restart"} {
 		t.Run(how+", result given", func(t *testing.T) {
 			r, thread, charge := cutOff(t, how, false)
@@ -227,6 +234,7 @@ func TestAToolThatWasCutOffRunsAgainOnlyWhenAsked(t *testing.T) {
 }
 
 func TestNewInputSaysThatACutOffToolMayHaveActed(t *testing.T) {
+	t.Parallel()
 	model, charge, quick := newPuppet(t), heldProbe("charge"), newProbe("quick")
 	r := newRig(t, solo(model, charge.Tool, quick.Tool))
 	thread := r.start("go")
@@ -244,6 +252,7 @@ func TestNewInputSaysThatACutOffToolMayHaveActed(t *testing.T) {
 }
 
 func TestEachTimeOutAsksAgain(t *testing.T) {
+	t.Parallel()
 	var attempts atomic.Int32
 	charge := tool.New("charge", "", func(context.Context, noArgs) (string, error) {
 		if attempts.Add(1) < 3 {
@@ -265,6 +274,7 @@ func TestEachTimeOutAsksAgain(t *testing.T) {
 }
 
 func TestARestartResumesActiveAndQueuedRunsInOrder(t *testing.T) {
+	t.Parallel()
 	model, work := newPuppet(t), newProbe("work")
 	r := newRig(t, solo(model, work.Tool))
 	thread := r.start("one")
@@ -284,6 +294,7 @@ func TestARestartResumesActiveAndQueuedRunsInOrder(t *testing.T) {
 }
 
 func TestAMissingAgentFailsItsRunsByNameAndLosesNoMessage(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	thread := r.start("one")
@@ -300,6 +311,7 @@ func TestAMissingAgentFailsItsRunsByNameAndLosesNoMessage(t *testing.T) {
 }
 
 func TestOpenRefusesABadConfig(t *testing.T) {
+	t.Parallel()
 	r := newFileRig(t, solo(nil))
 	for want, config := range map[string]engine.Config{
 		"another Atelier process": {DB: r.config.DB},
@@ -314,6 +326,7 @@ func TestOpenRefusesABadConfig(t *testing.T) {
 }
 
 func TestThreadsArePagedNewestFirst(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(calling()), newAgent(agent.Config{Name: "other"}))
 	a, b, c := r.start("a"), r.start("b"), r.start("c")
 	other := must(r.CreateThread(r.ctx, engine.NewThread{Agent: "other"})).ID

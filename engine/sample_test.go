@@ -80,6 +80,7 @@ func (r *rig) schema() []string {
 }
 
 func TestTheSampleOfFormat1OpensAndGoesOn(t *testing.T) {
+	t.Parallel()
 	if *rewriteSample {
 		writeSample(t)
 	}
@@ -100,6 +101,7 @@ func TestTheSampleOfFormat1OpensAndGoesOn(t *testing.T) {
 }
 
 func TestTheSampleGoesOnInPostgreSQL(t *testing.T) {
+	t.Parallel()
 	url := dbtest.Postgres(t)
 	r, pay := sampleRig(t)
 	require.ErrorIs(t, engine.CopyDB(r.ctx, r.config.DB, url), engine.ErrInUse)

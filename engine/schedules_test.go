@@ -77,6 +77,7 @@ func (r *rig) startedAt() (moments []string) {
 func (r *rig) schedule() engine.Schedule { return must(r.Schedules(r.ctx, "owl"))[0] }
 
 func TestScheduleFiresOnceANightAcrossRestartsAndBothChangesOfClocks(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		start, end string
 		restarts   []string
@@ -113,6 +114,7 @@ func TestScheduleFiresOnceANightAcrossRestartsAndBothChangesOfClocks(t *testing.
 }
 
 func TestSeveralSchedulersStartOneThreadEachTime(t *testing.T) {
+	t.Parallel()
 	simulated(t, func(t *testing.T) {
 		r := serving(t, "2027-01-01 12:00 +0100", scheduled(nightly))
 		for range 7 {
@@ -125,6 +127,7 @@ func TestSeveralSchedulersStartOneThreadEachTime(t *testing.T) {
 }
 
 func TestMissedTimesRunOnceAtStartAndOnlyOnAServer(t *testing.T) {
+	t.Parallel()
 	simulated(t, func(t *testing.T) {
 		r := serving(t, "2027-01-01 12:00 +0100", scheduled(nightly))
 		assert.Empty(t, r.startedAt(), "a new schedule has missed nothing")
@@ -149,6 +152,7 @@ func TestMissedTimesRunOnceAtStartAndOnlyOnAServer(t *testing.T) {
 }
 
 func TestFiringIsSkippedWhileTheLastOnesTaskWorksOrWaits(t *testing.T) {
+	t.Parallel()
 	simulated(t, func(t *testing.T) {
 		send := newProbe("send")
 		slow := heldProbe("dig")
@@ -184,6 +188,7 @@ func TestFiringIsSkippedWhileTheLastOnesTaskWorksOrWaits(t *testing.T) {
 }
 
 func TestReloadsNeitherRepeatNorInventAFiring(t *testing.T) {
+	t.Parallel()
 	simulated(t, func(t *testing.T) {
 		s := nightly
 		s.Name = "report"
@@ -208,6 +213,7 @@ func TestReloadsNeitherRepeatNorInventAFiring(t *testing.T) {
 }
 
 func TestRunNowLeavesTheTimesAsTheyWere(t *testing.T) {
+	t.Parallel()
 	simulated(t, func(t *testing.T) {
 		s := nightly
 		s.Context = graph.RunContext{"role": json.RawMessage(`"night"`)}
@@ -227,6 +233,7 @@ func TestRunNowLeavesTheTimesAsTheyWere(t *testing.T) {
 }
 
 func TestAgentWithAWrongScheduleIsRefused(t *testing.T) {
+	t.Parallel()
 	for want, schedules := range map[string][]agent.Schedule{
 		"is not valid":        {{Cron: "0 2", Message: "Go"}},
 		"unknown time zone":   {{Cron: "@daily", Timezone: "Paris", Message: "Go"}},

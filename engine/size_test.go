@@ -53,6 +53,7 @@ func (c *chat) talkUntil(turns int) {
 }
 
 func TestLaterTurnsTakeNoMoreRoomThanEarlierOnes(t *testing.T) {
+	t.Parallel()
 	c := newChat(t)
 	c.talkUntil(20)
 	first := len(c.file())
@@ -65,6 +66,7 @@ func TestLaterTurnsTakeNoMoreRoomThanEarlierOnes(t *testing.T) {
 }
 
 func TestAValueIsStoredOnce(t *testing.T) {
+	t.Parallel()
 	const marker = "only-one-copy-of-this"
 	text := strings.Repeat("-", 100) + marker // past the thread's title
 	t.Run("through steps and a fork", func(t *testing.T) {

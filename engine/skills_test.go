@@ -26,6 +26,7 @@ func openSkill(name string) llm.ToolCall {
 }
 
 func TestSkillsAreListedThenReadOnDemandAndNeverChanged(t *testing.T) {
+	t.Parallel()
 	skills, shared, model := t.TempDir(), t.TempDir(), newPuppet(t)
 	saveSkill(t, skills, "invoices", "Writes an invoice.")
 	saveUnder(t, skills, "invoices/references/vat.md", "VAT is 20%.")
@@ -57,6 +58,7 @@ func TestSkillsAreListedThenReadOnDemandAndNeverChanged(t *testing.T) {
 }
 
 func TestSkillsAreStableInARunAndFreshInTheNext(t *testing.T) {
+	t.Parallel()
 	skills, model := t.TempDir(), newPuppet(t)
 	saveSkill(t, skills, "invoices", "The old way.")
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, DefaultTools: true, Skills: skills}))
@@ -76,6 +78,7 @@ func TestSkillsAreStableInARunAndFreshInTheNext(t *testing.T) {
 }
 
 func TestWhichSubagentsGetTheirSupervisorsSkills(t *testing.T) {
+	t.Parallel()
 	above, below, model := t.TempDir(), t.TempDir(), newPuppet(t)
 	saveSkill(t, above, "invoices", "Writes an invoice.")
 	saveSkill(t, below, "letters", "Writes a letter.")

@@ -24,6 +24,7 @@ func (r *rig) steps(thread string) (steps []engine.Step) {
 }
 
 func TestSteppingFollowsTheWayToThePresent(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, solo(echo("a")))
 	thread := r.start("one")
 	r.chat(thread, "two")
@@ -45,6 +46,7 @@ func TestSteppingFollowsTheWayToThePresent(t *testing.T) {
 }
 
 func TestAStepSaysThatThePromptChanged(t *testing.T) {
+	t.Parallel()
 	prompted := func(prompt string) *agent.Agent {
 		return newAgent(agent.Config{Name: "solo", Model: echo("a"), Prompt: prompt})
 	}
@@ -62,6 +64,7 @@ func TestAStepSaysThatThePromptChanged(t *testing.T) {
 }
 
 func TestASubagentsStepShowsItsChangeToTheFiles(t *testing.T) {
+	t.Parallel()
 	child := newAgent(agent.Config{Name: "child", DefaultTools: true, Model: calling(scripted.Call("write_file", `{"file_path":"/a.txt","content":"A"}`))})
 	r := newRig(t, boss("boss", calling(ask("child")), child))
 	thread := r.start("go")
@@ -79,6 +82,7 @@ func TestASubagentsStepShowsItsChangeToTheFiles(t *testing.T) {
 }
 
 func TestEveryStateOfALongThreadIsRebuiltAlike(t *testing.T) {
+	t.Parallel()
 	r := graphRig(t, counting(200, 0))
 	thread := r.start("go")
 	r.rests(thread, engine.ThreadIdle)

@@ -18,6 +18,7 @@ import (
 )
 
 func TestRandomConversationsNeverExceedTheWindow(t *testing.T) {
+	t.Parallel()
 	type args struct {
 		Bytes int    `json:"bytes"`
 		Note  string `json:"note"`

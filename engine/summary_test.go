@@ -23,6 +23,7 @@ import (
 )
 
 func TestTwoHundredToolTurnsStayWithinASmallWindow(t *testing.T) {
+	t.Parallel()
 	picture := llm.Image{MediaType: "image/png", Data: []byte("png")}
 	for name, tc := range map[string]struct {
 		request string
@@ -68,6 +69,7 @@ func TestTwoHundredToolTurnsStayWithinASmallWindow(t *testing.T) {
 }
 
 func TestCutKeepsAParallelBatchWhole(t *testing.T) {
+	t.Parallel()
 	for kept := 1; kept <= 7; kept++ {
 		model := &narrow{t: t, window: 100_000, reply: working(6, call("look"), call("look"), call("look"))}
 		r := newRig(t, newAgent(agent.Config{
@@ -84,6 +86,7 @@ func TestCutKeepsAParallelBatchWhole(t *testing.T) {
 }
 
 func TestBatchTooWideToShowIsSummarisedWhole(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 2000, reply: working(1, slices.Repeat([]llm.ToolCall{call("look")}, 80)...)}
 	r := newRig(t, solo(model.known(), giving(tool.Result{Text: prose(500)})))
 	thread := r.start("Look")
@@ -94,6 +97,7 @@ func TestBatchTooWideToShowIsSummarisedWhole(t *testing.T) {
 }
 
 func TestHistoryFarOverTheWindowIsSummarisedInPiecesAndStaysReadable(t *testing.T) {
+	t.Parallel()
 	for _, count := range []int{65, 1301} { // twice the window, and forty times
 		model := &narrow{t: t, window: 8000, reply: sayingOK}
 		r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model.known(), DefaultTools: true}))
@@ -126,6 +130,7 @@ func TestHistoryFarOverTheWindowIsSummarisedInPiecesAndStaysReadable(t *testing.
 var historyFile = regexp.MustCompile(`/conversation_history/[\w-]+\.md`)
 
 func TestSummaryNamesOnlyAHistoryFileThatTheAgentCanRead(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		config   agent.Config
 		readable bool
@@ -157,6 +162,7 @@ func TestSummaryNamesOnlyAHistoryFileThatTheAgentCanRead(t *testing.T) {
 }
 
 func TestSummaryIsOneMarkerAndIsNeverStreamed(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 4000, reports: true, reply: sayingOK}
 	anew := agent.Middleware{Name: "anew", WrapModel: func(ctx context.Context, req llm.Request, next agent.ModelFunc) (llm.Message, error) {
 		return next(ctx, llm.Request{System: req.System, Messages: req.Messages})
@@ -181,6 +187,7 @@ func TestSummaryIsOneMarkerAndIsNeverStreamed(t *testing.T) {
 }
 
 func TestFinishedSummaryIsNeverRepeated(t *testing.T) {
+	t.Parallel()
 	down := errors.New("the server is down")
 	model := &narrow{t: t, window: 4000}
 	model.summary = func(n int) (llm.Message, error) {
@@ -222,6 +229,7 @@ func TestFinishedSummaryIsNeverRepeated(t *testing.T) {
 }
 
 func TestForkFollowsTheSummaryOfItsBranch(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 100_000, reply: sayingOK}
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, Summarize: agent.Summarize{MaxMessages: 6}}))
 	thread := r.startAfter(chatOf(3, 10)...)
@@ -245,6 +253,7 @@ func TestForkFollowsTheSummaryOfItsBranch(t *testing.T) {
 }
 
 func TestTasksTodosAndTheRequestSurviveAnySummary(t *testing.T) {
+	t.Parallel()
 	plan := scripted.Call("write_todos", `{"todos":[{"content":"Ring the herons","status":"pending"}]}`)
 	start := scripted.Call("start_async_task", `{"description":"Survey","subagent_type":"worker"}`)
 	model := &narrow{t: t, window: 4000, summary: func(int) (llm.Message, error) { return scripted.Say("Nothing."), nil }}
@@ -269,6 +278,7 @@ func TestTasksTodosAndTheRequestSurviveAnySummary(t *testing.T) {
 }
 
 func TestStopDuringASummaryKeepsNoneOfItsText(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, Summarize: agent.Summarize{MaxMessages: 4}}))
 	thread := r.startAfter(chatOf(5, 10)...)
@@ -285,6 +295,7 @@ func TestStopDuringASummaryKeepsNoneOfItsText(t *testing.T) {
 }
 
 func TestForkedSubagentStartsFromItsSupervisorsSummary(t *testing.T) {
+	t.Parallel()
 	lead, worker := newPuppet(t), newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{
 		Name: "lead", Model: lead, Summarize: agent.Summarize{MaxMessages: 10, KeepMessages: 1},

@@ -19,6 +19,7 @@ import (
 )
 
 func TestOverflowTeachesAWindowThatWasNotDeclared(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 4000, reply: working(100, call("look"))}
 	r := newRig(t, solo(model, giving(tool.Result{Text: prose(1000)})))
 	thread := r.start("Look")
@@ -34,6 +35,7 @@ func TestOverflowTeachesAWindowThatWasNotDeclared(t *testing.T) {
 }
 
 func TestOverflowOfASummaryOrOfOneMessageIsAskedAgainSmaller(t *testing.T) {
+	t.Parallel()
 	for _, given := range [][]llm.Message{chatOf(201, 1000), chatOf(1, 200_000)} {
 		model := &narrow{t: t, window: 4000, reply: sayingOK}
 		r := newRig(t, solo(model))
@@ -45,6 +47,7 @@ func TestOverflowOfASummaryOrOfOneMessageIsAskedAgainSmaller(t *testing.T) {
 }
 
 func TestWindowTooSmallForThePromptFailsByName(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 1000, reply: sayingOK}
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model.known(), Prompt: prose(5000)}))
 	assert.Contains(t, r.rests(r.start("Hi"), engine.ThreadFailed).Error, "in a context window of 1000: shorten the prompt")
@@ -56,6 +59,7 @@ func TestWindowTooSmallForThePromptFailsByName(t *testing.T) {
 }
 
 func TestRoomIsLeftForTheLongestReply(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 8000, reply: working(60, call("look"))}
 	r := newRig(t, solo(llm.With(model, llm.Settings{ContextWindow: 8000, MaxTokens: 3000}), giving(tool.Result{Text: prose(1000)})))
 	r.rests(r.start("Look"), engine.ThreadIdle)
@@ -63,6 +67,7 @@ func TestRoomIsLeftForTheLongestReply(t *testing.T) {
 }
 
 func TestMaxTokensIsAThresholdAndShortensNoMessageThatFits(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 100_000, reply: working(40, call("look"))}
 	r := newRig(t, newAgent(agent.Config{
 		Name: "solo", Model: model.known(), Tools: []tool.Tool{giving(tool.Result{Text: prose(1000)})},
@@ -79,6 +84,7 @@ func TestMaxTokensIsAThresholdAndShortensNoMessageThatFits(t *testing.T) {
 }
 
 func TestSubagentSummarisesToTheWindowOfTheModelThatItUses(t *testing.T) {
+	t.Parallel()
 	for _, own := range []bool{true, false} {
 		work := working(40, call("look"))
 		model := &narrow{t: t, window: 3000}
@@ -103,6 +109,7 @@ func TestSubagentSummarisesToTheWindowOfTheModelThatItUses(t *testing.T) {
 }
 
 func TestOldFileArgumentsGoBeforeAnyMessageDoes(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 20_000, reply: working(12, scripted.Call("write_file", `{"file_path":"/a.txt","content":"`+prose(8000)+`"}`))}
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model.known(), DefaultTools: true}))
 	thread := r.start("Write")
@@ -117,6 +124,7 @@ func TestOldFileArgumentsGoBeforeAnyMessageDoes(t *testing.T) {
 }
 
 func TestHooksRunOncePerReplyAndOnlyASummaryAddsAStep(t *testing.T) {
+	t.Parallel()
 	var before, after int
 	counting := func(n *int) agent.Hook {
 		return func(context.Context, graph.State) (graph.Update, error) { *n++; return nil, nil }
@@ -134,6 +142,7 @@ func TestHooksRunOncePerReplyAndOnlyASummaryAddsAStep(t *testing.T) {
 }
 
 func TestSummaryThatIsEmptyOrEndlessStopsNothing(t *testing.T) {
+	t.Parallel()
 	for _, reply := range []llm.Message{{}, {Text: "No.", Ending: llm.Refused}, {Text: prose(50_000)}, {ToolCalls: []llm.ToolCall{call("look")}}} {
 		model := &narrow{t: t, window: 3000, reply: sayingOK, summary: func(int) (llm.Message, error) { return reply, nil }}
 		r := newRig(t, solo(model.known()))
@@ -145,6 +154,7 @@ func TestSummaryThatIsEmptyOrEndlessStopsNothing(t *testing.T) {
 }
 
 func TestCutFollowsItsMessageWhenOthersAreDeleted(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 100_000, reply: sayingOK}
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model, Summarize: agent.Summarize{MaxMessages: 10, KeepMessages: 3}}))
 	thread := r.startAfter(chatOf(11, 10)...)
@@ -164,6 +174,7 @@ func TestCutFollowsItsMessageWhenOthersAreDeleted(t *testing.T) {
 }
 
 func TestKeptRepliesKeepTheirSignatures(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 3000}
 	model.reply = func(n int, req llm.Request) (llm.Message, error) {
 		reply, err := working(30, call("look"))(n, req)
@@ -180,6 +191,7 @@ func TestKeptRepliesKeepTheirSignatures(t *testing.T) {
 }
 
 func TestAgentsThatShareAGraphsConversationShareItsSummary(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 4000, reply: func(n int, _ llm.Request) (llm.Message, error) {
 		return scripted.Say(fmt.Sprintf("<%d> %s", n, prose(1000))), nil
 	}}
@@ -198,6 +210,7 @@ func TestAgentsThatShareAGraphsConversationShareItsSummary(t *testing.T) {
 }
 
 func TestMessageTooLongToShowCanBeReadFromAFile(t *testing.T) {
+	t.Parallel()
 	for _, window := range []int{8000, 1_000_000} {
 		model := &narrow{t: t, window: window, reply: func(n int, req llm.Request) (llm.Message, error) {
 			return working(1, scripted.Call("grep", `{"pattern":"heron","output_mode":"content","path":"`+historyFile.FindString(textOf(req))+`"}`))(n, req)
@@ -212,6 +225,7 @@ func TestMessageTooLongToShowCanBeReadFromAFile(t *testing.T) {
 }
 
 func TestBudgetPausesBetweenPiecesAndRepeatsNone(t *testing.T) {
+	t.Parallel()
 	model := &narrow{t: t, window: 4000, reports: true, reply: sayingOK}
 	r := newRig(t, newAgent(agent.Config{Name: "solo", Model: model.known(), Budget: agent.Allowance{ModelCalls: 3}}))
 	thread := r.startAfter(chatOf(55, 1000)...)
@@ -229,6 +243,7 @@ func TestBudgetPausesBetweenPiecesAndRepeatsNone(t *testing.T) {
 }
 
 func TestOneDenseRequestDoesNotLeaveAThreadWithoutRoom(t *testing.T) {
+	t.Parallel()
 	model := scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
 		reply := scripted.Say("OK")
 		if reply.Usage.Input = 2100; len(textOf(req)) > 6000 { // figures take far more tokens than prose

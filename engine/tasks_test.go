@@ -97,6 +97,7 @@ func (r *rig) notices(thread string) []string {
 }
 
 func TestATaskWaitsIsApprovedAndWakesItsSupervisor(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 0)
 	id := m.launch()
 	thread := must(m.Thread(m.ctx, id))
@@ -133,6 +134,7 @@ func TestATaskWaitsIsApprovedAndWakesItsSupervisor(t *testing.T) {
 }
 
 func TestANotificationReachesABusySupervisorOnce(t *testing.T) {
+	t.Parallel()
 	t.Run("before its next model call", func(t *testing.T) {
 		m := newTeam(t, "", 0)
 		id := m.launch()
@@ -189,6 +191,7 @@ func TestANotificationReachesABusySupervisorOnce(t *testing.T) {
 }
 
 func TestManyTasksEndingAtOnceAreEachToldOnce(t *testing.T) {
+	t.Parallel()
 	const n = 40
 	done := scripted.Func(func(context.Context, llm.Request) (llm.Message, error) { return scripted.Say("ok"), nil })
 	lead := scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
@@ -216,6 +219,7 @@ func TestManyTasksEndingAtOnceAreEachToldOnce(t *testing.T) {
 }
 
 func TestACorrectionInterruptsOrWaits(t *testing.T) {
+	t.Parallel()
 	t.Run("interrupt", func(t *testing.T) {
 		m := newTeam(t, agent.UpdateInterrupt, 0)
 		id := m.launch()
@@ -254,6 +258,7 @@ func TestACorrectionInterruptsOrWaits(t *testing.T) {
 }
 
 func TestCancelEndsATaskAndItsRequests(t *testing.T) {
+	t.Parallel()
 	t.Run("running, with a queued run", func(t *testing.T) {
 		m := newTeam(t, agent.UpdateEnqueue, 0)
 		id := m.launch()
@@ -292,6 +297,7 @@ func TestCancelEndsATaskAndItsRequests(t *testing.T) {
 }
 
 func TestOnlyAFullTaskIDOfThisThreadWillDo(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 0)
 	foreign := m.launch()
 	m.thread = must(m.CreateThread(m.ctx, engine.NewThread{Agent: "boss"})).ID
@@ -309,6 +315,7 @@ func TestOnlyAFullTaskIDOfThisThreadWillDo(t *testing.T) {
 }
 
 func TestTheSupervisorStaysReachableWhenTasksFillTheSlots(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 4)
 	var turns []*turn
 	for range 3 {
@@ -349,6 +356,7 @@ func tiers(t *testing.T) (m *team, middle, leaf string, leafTurn *turn) {
 }
 
 func TestATaskSucceedsOnlyAfterItsOwnTasks(t *testing.T) {
+	t.Parallel()
 	m, middle, _, leaf := tiers(t)
 	assert.Equal(t, engine.TaskRunning, must(m.Task(m.ctx, middle)).Status)
 	leaf.say("leaf result")
@@ -358,6 +366,7 @@ func TestATaskSucceedsOnlyAfterItsOwnTasks(t *testing.T) {
 }
 
 func TestCancelReachesATasksTasks(t *testing.T) {
+	t.Parallel()
 	m, middle, leaf, turn := tiers(t)
 	turn.call(call("pay"))
 	request := m.pending(m.thread, 1)[0]
@@ -376,6 +385,7 @@ func TestCancelReachesATasksTasks(t *testing.T) {
 }
 
 func TestRollbackCancelsItsTasksAndReturnsItsMail(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, "", 0)
 	m.launch()
 	m.worker.next().say("result")
@@ -393,6 +403,7 @@ func TestRollbackCancelsItsTasksAndReturnsItsMail(t *testing.T) {
 }
 
 func TestATaskCallThatStartsAgainHasNoSecondEffect(t *testing.T) {
+	t.Parallel()
 	worker, lead := newPuppet(t), newPuppet(t)
 	twice := agent.Middleware{Name: "twice", WrapTool: func(ctx context.Context, c llm.ToolCall, next agent.ToolFunc) (tool.Result, error) {
 		must(next(ctx, c))
@@ -410,6 +421,7 @@ func TestATaskCallThatStartsAgainHasNoSecondEffect(t *testing.T) {
 }
 
 func TestATasksSupersededCallThatReturnsLastWritesNothing(t *testing.T) {
+	t.Parallel()
 	m := newTeam(t, agent.UpdateInterrupt, 0)
 	m.worker.deaf, m.config.StopGrace = true, time.Millisecond
 	m.restart()

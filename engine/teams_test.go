@@ -28,6 +28,7 @@ func (t *turn) toolNames() (names []string) {
 }
 
 func TestTheGeneralPurposeSubagentHasItsParentsToolsAndGuards(t *testing.T) {
+	t.Parallel()
 	model, pay := newPuppet(t), newProbe("pay")
 	stamp := agent.Middleware{Name: "stamp", WrapTool: func(ctx context.Context, c llm.ToolCall, next agent.ToolFunc) (tool.Result, error) {
 		result, err := next(ctx, c)
@@ -55,6 +56,7 @@ func TestTheGeneralPurposeSubagentHasItsParentsToolsAndGuards(t *testing.T) {
 }
 
 func TestOnlyASubagentThatNamesSubagentsDelegates(t *testing.T) {
+	t.Parallel()
 	lead, worker := newPuppet(t), newPuppet(t)
 	leaf := newAgent(agent.Config{Name: "leaf", Model: worker, DefaultTools: true})
 	r := newRig(t, newAgent(agent.Config{Name: "lead", Model: lead, Subagents: []agent.Subagent{{Agent: leaf}}}))
@@ -70,6 +72,7 @@ func TestOnlyASubagentThatNamesSubagentsDelegates(t *testing.T) {
 }
 
 func TestAForkedSubagentStartsWithTheConversation(t *testing.T) {
+	t.Parallel()
 	const marker = "only-one-copy-of-this"
 	background := strings.Repeat("-", 100) + marker
 	for _, async := range []bool{false, true} {
@@ -106,6 +109,7 @@ func TestAForkedSubagentStartsWithTheConversation(t *testing.T) {
 }
 
 func TestARequestSurfacesThroughInlineAndBackgroundTiers(t *testing.T) {
+	t.Parallel()
 	pay, top, middle := newProbe("pay"), newPuppet(t), newPuppet(t)
 	clerk := boss("clerk", calling(ask("teller")), gated("teller", calling(call("pay")), pay.Tool))
 	r := newRig(t, boss("top", top, supervisor("middle", middle, clerk)))

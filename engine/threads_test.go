@@ -16,6 +16,7 @@ import (
 )
 
 func TestThreadsAreFoundByTheirWordsInAnyCase(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	talk := func(question, answer string) string {
@@ -47,6 +48,7 @@ func TestThreadsAreFoundByTheirWordsInAnyCase(t *testing.T) {
 }
 
 func TestAThreadIsUnseenOnceItFinishesOrFails(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	thread := r.start("one")
@@ -68,6 +70,7 @@ func TestAThreadIsUnseenOnceItFinishesOrFails(t *testing.T) {
 }
 
 func TestDeletingAThreadStopsItsTasksAndLeavesNoRow(t *testing.T) {
+	t.Parallel()
 	slow, model := heldProbe("slow"), newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{Name: "top", Model: model, Subagents: []agent.Subagent{
 		{Agent: solo(calling(call("slow")), slow.Tool), Async: true},
@@ -95,6 +98,7 @@ func TestDeletingAThreadStopsItsTasksAndLeavesNoRow(t *testing.T) {
 }
 
 func TestAnExportHasTheSubagentsRequestsAndTasks(t *testing.T) {
+	t.Parallel()
 	worker := boss("middle", calling(ask("clerk")), gated("clerk", calling(call("pay")), newProbe("pay").Tool))
 	model := newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{Name: "top", Model: model, Subagents: []agent.Subagent{{Agent: worker, Async: true}}}))

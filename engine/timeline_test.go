@@ -49,6 +49,7 @@ func callsIn(spans []engine.Span) []engine.Span {
 }
 
 func TestATimelineNestsSubagentsAndShowsTheWaitForAPerson(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, boss("lead", calling(ask("clerk"), call("missing")), gated("clerk", calling(call("pay")), newProbe("pay").Tool)))
 	thread := r.start("pay it")
 	request := r.pending(thread, 1)[0]
@@ -78,6 +79,7 @@ func TestATimelineNestsSubagentsAndShowsTheWaitForAPerson(t *testing.T) {
 }
 
 func TestATimelineHasTasksAndTheirWaitForASlot(t *testing.T) {
+	t.Parallel()
 	dig := scripted.Call("start_async_task", `{"subagent_type":"far","description":"dig"}`)
 	lead, far := newPuppet(t), newPuppet(t)
 	r := newRigWith(t, engine.Config{Workers: 2, Agents: []*agent.Agent{newAgent(agent.Config{
@@ -111,6 +113,7 @@ func TestATimelineHasTasksAndTheirWaitForASlot(t *testing.T) {
 }
 
 func TestATimelineShowsRetriesSummariesLimitsAndMiddleware(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{
 		Name: "solo", Model: llm.With(model, llm.Settings{MaxRetries: 1}), Tools: []tool.Tool{newProbe("look").Tool},
@@ -144,6 +147,7 @@ func TestATimelineShowsRetriesSummariesLimitsAndMiddleware(t *testing.T) {
 }
 
 func TestATimelineShowsANodesAttempts(t *testing.T) {
+	t.Parallel()
 	tries := 0
 	r := graphRig(t, graph.Config{
 		Keys:  []graph.Key{label},
@@ -162,6 +166,7 @@ func TestATimelineShowsANodesAttempts(t *testing.T) {
 }
 
 func TestATimelineShowsARestartAStopAndNothingRolledBack(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model))
 	thread := r.start("one")
@@ -187,6 +192,7 @@ func TestATimelineShowsARestartAStopAndNothingRolledBack(t *testing.T) {
 }
 
 func TestAHeldSerialCallIsNotSaidToBeRunning(t *testing.T) {
+	t.Parallel()
 	shell := heldProbe("execute")
 	d := newDesk(t, agent.Config{Workspace: folderWith(t, map[string]string{"data": "the only copy"}), Tools: []tool.Tool{shell.Tool}})
 	d.begin(call("execute"), deleting("/data"))
@@ -211,6 +217,7 @@ func TestAHeldSerialCallIsNotSaidToBeRunning(t *testing.T) {
 }
 
 func TestATimelineIsPagedByRuns(t *testing.T) {
+	t.Parallel()
 	c := newChat(t)
 	c.talkUntil(25)
 	all := must(c.Runs(c.ctx, c.thread))
@@ -236,6 +243,7 @@ func TestATimelineIsPagedByRuns(t *testing.T) {
 }
 
 func TestALongRunIsPagedByCallsUnderTheirSubagent(t *testing.T) {
+	t.Parallel()
 	const turns = 120
 	clerk := newAgent(agent.Config{
 		Name: "clerk", Model: &narrow{t: t, window: 1 << 20, reply: working(turns, call("look"))}, Tools: []tool.Tool{giving(tool.Result{Text: "seen"})},

@@ -27,6 +27,7 @@ func (r *rig) statusAfter(wait time.Duration, thread string) engine.ThreadStatus
 }
 
 func TestATimeOutStopsAsAStopDoes(t *testing.T) {
+	t.Parallel()
 	simulated(t, func(t *testing.T) {
 		model, pay := newPuppet(t), heldProbe("pay")
 		r := newRig(t, solo(model, pay.Tool).WithTimeout(allowed))
@@ -49,6 +50,7 @@ func TestATimeOutStopsAsAStopDoes(t *testing.T) {
 }
 
 func TestATimeOutEndsARunWhoseToolIgnoresIt(t *testing.T) {
+	t.Parallel()
 	simulated(t, func(t *testing.T) {
 		release := make(chan bool)
 		defer close(release)
@@ -62,6 +64,7 @@ func TestATimeOutEndsARunWhoseToolIgnoresIt(t *testing.T) {
 }
 
 func TestTimeCountsAcrossARestartButNotWhileDownOrWaitingForAPerson(t *testing.T) {
+	t.Parallel()
 	simulated(t, func(t *testing.T) {
 		model := newPuppet(t)
 		form := tool.New("form", "", func(ctx context.Context, _ noArgs) (string, error) {
@@ -86,6 +89,7 @@ func TestTimeCountsAcrossARestartButNotWhileDownOrWaitingForAPerson(t *testing.T
 }
 
 func TestATaskThatTimesOutEndsItsOwnAndItsSupervisorHearsOnce(t *testing.T) {
+	t.Parallel()
 	simulated(t, func(t *testing.T) {
 		top, middle := newPuppet(t), newPuppet(t)
 		r := newRig(t, supervisor("boss", top, supervisor("worker", middle, solo(newPuppet(t))).WithTimeout(allowed)))

@@ -22,6 +22,7 @@ func (r *rig) todos(thread string) []agent.Todo {
 }
 
 func TestTodosAreReplacedWholeAndSurviveARestart(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, solo(model, agent.WriteTodos()))
 	thread := r.start("plan")
@@ -42,6 +43,7 @@ func TestTodosAreReplacedWholeAndSurviveARestart(t *testing.T) {
 }
 
 func TestRefusedTodosLeaveTheListAsItWas(t *testing.T) {
+	t.Parallel()
 	model, other := newPuppet(t), newProbe("other")
 	r := newRig(t, solo(model, agent.WriteTodos(), other.Tool))
 	thread := r.start("plan")
@@ -62,6 +64,7 @@ func TestRefusedTodosLeaveTheListAsItWas(t *testing.T) {
 }
 
 func TestTodosShowWhileASiblingWaitsAndOutlastItsRequest(t *testing.T) {
+	t.Parallel()
 	model := newPuppet(t)
 	r := newRig(t, gated("solo", model, newProbe("send").Tool, agent.WriteTodos()))
 	thread := r.start("go")
@@ -76,6 +79,7 @@ func TestTodosShowWhileASiblingWaitsAndOutlastItsRequest(t *testing.T) {
 }
 
 func TestASubagentKeepsItsOwnTodos(t *testing.T) {
+	t.Parallel()
 	planning := []tool.Tool{agent.WriteTodos()}
 	worker := newAgent(agent.Config{Name: "worker", Model: calling(writeTodo("Dig", agent.TodoCompleted)), Tools: planning})
 	r := newRig(t, newAgent(agent.Config{

@@ -17,6 +17,7 @@ import (
 )
 
 func TestRollbackOfAContinuedRunRemovesItsReply(t *testing.T) {
+	t.Parallel()
 	model, pay := newPuppet(t), newProbe("pay")
 	r := newRig(t, solo(model, pay.Tool))
 	thread := r.start("go")
@@ -31,6 +32,7 @@ func TestRollbackOfAContinuedRunRemovesItsReply(t *testing.T) {
 }
 
 func TestRollbackOfAnAnswerDoesNotLeaveACancelledTaskAsStarted(t *testing.T) {
+	t.Parallel()
 	lead, worker := newPuppet(t), newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{Name: "boss", Model: lead, Gates: map[string]agent.Gate{"start_async_task": {}},
 		Subagents: []agent.Subagent{{Agent: newAgent(agent.Config{Name: "worker", Model: worker}), Async: true}}}))
@@ -47,6 +49,7 @@ func TestRollbackOfAnAnswerDoesNotLeaveACancelledTaskAsStarted(t *testing.T) {
 }
 
 func TestRollbackOfAnAnswerKeepsTheResultOfTheToolThatRan(t *testing.T) {
+	t.Parallel()
 	model, pay := newPuppet(t), newProbe("pay")
 	r := newRig(t, gated("solo", model, pay.Tool))
 	thread := r.start("go")
@@ -59,6 +62,7 @@ func TestRollbackOfAnAnswerKeepsTheResultOfTheToolThatRan(t *testing.T) {
 }
 
 func TestAForkInsideAGatedDelegationKeepsTheDecisionThatStartedIt(t *testing.T) {
+	t.Parallel()
 	worker := newPuppet(t)
 	r := newRig(t, newAgent(agent.Config{Name: "boss", Model: calling(ask("worker")), Gates: map[string]agent.Gate{"worker": {}},
 		Subagents: []agent.Subagent{{Agent: newAgent(agent.Config{Name: "worker", Model: worker}), AsTool: true}}}))
@@ -87,6 +91,7 @@ func (r *rig) newestIn(thread, agentName, node string) string {
 }
 
 func TestAForkInsideASecondSubgraphRepeatsNothingBeforeIt(t *testing.T) {
+	t.Parallel()
 	pay := newProbe("pay")
 	first := newAgent(agent.Config{Name: "first", Model: calling(call("pay")), Tools: []tool.Tool{pay.Tool}})
 	second := newAgent(agent.Config{Name: "second", Model: calling()})

@@ -28,6 +28,7 @@ func (r *rig) windDown() (wait func()) {
 }
 
 func TestWindingDownSavesRunningToolsAtAnyDepthAndStartsNothing(t *testing.T) {
+	t.Parallel()
 	pay, look, late := heldProbe("pay"), heldProbe("look"), newProbe("late")
 	look.Idempotent = true
 	failing := heldProbe("failing")
@@ -66,6 +67,7 @@ func TestWindingDownSavesRunningToolsAtAnyDepthAndStartsNothing(t *testing.T) {
 }
 
 func TestWindingDownWaitsForANodesEffectButNotForItsNext(t *testing.T) {
+	t.Parallel()
 	entered, release := make(chan bool), make(chan bool)
 	var first, second atomic.Int32
 	r := graphRig(t, line("", graph.Node{Name: "twice", Run: func(ctx context.Context, _ *graph.Call) (graph.Update, error) {
@@ -89,6 +91,7 @@ func TestWindingDownWaitsForANodesEffectButNotForItsNext(t *testing.T) {
 }
 
 func TestWindingDownWaitsForNoPerson(t *testing.T) {
+	t.Parallel()
 	r, _, _ := asking(t)
 	ctx, cancel := context.WithTimeout(r.ctx, patience)
 	defer cancel()
@@ -101,6 +104,7 @@ type touchy struct{}
 func (touchy) MarshalJSON() ([]byte, error) { panic("touchy") }
 
 func TestAPanicAnywhereInAGraphFailsOnlyItsRun(t *testing.T) {
+	t.Parallel()
 	writing := func(w func() graph.Write) graph.Node {
 		return graph.Node{Name: "a", Run: func(context.Context, *graph.Call) (graph.Update, error) { return graph.Update{w()}, nil }}
 	}

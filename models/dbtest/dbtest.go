@@ -8,8 +8,10 @@ import (
 	"errors"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver pgx
@@ -20,13 +22,13 @@ import (
 // Variable holds the URL of a PostgreSQL database in which tests may make schemas.
 const Variable = "ATELIER_TEST_POSTGRES"
 
-// OnPostgres reports whether New gives PostgreSQL databases.
+// OnPostgres reports whether the suite is run on PostgreSQL.
 func OnPostgres() bool { return os.Getenv(Variable) != "" }
 
 // New returns the address of an empty database, of the kind that the suite is run on.
 func New(t testing.TB) string {
 	t.Helper()
-	if OnPostgres() {
+	if OnPostgres() && !usesFiles(t) {
 		return Postgres(t)
 	}
 	return File(t)
@@ -35,8 +37,23 @@ func New(t testing.TB) string {
 // File is New for a test of what only a file has.
 func File(t testing.TB) string { return filepath.Join(t.TempDir(), "atelier.db") }
 
-// UseFiles has New give files for the rest of a test, such as one on a simulated clock.
-func UseFiles(t testing.TB) { t.Setenv(Variable, "") }
+// onFiles has the names of the running tests that have called UseFiles.
+var onFiles sync.Map
+
+// UseFiles has New give files for the rest of a test and its subtests, such as one on a simulated clock.
+func UseFiles(t testing.TB) {
+	onFiles.Store(t.Name(), true)
+	t.Cleanup(func() { onFiles.Delete(t.Name()) })
+}
+
+func usesFiles(t testing.TB) bool {
+	for name := t.Name(); name != "."; name = path.Dir(name) {
+		if _, found := onFiles.Load(name); found {
+			return true
+		}
+	}
+	return false
+}
 
 // Postgres is New for a test of what only PostgreSQL has, which is skipped without one.
 func Postgres(t testing.TB) string {
