@@ -52,6 +52,7 @@ func readJUnit(t *testing.T, path string) (report junitReport) {
 }
 
 func TestEachTemplatesCasesPassAndWriteNothing(t *testing.T) {
+	t.Parallel()
 	for _, name := range templates.Names() {
 		t.Run(name, func(t *testing.T) {
 			dir := quickTemplate(t, name)
@@ -70,6 +71,7 @@ func TestEachTemplatesCasesPassAndWriteNothing(t *testing.T) {
 }
 
 func TestSavedThreadPassesUntilTheSupervisorPicksTheWrongWorker(t *testing.T) {
+	t.Parallel()
 	dir := quickTemplate(t, "helpdesk")
 	s := start(t, dir, "serve")
 	s.logs = true
@@ -102,6 +104,7 @@ func TestSavedThreadPassesUntilTheSupervisorPicksTheWrongWorker(t *testing.T) {
 }
 
 func TestRepeatGivesThePassRateOfANamedModel(t *testing.T) {
+	t.Parallel()
 	var calls atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		reply := "Oslo"

@@ -26,6 +26,7 @@ func awaitStep(t *testing.T, dir, step string) {
 }
 
 func TestKillWhileOneTaskRunsAndAnotherWaits(t *testing.T) {
+	t.Parallel()
 	dir := copyProject(t, "crash")
 	s := start(t, dir, "serve")
 	thread := s.open("lead", "gated")
@@ -50,6 +51,7 @@ func TestKillWhileOneTaskRunsAndAnotherWaits(t *testing.T) {
 }
 
 func TestCutOffToolRunsAgainOnlyIfAPersonSaysSo(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		signal         os.Signal
 		decision, want string

@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"os"
 	"regexp"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -20,6 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"atelier/cmd/internal/binarytest"
 )
 
 // capped starts a server that dies if it takes more than 1 GiB, and logs its peak.
@@ -27,7 +27,7 @@ func capped(t *testing.T, dir string) *server {
 	t.Helper()
 	s := start(t, dir, "serve", "--grace", "0")
 	// The race detector's own memory would pass any cap.
-	if info, _ := debug.ReadBuildInfo(); !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if !binarytest.Race() {
 		s.limit(unix.RLIMIT_DATA, 1<<30)
 	}
 	return s

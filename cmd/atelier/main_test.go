@@ -86,12 +86,14 @@ func TestSettingsComeFromFlagThenEnvironmentThenFile(t *testing.T) {
 }
 
 func TestTokenIsRefusedRatherThanIgnored(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	put(t, dir, ".env", "ATELIER_TOKEN=secret\n")
 	assert.Contains(t, refusal(t, "serve", dir), "ATELIER_TOKEN: token 1: its secret needs 16")
 }
 
 func TestInitWritesNothingIfAnythingIsInTheWay(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"README.md", "agents", "agents/supervisor/rules.yaml"} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -105,6 +107,7 @@ func TestInitWritesNothingIfAnythingIsInTheWay(t *testing.T) {
 }
 
 func TestInitAddsAnAgent(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "new", "shop")
 	succeed(t, "init", dir, "--template", "helpdesk")
 	for _, name := range []string{"README.md", ".env.example", ".gitignore"} {
@@ -119,6 +122,7 @@ func TestInitAddsAnAgent(t *testing.T) {
 }
 
 func TestDemoRestoresItsProjectsAndKeepsWhatToolsWrote(t *testing.T) {
+	t.Parallel()
 	root := t.TempDir()
 	name := templates.Names()[0]
 	put(t, root, name+"/README.md", "from an older version")

@@ -56,6 +56,7 @@ func (s *server) alertClears(text string) {
 }
 
 func TestSavedFileIsServedAndABrokenOneIsShown(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	put(t, dir, clerkFile, clerk(""))
 	put(t, dir, "agents/clerk/rules.yaml", "- say: First words")
@@ -78,6 +79,7 @@ func TestSavedFileIsServedAndABrokenOneIsShown(t *testing.T) {
 }
 
 func TestDeadMCPServerIsShownAndBlocksNothingElse(t *testing.T) {
+	t.Parallel()
 	shop := mcptest.NewShop(t)
 	shop.Put(t, "broken", "")
 	dir := shopProject(t, shop, "tools: [shop/*, files/*]", fmt.Sprintf(`, "files": {"command": %q, "args": ["."]}`, mcptest.Reference(t, "filesystem")))
@@ -97,6 +99,7 @@ func TestDeadMCPServerIsShownAndBlocksNothingElse(t *testing.T) {
 }
 
 func TestApprovalAfterACrashWaitsForItsSlowServer(t *testing.T) {
+	t.Parallel()
 	shop := mcptest.NewShop(t)
 	dir := shopProject(t, shop, "tools: [shop/*]\ninterrupt_on: {shop_refund: true}", "")
 	s := start(t, dir, "serve")
@@ -118,6 +121,7 @@ func TestApprovalAfterACrashWaitsForItsSlowServer(t *testing.T) {
 }
 
 func TestMCPServerDiesWithAtelier(t *testing.T) {
+	t.Parallel()
 	shop := mcptest.NewShop(t)
 	dir := shopProject(t, shop, "tools: [shop/*]", "")
 	require.Zero(t, start(t, dir, "serve").end(syscall.SIGTERM))
@@ -144,6 +148,7 @@ func check(t *testing.T, dir string, status int, args ...string) string {
 }
 
 func TestCheckPassesASoundProjectWhileItIsServed(t *testing.T) {
+	t.Parallel()
 	dir := shopProject(t, mcptest.NewShop(t), "tools: [shop/refund, shop/wait]\ninterrupt_on: {shop/refund: true}", `, "spare": {"command": "nothing"}`)
 	const want = "Agent  clerk  scripted:rules.yaml, 2 tools, 1 gate\n" +
 		"MCP    shop   offers ask, ask_later, crash, refund, rename, variable, wait\n" +
@@ -157,6 +162,7 @@ func TestCheckPassesASoundProjectWhileItIsServed(t *testing.T) {
 }
 
 func TestCheckNamesEveryProblemWithItsFix(t *testing.T) {
+	t.Parallel()
 	shop := mcptest.NewShop(t)
 	dir := shopProject(t, shop,
 		"tools: [shop/*, gone/*, keyed/*, {name: mail, description: Mails., run: [no-such-mailer]}]\ninterrupt_on: {shop_refnud: true}",

@@ -8,6 +8,7 @@ import (
 )
 
 func TestARemoteTaskOutlivesAKillAndCheckNamesItsDeadServer(t *testing.T) {
+	t.Parallel()
 	farDir, nearDir := t.TempDir(), t.TempDir()
 	put(t, farDir, clerkFile, clerk("tools: [request_approval]"))
 	put(t, farDir, "agents/clerk/rules.yaml", "- {each: results, say: 'It was ${it.text}'}\n- call: {tool: request_approval, args: {action_description: Dig here}}")

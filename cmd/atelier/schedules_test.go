@@ -15,6 +15,7 @@ import (
 )
 
 func TestServeMakesUpForAMissedScheduleOnce(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	put(t, dir, "agents/owl/AGENTS.md", "---\nmodel: scripted:rules.yaml\nschedules: [{cron: '0 2 29 2 *', message: Count the stars.}]\n---\n")
 	put(t, dir, "agents/owl/rules.yaml", "- say: There are many.\n")

@@ -27,6 +27,7 @@ func failedStart(t *testing.T, dir string, args ...string) string {
 }
 
 func TestOwnProjectOnAimock(t *testing.T) {
+	t.Parallel()
 	dir := copyProject(t, "library")
 	put(t, dir, ".env", "LIBRARY_BRANCH=Riverside\nCOMPATIBLE_BASE_URL="+aimocktest.Start(t, "testdata/aimock.json"))
 	s := start(t, t.TempDir(), "serve", dir)
@@ -38,6 +39,7 @@ func TestOwnProjectOnAimock(t *testing.T) {
 }
 
 func TestUnreachableModel(t *testing.T) {
+	t.Parallel()
 	gone := occupy(t)
 	address := "http://" + gone.Addr().String() + "/v1"
 	dir := copyProject(t, "library")
@@ -50,6 +52,7 @@ func TestUnreachableModel(t *testing.T) {
 }
 
 func TestWrongAgentFile(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	put(t, dir, "agents/clerk/AGENTS.md", "---\ndescription: Files things.\ninterupt_on: {send: true}\n---\n")
 	assert.Contains(t, failedStart(t, dir, "serve"), `agents/clerk/AGENTS.md:3: unknown key "interupt_on"; did you mean "interrupt_on"?`)
@@ -57,6 +60,7 @@ func TestWrongAgentFile(t *testing.T) {
 }
 
 func TestBusyPort(t *testing.T) {
+	t.Parallel()
 	dir, address := copyProject(t, "crash"), occupy(t).Addr().String()
 	said := failedStart(t, dir, "serve", "--addr", address)
 	assert.Contains(t, said, address+" is in use")
@@ -65,6 +69,7 @@ func TestBusyPort(t *testing.T) {
 }
 
 func TestLockedDatabase(t *testing.T) {
+	t.Parallel()
 	dir := copyProject(t, "crash")
 	first := start(t, dir, "serve")
 	said := failedStart(t, dir, "serve", "--addr", "127.0.0.1:0")
@@ -74,6 +79,7 @@ func TestLockedDatabase(t *testing.T) {
 }
 
 func TestInitThenServe(t *testing.T) {
+	t.Parallel()
 	plays := map[string]struct{ agent, message, outcome string }{
 		"briefs": {
 			"supervisor",
@@ -107,6 +113,7 @@ func TestInitThenServe(t *testing.T) {
 }
 
 func TestDemoKeepsConversationsAcrossARestart(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	s := start(t, dir, "demo")
 	sum := s.open("supervisor", "What is 1700 plus 25?")

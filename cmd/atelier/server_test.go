@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +20,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"atelier/cmd/internal/binarytest"
 )
 
 const (
@@ -47,11 +48,7 @@ func testWithBinary(m *testing.M) (int, error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	binary = filepath.Join(dir, "atelier")
-	info, ok := debug.ReadBuildInfo()
-	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", binary, ".")
-	build.Stderr = os.Stderr
-	if err := build.Run(); err != nil {
+	if err := binarytest.Build(context.Background(), binary); err != nil {
 		return 1, err
 	}
 	// A developer's own settings must not point the tests at their database or model.
@@ -80,8 +77,15 @@ var projectLog = regexp.MustCompile(`(?m)^time=\S+ level=\w+ msg=(reloaded|alert
 // start runs the binary in dir on a free port, and waits until it is ready.
 func start(t *testing.T, dir string, args ...string) *server {
 	t.Helper()
+	return startWith(t, nil, dir, args...)
+}
+
+// startWith adds entries to the binary's environment.
+func startWith(t *testing.T, env []string, dir string, args ...string) *server {
+	t.Helper()
 	s := &server{t: t, cmd: exec.CommandContext(t.Context(), binary, append(args, "--addr", "127.0.0.1:0")...)}
 	s.cmd.Dir, s.cmd.Stderr = dir, &s.stderr
+	s.cmd.Env = append(s.cmd.Environ(), env...)
 	stdout, err := s.cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, s.cmd.Start())

@@ -20,6 +20,9 @@ const shopToken = "shop-token-0123"
 // shop is a refund API. It repeats its token in each reply, and never answers
 // the first request for the order SLOW.
 type shop struct {
+	// env leads a server to it.
+	env []string
+
 	mu            sync.Mutex
 	refunds, keys []string
 }
@@ -61,8 +64,7 @@ func supportProject(t *testing.T, changes ...string) (string, *shop) {
 	mux.HandleFunc("POST /orders/{order}/refund", api.refund)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	t.Setenv("SHOP_URL", server.URL)
-	t.Setenv("SHOP_TOKEN", shopToken)
+	api.env = []string{"SHOP_URL=" + server.URL, "SHOP_TOKEN=" + shopToken}
 	dir := copyProject(t, "support")
 	const file = "tools/refund.yaml"
 	put(t, dir, file, strings.NewReplacer(changes...).Replace(filesIn(t, dir)[file]))
@@ -70,8 +72,9 @@ func supportProject(t *testing.T, changes ...string) (string, *shop) {
 }
 
 func TestRefundNeedsApprovalOnlyAbove100(t *testing.T) {
+	t.Parallel()
 	dir, api := supportProject(t)
-	s := start(t, dir, "serve")
+	s := startWith(t, api.env, dir, "serve")
 
 	s.see(s.open("support", `{"order":"A","amount":100}`), "The shop said paid as refund 1 for Bearer ${SHOP_TOKEN}")
 
@@ -101,8 +104,9 @@ func TestRefundNeedsApprovalOnlyAbove100(t *testing.T) {
 }
 
 func TestStringAmountThatTheSchemaAllowsIsGated(t *testing.T) {
+	t.Parallel()
 	dir, api := supportProject(t, "{type: number}", "{type: [number, string]}")
-	s := start(t, dir, "serve")
+	s := startWith(t, api.env, dir, "serve")
 	thread := s.open("support", `{"order":"A","amount":"50"}`)
 	s.pending(thread)
 	s.see(thread, "args.amount is text")
@@ -110,6 +114,7 @@ func TestStringAmountThatTheSchemaAllowsIsGated(t *testing.T) {
 }
 
 func TestRefundThatTimesOutIsNotSentAgainUnasked(t *testing.T) {
+	t.Parallel()
 	const slow = `SLOW {"amount":250}`
 	for name, goOn := range map[string]func(s *server, thread, request string) (refunds []string){
 		"a person retries": func(s *server, thread, request string) []string {
@@ -129,15 +134,16 @@ func TestRefundThatTimesOutIsNotSentAgainUnasked(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			dir, api := supportProject(t, "60s", "2s")
-			s := start(t, dir, "serve")
+			s := startWith(t, api.env, dir, "serve")
 			thread := s.open("support", `{"order":"SLOW","amount":250}`)
 			s.answer(s.pending(thread), "approve", "")
 			s.see(thread, "its timeout of 2s passed")
 			request := s.pending(thread)
 
 			s.end(syscall.SIGKILL)
-			s = start(t, dir, "serve")
+			s = startWith(t, api.env, dir, "serve")
 			require.Equal(t, request, s.pending(thread))
 			api.assertRefunds(t, slow)
 
@@ -149,13 +155,14 @@ func TestRefundThatTimesOutIsNotSentAgainUnasked(t *testing.T) {
 }
 
 func TestRefundInFlightAtACrashIsNotSentAgain(t *testing.T) {
+	t.Parallel()
 	dir, api := supportProject(t)
-	s := start(t, dir, "serve")
+	s := startWith(t, api.env, dir, "serve")
 	thread := s.open("support", `{"order":"SLOW","amount":5}`)
 	require.EventuallyWithT(t, func(c *assert.CollectT) { api.assertRefunds(c, `SLOW {"amount":5}`) }, patience, glance)
 
 	s.end(syscall.SIGKILL)
-	s = start(t, dir, "serve")
+	s = startWith(t, api.env, dir, "serve")
 	s.pending(thread)
 	s.see(thread, "was cut off in refund")
 	api.assertRefunds(t, `SLOW {"amount":5}`)

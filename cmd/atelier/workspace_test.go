@@ -9,6 +9,7 @@ import (
 )
 
 func TestAnAgentCannotDeleteADatabaseThatLiesInItsWorkspace(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	put(t, dir, "agents/clerk/AGENTS.md", "---\nmodel: scripted:rules.yaml\nworkspace: .\n---\nTidy up.")
 	put(t, dir, "agents/clerk/rules.yaml", "- {each: results, say: 'Tidied: ${it.text}'}\n- call: {tool: delete, args: {file_path: /data}}")
