@@ -14,6 +14,7 @@ import (
 )
 
 func TestWrongCaseFile(t *testing.T) {
+	t.Parallel()
 	const (
 		said  = "messages: hello\n"
 		sound = said + "expect: {called: pay}\n"
@@ -80,6 +81,7 @@ func TestWrongCaseFile(t *testing.T) {
 }
 
 func TestWrongCaseIsAnAlertOnAServer(t *testing.T) {
+	t.Parallel()
 	p, err := project.Open(t.Context(), write(t, team(files{caseFile: "messages: hello"})), project.Options{})
 	require.NoError(t, err)
 	defer p.Close()
@@ -89,6 +91,7 @@ func TestWrongCaseIsAnAlertOnAServer(t *testing.T) {
 }
 
 func TestCaseFileHoweverItIsSaved(t *testing.T) {
+	t.Parallel()
 	const text = "---\nmessages:\n  - |\n    look café\nstand_ins:\n  look: Seen.\nexpect:\n  called_with:\n    look: {what: café}\n"
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	require.NoError(t, err)
@@ -100,6 +103,7 @@ func TestCaseFileHoweverItIsSaved(t *testing.T) {
 }
 
 func TestCasesInSubfolders(t *testing.T) {
+	t.Parallel()
 	const text = "{messages: hello, expect: {never_called: pay}}"
 	dir := write(t, team(files{caseFile: text, "agents/boss/tests/x/a.yaml": text, "agents/boss/tests/x/y.yaml/b.yml": text, "agents/boss/tests/.old/a.yaml": "wrong", "common/c.yaml": text}))
 	tests := filepath.Join(dir, "agents", "boss", "tests")
@@ -125,6 +129,7 @@ func TestCasesInSubfolders(t *testing.T) {
 }
 
 func TestProjectWithoutCasesDoesNotPass(t *testing.T) {
+	t.Parallel()
 	_, err := project.OpenSuite(t.Context(), write(t, team(nil)), project.Options{})
 	assert.ErrorContains(t, err, filepath.Join("agents", "<name>", "tests", "*.yaml")+": write a case there")
 }

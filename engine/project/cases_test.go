@@ -100,6 +100,7 @@ func assertMisses(t *testing.T, dir string, want ...string) {
 }
 
 func TestCasesThatPass(t *testing.T) {
+	t.Parallel()
 	for name, text := range map[string]string{
 		"inline": `{messages: worker pay A, answers: {pay: approve}, stand_ins: {pay: Paid.}, expect: {delegated_to: worker, never_delegated_to: scout,
   called: [worker, pay], called_with: {pay: {what: A, amount: 20.0}}, never_called: look, asked_approval: pay, never_asked_approval: look, reply_contains: got paid}}`,
@@ -133,6 +134,7 @@ func TestCasesThatPass(t *testing.T) {
 }
 
 func TestMissesSayWhatHappenedInstead(t *testing.T) {
+	t.Parallel()
 	const looks = "stand_ins: {look: Seen.}\nmessages: worker look A\nexpect:\n  "
 	for text, want := range map[string]string{
 		looks + "delegated_to: scout":              "4: expected a delegation to scout, but boss delegated to worker",
@@ -170,6 +172,7 @@ func TestMissesSayWhatHappenedInstead(t *testing.T) {
 }
 
 func TestStoryFollowsATaskAndItsRequest(t *testing.T) {
+	t.Parallel()
 	_, story := play(t, write(t, team(files{caseFile: "{messages: scout pay A, answers: {pay: approve}, stand_ins: {pay: Paid.}, expect: {called: pay}}"})))
 	assert.Contains(t, story, `person: scout pay A
 boss delegates to scout, in the background: pay A
@@ -182,6 +185,7 @@ boss delegates to scout, in the background: pay A
 }
 
 func TestAllowedToolRunsWhereNoStandInFits(t *testing.T) {
+	t.Parallel()
 	dir := write(t, team(files{caseFile: `{messages: worker look A & look B, allow: look, stand_ins: {look: {with: {what: A}, result: Seen.}},
   expect: {reply_contains: [Seen., really B]}}`}))
 	assertMisses(t, dir)
@@ -252,6 +256,7 @@ tools:
 }
 
 func TestCasesWithAnMCPServer(t *testing.T) {
+	t.Parallel()
 	shop := mcptest.NewShop(t)
 	given := outsiders(t, shop, unusedServer(t))
 	run := func(text string, want ...string) {
@@ -307,6 +312,7 @@ func TestCaseWorksOnACopyOfTheWorkspaces(t *testing.T) {
 }
 
 func TestCaseGivesItsContextAndReadsAStructuredAnswer(t *testing.T) {
+	t.Parallel()
 	assertMisses(t, write(t, team(files{
 		bossFile: front(model + "tools: [pay]\ninterrupt_on: {pay: {when: context.role != 'admin'}}\nsubagents: [worker, scout]"),
 		caseFile: "{messages: pay A, context: {role: admin}, stand_ins: {pay: Paid.}, expect: {never_asked_approval: pay, reply_contains: Paid}}",
@@ -318,10 +324,12 @@ func TestCaseGivesItsContextAndReadsAStructuredAnswer(t *testing.T) {
 }
 
 func TestCaseOfASubagentNeedsAModel(t *testing.T) {
+	t.Parallel()
 	assertMisses(t, write(t, team(files{"agents/worker/tests/a.yml": "{messages: hello, expect: {never_called: pay}}"})), "worker has no model of its own")
 }
 
 func TestInterruptedCaseHasNoVerdict(t *testing.T) {
+	t.Parallel()
 	suite, err := project.OpenSuite(t.Context(), write(t, team(files{caseFile: "{messages: dawdle, expect: {never_called: pay}}"})), project.Options{})
 	require.NoError(t, err)
 	defer suite.Close()

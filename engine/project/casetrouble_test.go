@@ -14,6 +14,7 @@ const looping = `
   call: {tool: look, args: {what: A}}` + obedient
 
 func TestCaseFailsWhereALimitBreaksTheWorkOff(t *testing.T) {
+	t.Parallel()
 	const subagents = "tools: [pay, look]\nsubagents: [{agent: worker, as_tool: true}, {agent: scout, async: true}]\n"
 	for _, limit := range []string{"model_calls", "tool_calls"} {
 		for name, message := range map[string]string{"boss": "loop", "worker": "worker loop", "scout": "scout loop", "general-purpose": "task loop"} {
@@ -38,6 +39,7 @@ func TestCaseFailsWhereALimitBreaksTheWorkOff(t *testing.T) {
 }
 
 func TestCaseFailsWhenAnAgentTimesOut(t *testing.T) {
+	t.Parallel()
 	verdicts(t, files{bossFile: front(model + "timeout: 200ms\ntools: [pay]\nsubagents: [{agent: worker, as_tool: true}, scout]")}, map[string]string{
 		"{messages: [worker dawdle, hello], expect: {never_called: pay}}": "the run failed",
 	})
@@ -47,6 +49,7 @@ func TestCaseFailsWhenAnAgentTimesOut(t *testing.T) {
 }
 
 func TestCaseFailsOnAnUnfinishedReply(t *testing.T) {
+	t.Parallel()
 	for reason, want := range map[string]string{"length": "a reply of %s was cut off", "content_filter": "the model of %s refused"} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream")
@@ -65,6 +68,7 @@ func TestCaseFailsOnAnUnfinishedReply(t *testing.T) {
 }
 
 func TestLaterSuccessHidesNoFailure(t *testing.T) {
+	t.Parallel()
 	verdicts(t, files{"agents/boss/rules.yaml": `
 - when: any(notifications, .status == "error")
   call: {tool: update_async_task, args: {task_id: "${notifications[0].task_id}", message: hello}}` + obedient}, map[string]string{
@@ -93,6 +97,7 @@ func verdicts(t *testing.T, more files, wanted map[string]string) {
 }
 
 func TestSpacesAtTheEndsOfATextCount(t *testing.T) {
+	t.Parallel()
 	const look = "{messages: look Hello hi, stand_ins: {look: Hello hi}, expect: "
 	verdicts(t, nil, map[string]string{
 		look + `{reply_matches: "Hel "}}`:                                                            "expected a reply that matches",
@@ -103,6 +108,7 @@ func TestSpacesAtTheEndsOfATextCount(t *testing.T) {
 }
 
 func TestUnusedAnswerFailsTheCase(t *testing.T) {
+	t.Parallel()
 	const (
 		given  = "{stand_ins: {look: Seen., pay: Paid.}, "
 		passed = `1: this answer was never used: boss called look with {"what":"A"} and nobody was asked`
@@ -120,6 +126,7 @@ func TestUnusedAnswerFailsTheCase(t *testing.T) {
 }
 
 func TestAskedApprovalExcusesTheRequestsOfOneMessage(t *testing.T) {
+	t.Parallel()
 	const (
 		asks = "{say: pay A, answers: {pay: reject}, expect: {asked_approval: pay}}"
 		left = `the case ended while pay {"amount":20,"what":"B"} waited for approval; if it should, expect asked_approval: [pay] on message 2,`
@@ -136,6 +143,7 @@ func TestAskedApprovalExcusesTheRequestsOfOneMessage(t *testing.T) {
 }
 
 func TestReplyLacksReadsAllThatTheAgentSays(t *testing.T) {
+	t.Parallel()
 	const rules = `
 - when: message == "chat" && len(results) == 0
   say: The code is 1234.
@@ -153,6 +161,7 @@ func TestReplyLacksReadsAllThatTheAgentSays(t *testing.T) {
 }
 
 func TestMessagesContextHoldsForItAlone(t *testing.T) {
+	t.Parallel()
 	verdicts(t, files{bossFile: front(model + "tools: [pay]\ninterrupt_on: {pay: {when: context.role != 'admin'}}\nsubagents: [worker, scout]")}, map[string]string{
 		"{stand_ins: {pay: Paid.}, messages: [{say: pay A, context: {role: admin}, expect: {never_asked_approval: pay}}, {say: pay B, expect: {asked_approval: pay}}]}":              "",
 		"{stand_ins: {pay: Paid.}, context: {role: admin}, messages: [{say: pay A, context: {}, expect: {asked_approval: pay}}, {say: pay B, expect: {never_asked_approval: pay}}]}": "",

@@ -18,6 +18,7 @@ func gated(parameters, gate string) files {
 }
 
 func TestOnlyACleanFalseLetsACallThrough(t *testing.T) {
+	t.Parallel()
 	const (
 		passes, holds = "false", "true"
 		missing       = "is missing or null"
@@ -76,6 +77,7 @@ func TestOnlyACleanFalseLetsACallThrough(t *testing.T) {
 const payment = `{type: object, properties: {amount: {type: number}, currency: {enum: [USD, EUR]}, to: {properties: {bank: {}}}, extra: {type: object}}}`
 
 func TestWrongConditions(t *testing.T) {
+	t.Parallel()
 	for gate, want := range map[string]string{
 		`{when: args.amount >> 1}`:                       "5: when: unexpected token Operator(\">\"), at column 14 of the condition",
 		"\n    when: |\n      true &&\n      amount > 1": "6: when: unknown name amount, at line 2, column 1 of the condition",
@@ -99,6 +101,7 @@ func TestWrongConditions(t *testing.T) {
 }
 
 func TestConditionMayNameWhatSomeSchemaAllows(t *testing.T) {
+	t.Parallel()
 	gates := load(t, gated(payment, `{decisions: [approve], when: args.extra.any > 1}`), project.Options{})[0].Config().Gates
 	assert.Equal(t, []agent.DecisionType{agent.Approve}, gates["pay"].Decisions)
 	load(t, gated(`{type: object, properties: {a: {}}, additionalProperties: true}`, `{when: args.b > 1}`), project.Options{})

@@ -24,6 +24,7 @@ import (
 const inWork = model + "workspace: ./work\n"
 
 func TestExecuteIsGatedUnlessItsOwnFileSaysOtherwise(t *testing.T) {
+	t.Parallel()
 	const shell = "workspace: ./work\ntools: [execute]\n"
 	for _, c := range []struct {
 		boss string
@@ -50,6 +51,7 @@ func TestExecuteIsGatedUnlessItsOwnFileSaysOtherwise(t *testing.T) {
 }
 
 func TestExecuteTakesItsSettings(t *testing.T) {
+	t.Parallel()
 	shell := bossTools(t, files{
 		".env":                             "EXECUTE_TEST_NAMED=yes\nEXECUTE_TEST_OTHER=no\n",
 		"agents/boss/skills/sum/SKILL.md":  "---\nname: sum\ndescription: Adds.\n---\n",
@@ -65,6 +67,7 @@ func TestExecuteTakesItsSettings(t *testing.T) {
 }
 
 func TestWrongExecuteSettings(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		model + "tools: [execute]":                                        "3: execute runs in a folder on disk, and this file names none; add one, as in workspace: ./work",
 		inWork + "tools: [execute, {tool: execute}]":                      "4: the tool execute is already listed on line 4",
@@ -84,6 +87,7 @@ func TestWrongExecuteSettings(t *testing.T) {
 }
 
 func TestAMissingSandboxIsAnAlertAndRunsNothing(t *testing.T) {
+	t.Parallel()
 	w := watch(t, files{bossFile: front(inWork + "tools: [{tool: execute, prefix: [./jail]}]")})
 	w.alerted("AGENTS.md:4: the tool execute cannot run: the program ./jail is missing")
 	assert.Contains(t, outcome(t, w.tool("execute"), `{"command":"echo ran"}`), "./jail is missing")
@@ -95,6 +99,7 @@ func TestAMissingSandboxIsAnAlertAndRunsNothing(t *testing.T) {
 }
 
 func TestTheManualsBubblewrapPrefixConfinesACommand(t *testing.T) {
+	t.Parallel()
 	if _, err := exec.LookPath("bwrap"); err != nil {
 		if os.Getenv("CI") != "" && runtime.GOOS == "linux" {
 			t.Fatal("this test needs bwrap on the PATH")

@@ -31,6 +31,7 @@ func assertOneFault(t *testing.T, given files, want string) {
 }
 
 func TestWrongFrontMatter(t *testing.T) {
+	t.Parallel()
 	const (
 		// Each of these fills the lines from 2 on.
 		send   = model + "tools:\n  - name: send\n    description: Sends.\n"
@@ -129,6 +130,7 @@ func TestWrongFrontMatter(t *testing.T) {
 }
 
 func TestWrongProject(t *testing.T) {
+	t.Parallel()
 	boss, delegating := front(model), front(model+"subagents: [worker]")
 	for want, given := range map[string]files{
 		bossFile + ": missing": {},
@@ -148,11 +150,13 @@ func TestWrongProject(t *testing.T) {
 }
 
 func TestFolderWithoutAgents(t *testing.T) {
+	t.Parallel()
 	_, err := project.Load(t.TempDir(), project.Options{})
 	require.ErrorContains(t, err, "atelier init DIR --template NAME")
 }
 
 func TestOneLoadReportsEveryFile(t *testing.T) {
+	t.Parallel()
 	got := faults(t, files{bossFile: front(model + "tools: [nope]\nmemory: [notes.md]"), workerFile: front("descripton: Works.")})
 	require.Len(t, got, 3)
 	assert.Contains(t, got[0], bossFile+":3:")
@@ -161,6 +165,7 @@ func TestOneLoadReportsEveryFile(t *testing.T) {
 }
 
 func TestWrongEnvFileKeepsItsSecrets(t *testing.T) {
+	t.Parallel()
 	for _, text := range []string{"A=1\nsecret!\nB=secret\n", "A=1\nB=\"secret\n", "A=1\nsecret"} {
 		assert.Equal(t, []string{".env:2: write each line as NAME=value, and close any quote"},
 			faults(t, files{bossFile: front(model), ".env": text}))

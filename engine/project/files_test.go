@@ -13,6 +13,7 @@ import (
 )
 
 func TestAnAgentHasTheFileToolsUnlessItSaysOtherwise(t *testing.T) {
+	t.Parallel()
 	const gate = "interrupt_on: {write_file: true}"
 	assert.True(t, load(t, files{bossFile: front(model + gate)}, project.Options{})[0].Config().DefaultTools)
 	assertOneFault(t, files{bossFile: front(model + "default_tools: false\n" + gate)}, `unknown tool "write_file"`)
@@ -20,6 +21,7 @@ func TestAnAgentHasTheFileToolsUnlessItSaysOtherwise(t *testing.T) {
 }
 
 func TestAWorkspaceAroundTheProjectGuardsItsKeysAndAgents(t *testing.T) {
+	t.Parallel()
 	dir := write(t, files{bossFile: front(model + "workspace: .\npermissions:\n  - {paths: [/.env, /docs/**], mode: allow}\n" +
 		"  - {paths: [/**/*.md], mode: deny, operations: [write]}")})
 	agents, err := project.Load(dir, project.Options{})
@@ -39,6 +41,7 @@ func TestAWorkspaceAroundTheProjectGuardsItsKeysAndAgents(t *testing.T) {
 }
 
 func TestRulesBesideAnUngatedShellGetAWarning(t *testing.T) {
+	t.Parallel()
 	const rules = model + "workspace: ./work\npermissions: [{paths: [/a], mode: deny}]\ntools: [execute]\n"
 	warnings := func(text string) []string {
 		return project.Check(t.Context(), write(t, files{bossFile: front(text)}), project.Options{}, true).Warnings
@@ -50,6 +53,7 @@ func TestRulesBesideAnUngatedShellGetAWarning(t *testing.T) {
 }
 
 func TestRulesAboveASubagentsUngatedShellGetAWarning(t *testing.T) {
+	t.Parallel()
 	warnings := func(gate string) []string {
 		return project.Check(t.Context(), write(t, files{
 			bossFile:                front(model + "permissions: [{paths: [/a], mode: deny}]\nsubagents: [hand]\n" + gate),
@@ -63,6 +67,7 @@ func TestRulesAboveASubagentsUngatedShellGetAWarning(t *testing.T) {
 }
 
 func TestTheDatabaseAndItsSideFilesAreDeniedBeforeTheyExist(t *testing.T) {
+	t.Parallel()
 	dir := write(t, files{bossFile: front(model + "workspace: ./work\npermissions: [{paths: [/**], mode: allow}]")})
 	agents, err := project.Load(dir, project.Options{DB: filepath.Join(dir, "work/[data/app.db")})
 	require.NoError(t, err)
@@ -74,6 +79,7 @@ func TestTheDatabaseAndItsSideFilesAreDeniedBeforeTheyExist(t *testing.T) {
 }
 
 func TestAWorkspaceAmongTheAgentsGuardsTheirFiles(t *testing.T) {
+	t.Parallel()
 	for workspace, path := range map[string]string{"./agents": "/boss/AGENTS.md", "./agents/boss": "/AGENTS.md"} {
 		config := load(t, files{bossFile: front(model + "workspace: " + workspace)}, project.Options{})[0].Config()
 		assert.Equal(t, storage.Ask, storage.Decide(config.Permissions, storage.Write, path), workspace)
@@ -81,6 +87,7 @@ func TestAWorkspaceAmongTheAgentsGuardsTheirFiles(t *testing.T) {
 }
 
 func TestAWorkspaceAroundTheProjectGuardsALinkedSkill(t *testing.T) {
+	t.Parallel()
 	dir := write(t, files{
 		bossFile:                   front(model + "workspace: ."),
 		"shared/invoices/SKILL.md": "---\nname: invoices\ndescription: Bills.\n---\n",

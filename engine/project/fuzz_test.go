@@ -76,6 +76,7 @@ func laughs() string {
 }
 
 func TestAFileThatWouldExhaustMemoryIsRefusedByItsLine(t *testing.T) {
+	t.Parallel()
 	const skill, many = "agents/boss/skills/tea/SKILL.md", 100_000
 	for name, c := range map[string]struct{ file, text, want string }{
 		"aliases":            {bossFile, front(laughs() + "response_format: {type: object, const: *i}"), "its aliases stand for more than"},

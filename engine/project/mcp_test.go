@@ -43,6 +43,7 @@ func toolNames(a *agent.Agent) (names []string) {
 func gateNames(a *agent.Agent) []string { return slices.Sorted(maps.Keys(a.Config().Gates)) }
 
 func TestWrongServerEntry(t *testing.T) {
+	t.Parallel()
 	for entry, want := range map[string]string{
 		`"npx shop"`:                                          "2: shop must be a map",
 		`{}`:                                                  "2: shop lacks command or url",
@@ -78,6 +79,7 @@ func TestWrongServerEntry(t *testing.T) {
 }
 
 func TestWrongMCPNameThatNeedsNoServerToTell(t *testing.T) {
+	t.Parallel()
 	for settings, want := range map[string]string{
 		"tools: [shpo/*]":     `3: unknown MCP server "shpo"; did you mean "shop"?`,
 		"tools: [shop/get_*]": "3: write shop/* for all",
@@ -94,6 +96,7 @@ func TestWrongMCPNameThatNeedsNoServerToTell(t *testing.T) {
 }
 
 func TestNameThatTheServerLacksFailsTheLoad(t *testing.T) {
+	t.Parallel()
 	for settings, want := range map[string]string{
 		"tools: [shop/refnud]":                                                   `3: unknown tool "shop/refnud"; did you mean "shop/refund"?`,
 		"tools: [shop/*]\ninterrupt_on: {shop_refnud: true}":                     `4: interrupt_on: unknown tool "shop_refnud"; did you mean "shop_refund"?`,
@@ -225,6 +228,7 @@ func TestServerThatHangsAtFirstStartIsAnAlertUntilItAnswers(t *testing.T) {
 }
 
 func TestGateThatADeadServerCannotExplainHoldsTheToolItResembles(t *testing.T) {
+	t.Parallel()
 	boss := load(t, files{
 		bossFile: front(model + "tools: [shop/*, request_approval, {name: shop-wipe, description: Wipes., run: [cat]}]\ninterrupt_on: {shop_wipe: true}"),
 		mcpFile:  `{"mcpServers": {"shop": {"command": "x"}}}`,

@@ -128,6 +128,7 @@ func TestModelKeysBecomeSettings(t *testing.T) {
 }
 
 func TestResendReasoningReachesTheProvider(t *testing.T) {
+	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		w.Header().Set("Content-Type", "text/event-stream")
@@ -147,6 +148,7 @@ func TestResendReasoningReachesTheProvider(t *testing.T) {
 }
 
 func TestScriptedModelIsFree(t *testing.T) {
+	t.Parallel()
 	boss := load(t, files{bossFile: front("model: {id: scripted:own.yaml, max_retries: 1}"), "agents/boss/own.yaml": "- say: Hi\n"}, project.Options{})[0]
 	settings := llm.SettingsOf(boss.Config().Model)
 	assert.Equal(t, &llm.Price{}, settings.Price)

@@ -56,6 +56,7 @@ func TestWrongRemoteEntries(t *testing.T) {
 }
 
 func TestAFolderLendsARemoteSubagentOnlyItsDescription(t *testing.T) {
+	t.Parallel()
 	const boss = model + `subagents: [{agent: worker, async: true, url: "http://127.0.0.1:2024/"}]`
 	worker := front("description: Works.\ntools: [request_approval]")
 	agents := load(t, files{bossFile: front(boss), workerFile: worker}, project.Options{})
@@ -69,6 +70,7 @@ func TestAFolderLendsARemoteSubagentOnlyItsDescription(t *testing.T) {
 }
 
 func TestCheckAsksARemoteSubagentsServer(t *testing.T) {
+	t.Parallel()
 	const key = "tenant-51f0c3"
 	var asked atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

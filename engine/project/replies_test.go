@@ -16,6 +16,7 @@ import (
 )
 
 func TestWrongSummarizeOrResponseFormat(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct{ front, want string }{
 		{"summarize: true", "3: summarize must be a map, as in {max_tokens: 8000}"},
 		{"summarize: {max_token: 8000}", `3: unknown key "max_token"; did you mean "max_tokens"?`},
@@ -32,6 +33,7 @@ func TestWrongSummarizeOrResponseFormat(t *testing.T) {
 }
 
 func TestScriptedAgentSummarisesAndAnswersInItsFormat(t *testing.T) {
+	t.Parallel()
 	agents := load(t, files{
 		bossFile: front(model + "summarize: {max_messages: 12, keep_messages: 2, keep_tokens: 900, max_tokens: 5000, instructions: Be brief.}\n" +
 			"response_format: {type: array, items: {type: string}}"),
@@ -43,7 +45,7 @@ func TestScriptedAgentSummarisesAndAnswersInItsFormat(t *testing.T) {
 - say: Prose first.
 `}, project.Options{})
 	assert.Equal(t, agent.Summarize{MaxTokens: 5000, MaxMessages: 12, KeepTokens: 900, KeepMessages: 2, Instructions: "Be brief."}, agents[0].Config().Summarize)
-	e, err := engine.Open(t.Context(), engine.Config{DB: filepath.Join(t.TempDir(), "atelier.db"), Agents: agents, Logger: slog.New(slog.DiscardHandler)})
+	e, err := engine.Open(t.Context(), engine.Config{DB: filepath.Join(t.TempDir(), "atelier.db"), DeferSync: true, Agents: agents, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, e.Close()) }()
 	thread, err := e.CreateThread(t.Context(), engine.NewThread{Agent: "boss"})

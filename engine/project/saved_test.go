@@ -79,6 +79,7 @@ func complaints(t *testing.T, given files) string {
 }
 
 func TestEveryKindOfFileLoadsHoweverItIsSaved(t *testing.T) {
+	t.Parallel()
 	want := reading(t, cafe)
 	require.Equal(t, 7, strings.Count(want, "Café"), want)
 	ends := func(end string) func(string) string {
@@ -121,6 +122,7 @@ func TestEveryKindOfFileLoadsHoweverItIsSaved(t *testing.T) {
 }
 
 func TestAnotherEncodingIsNamedInEveryKindOfFile(t *testing.T) {
+	t.Parallel()
 	for name, text := range cafe {
 		for _, as := range []encoding.Encoding{charmap.Windows1252, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)} {
 			if name != savedScript {
@@ -131,6 +133,7 @@ func TestAnotherEncodingIsNamedInEveryKindOfFile(t *testing.T) {
 }
 
 func TestALookalikeIsNamedWithItsLine(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, plain, typed, want string }{
 		{bossFile, "description: ", "description:\u00a0", `AGENTS.md:2: .*no-break space`},
 		{bossFile, "  send:", "\u00a0\u00a0send:", `AGENTS.md:6: .*no-break space`},
@@ -159,6 +162,7 @@ func TestALookalikeIsNamedWithItsLine(t *testing.T) {
 }
 
 func TestAScriptNeedsLFOnlyWhereItsReaderDoes(t *testing.T) {
+	t.Parallel()
 	for run, refused := range map[string]bool{"[./send.py]": true, "[cat, send.py]": false} {
 		given := cafeWith(savedTool, "description: Sends.\nrun: "+run)
 		given["tools/send.py"] = "#!/usr/bin/env python3\r\nprint(1)\r\n"
@@ -167,6 +171,7 @@ func TestAScriptNeedsLFOnlyWhereItsReaderDoes(t *testing.T) {
 }
 
 func TestASkillIsNamedInAnyScript(t *testing.T) {
+	t.Parallel()
 	for folder, name := range map[string]string{norm.NFD.String("résumé"): "résumé", "हिन्दी": "हिन्दी", "メニュー": "メニュー"} {
 		given := cafeWith("agents/boss/skills/"+folder+"/SKILL.md", "---\nname: "+name+"\ndescription: Helps.\n---\n")
 		assert.NotContains(t, complaints(t, given), "SKILL.md")

@@ -13,6 +13,7 @@ import (
 )
 
 func TestSchedulesAreRead(t *testing.T) {
+	t.Parallel()
 	agents := load(t, files{bossFile: front(model + `schedules:
   - {cron: "0 2 * * *", timezone: Europe/Paris, message: Write the report., context: {role: night}}
   - name: Sweep
@@ -25,6 +26,7 @@ func TestSchedulesAreRead(t *testing.T) {
 }
 
 func TestWrongSchedule(t *testing.T) {
+	t.Parallel()
 	const entry = model + "schedules:\n  - message: Go\n    "
 	for want, text := range map[string]string{
 		`5: the cron line "0 25 * * *" is not valid`:           entry + "cron: 0 25 * * *",
@@ -43,6 +45,7 @@ func TestWrongSchedule(t *testing.T) {
 }
 
 func TestCronLineThatStartsWithAStarIsToldToTakeQuotes(t *testing.T) {
+	t.Parallel()
 	for _, line := range []string{"*/5 * * * *", "* * * * *"} {
 		got := faults(t, files{bossFile: front(model + "schedules:\n  - message: Go\n    cron: " + line)})
 		assert.Regexp(t, `^agents/boss/AGENTS.md:5: .*quote.* starts with \*`, got[0])

@@ -49,6 +49,7 @@ func TestNoToolOrErrorBringsAProjectsKeyIntoTheDatabase(t *testing.T) {
 }
 
 func TestAKeyPastedInPlaceOfItsNameIsNotRepeated(t *testing.T) {
+	t.Parallel()
 	key := "gsk_" + strings.Repeat("4fXq", 13)
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, fstest.MapFS{"agents/a/AGENTS.md": {Data: []byte("---\nmodel: {id: 'groq:m', api_key_env: " + key + "}\n---")}}))
@@ -58,6 +59,7 @@ func TestAKeyPastedInPlaceOfItsNameIsNotRepeated(t *testing.T) {
 }
 
 func TestAFractionIsNeitherInNorOutOfARange(t *testing.T) {
+	t.Parallel()
 	gate := load(t, gated(payment, `{when: "args.amount in 101..10000"}`), project.Options{})[0].Config().Gates["pay"]
 	_, err := gate.When(t.Context(), json.RawMessage(`{"amount":500.5}`))
 	assert.ErrorContains(t, err, "not a whole number")

@@ -16,6 +16,7 @@ const (
 )
 
 func TestAMalformedSkillIsAProblemButTheProjectLoads(t *testing.T) {
+	t.Parallel()
 	dir := write(t, files{bossFile: front(model), pdfFile: pdfSkill, "agents/boss/skills/tax/SKILL.md": "---\nname: tax\ndescription: Use when: asked\n---\n"})
 	report := project.Check(t.Context(), dir, project.Options{}, true)
 	require.Len(t, report.Agents, 1)
@@ -24,11 +25,13 @@ func TestAMalformedSkillIsAProblemButTheProjectLoads(t *testing.T) {
 }
 
 func TestSkillsNeedTheFileTools(t *testing.T) {
+	t.Parallel()
 	w := watch(t, files{bossFile: front(model + "default_tools: false"), pdfFile: pdfSkill})
 	assert.Empty(t, w.alerted("AGENTS.md:3: every skill is left out").Agents[0].Config().Skills)
 }
 
 func TestSkillsAreWatchedFromBeforeTheirFolderExists(t *testing.T) {
+	t.Parallel()
 	w := watch(t, files{bossFile: front(model)})
 	assert.Empty(t, w.state.Agents[0].Config().Skills)
 
@@ -45,12 +48,14 @@ func TestSkillsAreWatchedFromBeforeTheirFolderExists(t *testing.T) {
 }
 
 func TestMemoryAndTodosReachTheAgent(t *testing.T) {
+	t.Parallel()
 	boss := load(t, files{bossFile: front(model + "tools: [write_todos]\nmemory: [/memories/notes.md, /AGENTS.md]")}, project.Options{})[0]
 	assert.Equal(t, []string{"/memories/notes.md", "/AGENTS.md"}, boss.Config().Memory)
 	assert.Equal(t, []string{"write_todos"}, toolNames(boss))
 }
 
 func TestWrongMemory(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"memory: /memories/notes.md": "3: memory must be a list",
 		"memory: [./notes.md]":       "3: an entry of memory must be a file's whole path",

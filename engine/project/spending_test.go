@@ -13,6 +13,7 @@ import (
 const pricedModel = "model: {id: 'compatible:paid', base_url: 'http://127.0.0.1:1/v1', price: {input: 3, output: 15}}\n"
 
 func TestLimitsAndABudgetAreRead(t *testing.T) {
+	t.Parallel()
 	given := files{bossFile: front(pricedModel + "limits: {model_calls: 50, tool_calls: 200}\nbudget: {model_calls: 9, tokens: 1000, usd: 2.5}")}
 	config := load(t, given, project.Options{})[0].Config()
 	assert.Equal(t, agent.Limits{ModelCalls: 50, ToolCalls: 200}, config.Limits)
@@ -21,6 +22,7 @@ func TestLimitsAndABudgetAreRead(t *testing.T) {
 }
 
 func TestAWrongLimitOrBudgetNamesItsLine(t *testing.T) {
+	t.Parallel()
 	for setting, want := range map[string]string{
 		"limits: 50":                 "limits must be a map",
 		"limits: {model_call: 5}":    `unknown key "model_call"; did you mean "model_calls"?`,
@@ -34,6 +36,7 @@ func TestAWrongLimitOrBudgetNamesItsLine(t *testing.T) {
 }
 
 func TestADollarBudgetNamesAModelWithoutAPrice(t *testing.T) {
+	t.Parallel()
 	dir := write(t, files{
 		bossFile:                  front(pricedModel + "budget: {usd: 5}\nsubagents: [helper]"),
 		"agents/helper/AGENTS.md": front("description: Helps.\nmodel: {id: 'compatible:mystery', base_url: 'http://127.0.0.1:1/v1'}"),

@@ -58,6 +58,7 @@ timeout: 5s
 `
 
 func TestSharedToolsHoweverTheFileIsSaved(t *testing.T) {
+	t.Parallel()
 	api := mirror(t)
 	for name, text := range map[string]string{
 		"refund.yaml": refundFile,
@@ -83,6 +84,7 @@ func TestSharedToolsHoweverTheFileIsSaved(t *testing.T) {
 }
 
 func TestGetIsIdempotentUnlessItsFileSaysNot(t *testing.T) {
+	t.Parallel()
 	const get = `description: Gets., http: {method: GET, url: "https://example.com"}`
 	tools := bossTools(t, files{bossFile: front(model + "tools: [{name: a, " + get + "}, {name: b, idempotent: false, " + get + "}]")})
 	assert.True(t, tools[0].Idempotent)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestTwoSubagentsWithOneDescriptionGetAWarning(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, fstest.MapFS{
 		"agents/lead/AGENTS.md":  {Data: []byte("---\nmodel: scripted:rules.yaml\nsubagents:\n- one\n- {agent: one, async: true, mode: fork}\n- two\n---")},

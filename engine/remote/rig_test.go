@@ -61,7 +61,7 @@ func newRig(t *testing.T, server string, options ...option) *rig {
 	}
 	sub.Agent = must(remote.New(config))
 	r.config = engine.Config{
-		DB: dbtest.New(t), Logger: slog.New(slog.NewTextHandler(failOnWrite{t}, nil)),
+		DB: dbtest.New(t), DeferSync: true, Logger: slog.New(slog.NewTextHandler(failOnWrite{t}, nil)),
 		Agents: []*agent.Agent{must(agent.New(agent.Config{Name: "boss", Model: obedient, Subagents: []agent.Subagent{sub}}))},
 	}
 	r.open()

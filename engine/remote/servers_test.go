@@ -27,9 +27,15 @@ import (
 	"atelier/handlers"
 )
 
-func TestOnLangGraphDev(t *testing.T) { runCases(t, langGraphDev(t)) }
+func TestOnLangGraphDev(t *testing.T) {
+	t.Parallel()
+	runCases(t, langGraphDev(t))
+}
 
-func TestOnAnotherAtelier(t *testing.T) { runCases(t, anotherAtelier(t)) }
+func TestOnAnotherAtelier(t *testing.T) {
+	t.Parallel()
+	runCases(t, anotherAtelier(t))
+}
 
 func runCases(t *testing.T, server string) {
 	for _, cases := range []map[string]func(*testing.T, string){taskCases, outageCases} {
@@ -85,7 +91,7 @@ func langGraphDev(t *testing.T) string {
 func anotherAtelier(t *testing.T) string {
 	t.Helper()
 	logger := slog.New(slog.NewTextHandler(failOnWrite{t}, nil))
-	eng := must(engine.Open(t.Context(), engine.Config{DB: filepath.Join(t.TempDir(), "atelier.db"), Agents: []*agent.Agent{worker()}, Logger: logger}))
+	eng := must(engine.Open(t.Context(), engine.Config{DB: filepath.Join(t.TempDir(), "atelier.db"), DeferSync: true, Agents: []*agent.Agent{worker()}, Logger: logger}))
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	served := make(chan error)
 	go func() { served <- handlers.New(eng, handlers.Config{Logger: logger}).Serve(t.Context(), listener) }()

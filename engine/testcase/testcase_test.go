@@ -70,7 +70,7 @@ func newDesk(t *testing.T, more ...string) *desk {
 	require.NoError(t, os.CopyFS(d.dir, files))
 	agents, err := project.Load(d.dir, project.Options{})
 	require.NoError(t, err)
-	d.Engine, err = engine.Open(t.Context(), engine.Config{DB: filepath.Join(t.TempDir(), "atelier.db"), Agents: agents})
+	d.Engine, err = engine.Open(t.Context(), engine.Config{DB: filepath.Join(t.TempDir(), "atelier.db"), DeferSync: true, Agents: agents})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, d.Close()) })
 	thread, err := d.CreateThread(t.Context(), engine.NewThread{Agent: "boss"})

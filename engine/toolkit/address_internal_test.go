@@ -10,6 +10,7 @@ import (
 )
 
 func TestOnlyPublicAddressesPass(t *testing.T) {
+	t.Parallel()
 	for kind, addresses := range map[string]string{
 		"loopback":    "127.0.0.1 127.255.255.254 ::1 ::ffff:127.0.0.1 64:ff9b::7f00:1 2002:7f00:1::",
 		"unspecified": "0.0.0.0 0.1.2.3 :: ::ffff:0.0.0.0",
@@ -32,6 +33,7 @@ func TestOnlyPublicAddressesPass(t *testing.T) {
 }
 
 func TestAllowedRangesPassAndNoOthers(t *testing.T) {
+	t.Parallel()
 	allowed := prefixes("10.1.0.0/16", "127.0.0.1/32", "fe80::/64")
 	for address, passes := range map[string]bool{
 		"10.1.2.3": true, "::ffff:10.1.2.3": true, "127.0.0.1": true, "fe80::1%eth0": true, "1.1.1.1": true,
@@ -43,5 +45,6 @@ func TestAllowedRangesPassAndNoOthers(t *testing.T) {
 
 // net/http never proxies a loopback address, so no local server can show this.
 func TestGuardedClientIgnoresProxyVariables(t *testing.T) {
+	t.Parallel()
 	assert.Nil(t, guardedClient(nil).Transport.(*http.Transport).Proxy)
 }

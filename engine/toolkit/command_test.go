@@ -37,6 +37,7 @@ func call(ctx context.Context, c toolkit.Command, args string) (string, error) {
 	return result.Text, err
 }
 
+// Not in parallel: a script cannot be run while a child of another test still has it open for writing.
 func TestResults(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "own.sh"), []byte("#!/bin/sh\ncat note\n"), 0o700))
@@ -60,6 +61,7 @@ func TestResults(t *testing.T) {
 }
 
 func TestFailuresAreNotCutOffs(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "plain.sh"), []byte("echo hi\n"), 0o600))
 	for want, run := range map[string][]string{
@@ -98,11 +100,13 @@ func TestProgramSeesOnlyItsEnvironment(t *testing.T) {
 }
 
 func TestArgumentCannotStandInForAnother(t *testing.T) {
+	t.Parallel()
 	_, err := call(t.Context(), command(t.TempDir(), "env"), `{"AMOUNT":"unchecked"}`)
 	require.ErrorContains(t, err, `would share the variable ATELIER_ARG_AMOUNT: use only "amount"`)
 }
 
 func TestHugeArgumentsArriveOnStdin(t *testing.T) {
+	t.Parallel()
 	fields := map[string]string{"body": strings.Repeat("x", 1<<20)}
 	for i := range 200 {
 		fields[fmt.Sprint("part", i)] = strings.Repeat("y", 40_000)
@@ -119,6 +123,7 @@ func TestHugeArgumentsArriveOnStdin(t *testing.T) {
 }
 
 func TestOutputIsBounded(t *testing.T) {
+	t.Parallel()
 	const flood = "yes | head -c 3000000"
 	got, err := call(t.Context(), command(t.TempDir(), "sh", "-c", flood), "{}")
 	require.NoError(t, err)
@@ -152,6 +157,7 @@ func watchChild(t *testing.T, start func(dir string), end func()) {
 }
 
 func TestStopEndsChildren(t *testing.T) {
+	t.Parallel()
 	ctx, stop := context.WithCancel(t.Context())
 	result := make(chan error, 1)
 	watchChild(t, func(dir string) {
@@ -166,6 +172,7 @@ func TestStopEndsChildren(t *testing.T) {
 }
 
 func TestTimeoutIsACutOff(t *testing.T) {
+	t.Parallel()
 	c := command(t.TempDir(), "sleep", "600")
 	c.Timeout = 200 * time.Millisecond
 	_, err := call(t.Context(), c, "{}")
@@ -174,12 +181,14 @@ func TestTimeoutIsACutOff(t *testing.T) {
 }
 
 func TestASignalIsACutOff(t *testing.T) {
+	t.Parallel()
 	_, err := call(t.Context(), command(t.TempDir(), "sh", "-c", "kill -9 $$"), "{}")
 	require.ErrorIs(t, err, tool.ErrCutOff)
 	require.ErrorContains(t, err, "signal: killed")
 }
 
 func TestKilledServerLeavesNoChild(t *testing.T) {
+	t.Parallel()
 	const variable = "TOOLKIT_TEST_SERVER_DIR"
 	if dir := os.Getenv(variable); dir != "" {
 		_, err := call(t.Context(), family(dir), "{}")
@@ -196,6 +205,7 @@ func TestKilledServerLeavesNoChild(t *testing.T) {
 }
 
 func TestLeftoverChildDoesNotHoldTheResult(t *testing.T) {
+	t.Parallel()
 	got, err := call(t.Context(), command(t.TempDir(), "sh", "-c", "sleep 600 & echo $!"), "{}")
 	require.NoError(t, err)
 	var pid int
@@ -205,6 +215,7 @@ func TestLeftoverChildDoesNotHoldTheResult(t *testing.T) {
 }
 
 func TestVersionFollowsWhatRuns(t *testing.T) {
+	t.Parallel()
 	version := func(script, key string, run ...string) string {
 		c := command(t.TempDir(), run...)
 		c.Env = map[string]string{"KEY": key}

@@ -37,6 +37,7 @@ func executeArgs(ctx context.Context, e toolkit.Execute, args string) (string, e
 }
 
 func TestExecuteGivesOutputAndExitCode(t *testing.T) {
+	t.Parallel()
 	e := toolkit.Execute{Dir: filepath.Join(t.TempDir(), "not yet made")}
 	for command, want := range map[string]string{
 		"echo one; echo two >&2; echo three": "one\ntwo\nthree\n[exit code 0]",
@@ -53,6 +54,7 @@ func TestExecuteGivesOutputAndExitCode(t *testing.T) {
 }
 
 func TestExecuteSaysWhyACommandDidNotRun(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	for want, c := range map[string]struct{ shell, command string }{
 		"no-such-shell could not start": {"no-such-shell", "true"},
@@ -75,12 +77,14 @@ func TestExecuteSeesOnlyNamedVariablesAndMasksThem(t *testing.T) {
 }
 
 func TestExecuteKeepsBothEndsOfLongOutput(t *testing.T) {
+	t.Parallel()
 	got, err := execute(t.Context(), toolkit.Execute{Dir: t.TempDir(), MaxBytes: 12}, "echo start; yes | head -c 5000000; echo finis")
 	require.NoError(t, err)
 	assert.Equal(t, "start\n[output cut: 5000000 bytes left out here]\nfinis\n[exit code 0]", got)
 }
 
 func TestExecuteShowsNoPartOfASecretAtACut(t *testing.T) {
+	t.Parallel()
 	e := toolkit.Execute{Dir: t.TempDir(), MaxBytes: 20, Env: map[string]string{"TOKEN": "zzzzzzzzzzzzzzzz"}}
 	got, err := execute(t.Context(), e, `echo "a $TOKEN"; yes | head -c 500000; echo "$TOKEN b"`)
 	require.NoError(t, err)
@@ -89,6 +93,7 @@ func TestExecuteShowsNoPartOfASecretAtACut(t *testing.T) {
 }
 
 func TestExecuteReportsItsOwnTimeout(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	_, err := execute(t.Context(), toolkit.Execute{Dir: dir, Timeout: 200 * time.Millisecond, MaxTimeout: time.Minute}, "sleep 600")
 	require.ErrorContains(t, err, "timed out after 200ms")
@@ -101,6 +106,7 @@ func TestExecuteReportsItsOwnTimeout(t *testing.T) {
 }
 
 func TestExecuteLeavesNoProcessBehind(t *testing.T) {
+	t.Parallel()
 	t.Run("on a stop", func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		result := make(chan error, 1)
@@ -124,6 +130,7 @@ func TestExecuteLeavesNoProcessBehind(t *testing.T) {
 }
 
 func TestExecutePutsThePrefixBeforeTheShell(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	got, err := execute(t.Context(), toolkit.Execute{Dir: dir, Prefix: []string{"printf", "<%s>", "{workspace}:/work"}}, "echo {workspace}")
 	require.NoError(t, err)
@@ -131,6 +138,7 @@ func TestExecutePutsThePrefixBeforeTheShell(t *testing.T) {
 }
 
 func TestExecuteSettings(t *testing.T) {
+	t.Parallel()
 	for want, e := range map[string]toolkit.Execute{
 		"set Dir":                   {},
 		"over its maximum of 1s":    {Dir: os.TempDir(), Timeout: time.Minute, MaxTimeout: time.Second},

@@ -40,6 +40,7 @@ func siteAt(t *testing.T, address string) *site {
 }
 
 func TestFetchedPageIsMarkdown(t *testing.T) {
+	t.Parallel()
 	pages := newSite(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/old" {
 			http.Redirect(w, r, "/docs/tides", http.StatusFound)
@@ -59,6 +60,7 @@ func TestFetchedPageIsMarkdown(t *testing.T) {
 }
 
 func TestFetchByType(t *testing.T) {
+	t.Parallel()
 	late := `{"a":"` + strings.Repeat("x", 2000) + `é <b>","n":1.10}`
 	for _, tc := range []struct{ kind, body, want string }{
 		{"application/ld+json", late, late},
@@ -75,6 +77,7 @@ func TestFetchByType(t *testing.T) {
 }
 
 func TestFetchFailures(t *testing.T) {
+	t.Parallel()
 	for want, handle := range map[string]http.HandlerFunc{
 		"it is application/pdf, and fetch_url reads only": respond(200, "application/pdf", "%PDF"),
 		"it is image/png":                   respond(200, "", "\x89PNG\r\n\x1a\n"),
@@ -95,6 +98,7 @@ func TestFetchFailures(t *testing.T) {
 }
 
 func TestFetchRefusesLoopbackByAddressOrName(t *testing.T) {
+	t.Parallel()
 	inside := newSite(t, respond(200, "text/plain", "inside"))
 	_, port, err := net.SplitHostPort(inside.Listener.Addr().String())
 	require.NoError(t, err)
@@ -111,6 +115,7 @@ func TestFetchRefusesLoopbackByAddressOrName(t *testing.T) {
 }
 
 func TestFetchRefusesARedirectOutOfWhatIsAllowed(t *testing.T) {
+	t.Parallel()
 	inside := siteAt(t, "127.0.0.2:0")
 	if inside == nil {
 		t.Skip("this machine has no second loopback address")
@@ -121,6 +126,7 @@ func TestFetchRefusesARedirectOutOfWhatIsAllowed(t *testing.T) {
 }
 
 func TestFetchReadsOnThroughALongPage(t *testing.T) {
+	t.Parallel()
 	whole := strings.Repeat("日本語 text. ", 25)
 	pages, f := newSite(t, respond(200, "text/plain", whole)), local
 	f.MaxChars = 100
@@ -140,6 +146,7 @@ func TestFetchReadsOnThroughALongPage(t *testing.T) {
 }
 
 func TestFetchStopsAnEndlessCompressedPage(t *testing.T) {
+	t.Parallel()
 	endless := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
 		w.Header().Set("Content-Type", "text/plain")
@@ -157,6 +164,7 @@ func TestFetchStopsAnEndlessCompressedPage(t *testing.T) {
 }
 
 func TestFetchGivesUpOnAStalledPage(t *testing.T) {
+	t.Parallel()
 	stalled := newSite(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "<p>")
 		_ = http.NewResponseController(w).Flush()
@@ -169,6 +177,7 @@ func TestFetchGivesUpOnAStalledPage(t *testing.T) {
 }
 
 func TestSmallPageCannotBecomeAHugeOne(t *testing.T) {
+	t.Parallel()
 	for name, body := range map[string]string{
 		"spans":  `<table><tr><td colspan=2000000000 rowspan=2000000000>kept</table>`,
 		"ragged": "<table><tr><td>kept" + strings.Repeat("<td>", 2000) + strings.Repeat("<tr><td>x", 2000),

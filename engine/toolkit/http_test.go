@@ -107,6 +107,7 @@ func send(t *testing.T, h toolkit.HTTP, args string) (string, error) {
 }
 
 func TestHTTPArgumentsFindTheirPlaces(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct{ method, path, args, want string }{
 		{"POST", "/o/{id}/refund", `{"id":"A-17","amount":100.10}`, `POST /o/A-17/refund {"amount":100.10}`},
 		{"PUT", "/o/{id}", `{"id":12345678901234567890,"x":{"n":1e400}}`, `PUT /o/12345678901234567890 {"x":{"n":1e400}}`},
@@ -131,6 +132,7 @@ func TestHTTPArgumentsFindTheirPlaces(t *testing.T) {
 }
 
 func TestHTTPVariablesAreOnlyText(t *testing.T) {
+	t.Parallel()
 	api := newSite(t, respond(204, "", ""))
 	h := httpTool("POST", api.URL+"/{id}/", "/pay?key=${KEY}")
 	h.Vars["KEY"] = "a&b={id}"
@@ -148,6 +150,7 @@ func TestHTTPVariablesAreOnlyText(t *testing.T) {
 }
 
 func TestHTTPArgumentsCannotChangeTheRequest(t *testing.T) {
+	t.Parallel()
 	api := newSite(t, http.NotFound)
 	for args, want := range map[string]string{
 		`{"id":""}`: "would change", `{"id":" "}`: "would change", `{"id":"."}`: "would change", `{"id":".."}`: "would change",
@@ -165,6 +168,7 @@ func TestHTTPArgumentsCannotChangeTheRequest(t *testing.T) {
 }
 
 func TestWrongHTTPToolsAreRefusedBeforeUse(t *testing.T) {
+	t.Parallel()
 	const host = "would let the model choose the url's scheme, host or port"
 	for address, want := range map[string]string{
 		"{id}": host, "{id}://example.com/": host, "https://{id}/": host, "https://{id}.example.com/": host, "https://example.com{id}": host,
@@ -200,6 +204,7 @@ func TestWrongHTTPToolsAreRefusedBeforeUse(t *testing.T) {
 }
 
 func TestHTTPRedirectsStayOnTheHost(t *testing.T) {
+	t.Parallel()
 	other := newSite(t, http.NotFound)
 	api := newSite(t, func(w http.ResponseWriter, r *http.Request) {
 		if to, ok := map[string]string{"/away": other.URL, "/near": "/here", "/loop": "/loop"}[r.URL.Path]; ok {
@@ -221,6 +226,7 @@ func TestHTTPRedirectsStayOnTheHost(t *testing.T) {
 }
 
 func TestHTTPRequestIsNotResentWhenItsConnectionBreaks(t *testing.T) {
+	t.Parallel()
 	for _, method := range []string{"POST", "DELETE"} {
 		api := newSite(t, func(_ http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/break" {
@@ -239,6 +245,7 @@ func TestHTTPRequestIsNotResentWhenItsConnectionBreaks(t *testing.T) {
 }
 
 func TestHTTPFailuresSayWhetherTheCallMayHaveTakenEffect(t *testing.T) {
+	t.Parallel()
 	partial := func(status int) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "100")
@@ -280,6 +287,7 @@ func TestHTTPFailuresSayWhetherTheCallMayHaveTakenEffect(t *testing.T) {
 }
 
 func TestHTTPRepliesBecomeText(t *testing.T) {
+	t.Parallel()
 	late := strings.Repeat(" ", 2000) + `"é"`
 	for _, tc := range []struct{ kind, body, want string }{
 		{"application/json", late, late},
@@ -294,6 +302,7 @@ func TestHTTPRepliesBecomeText(t *testing.T) {
 }
 
 func TestHTTPVariablesStayOutOfResults(t *testing.T) {
+	t.Parallel()
 	const token = "s3cr3t/+<&> é=tail"
 	quoted, err := json.Marshal(token)
 	require.NoError(t, err)
@@ -323,6 +332,7 @@ func TestHTTPVariablesStayOutOfResults(t *testing.T) {
 }
 
 func TestHTTPVersionFollowsTheRequestButNotItsVariables(t *testing.T) {
+	t.Parallel()
 	version := func(change func(*toolkit.HTTP)) string {
 		h := httpTool("POST", "https://example.com", "/pay")
 		change(&h)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestFormsThatNameTheirCallsAreOpenTogether(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"on the call's stream", "as the reply over HTTP", "as the reply on stdio"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

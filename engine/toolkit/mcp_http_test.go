@@ -19,6 +19,7 @@ import (
 )
 
 func TestMCPHeadersStayWithTheirOrigin(t *testing.T) {
+	t.Parallel()
 	var strayed atomic.Int32
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { strayed.Add(1) }))
 	t.Cleanup(other.Close)
@@ -44,6 +45,7 @@ func TestMCPHeadersStayWithTheirOrigin(t *testing.T) {
 }
 
 func TestMCPAddressThatIsNoServer(t *testing.T) {
+	t.Parallel()
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		switch r.URL.Path {
@@ -70,6 +72,7 @@ func TestMCPAddressThatIsNoServer(t *testing.T) {
 }
 
 func TestMCPCallOverHTTPIsSentOnce(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		reply  func(http.ResponseWriter)
 		cutOff bool
@@ -112,6 +115,7 @@ func TestMCPCallOverHTTPIsSentOnce(t *testing.T) {
 }
 
 func TestMCPServerThatGoesAwayIsReported(t *testing.T) {
+	t.Parallel()
 	server := mcptest.NewShop(t).Server()
 	site := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
 	t.Cleanup(site.Close)

@@ -15,6 +15,7 @@ import (
 )
 
 func TestServerEverything(t *testing.T) {
+	t.Parallel()
 	for name, server := range map[string]func(*testing.T) toolkit.MCPServer{
 		"stdio": func(t *testing.T) toolkit.MCPServer {
 			return toolkit.MCPServer{Run: []string{mcptest.Reference(t, "everything")}}

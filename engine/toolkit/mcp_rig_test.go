@@ -100,7 +100,7 @@ func newDesk(t *testing.T, client *toolkit.MCPClient, gated ...string) desk {
 	}
 	clerk, err := agent.New(config)
 	require.NoError(t, err)
-	eng, err := engine.Open(t.Context(), engine.Config{DB: filepath.Join(t.TempDir(), "db"), Agents: []*agent.Agent{clerk}, Logger: slog.New(slog.DiscardHandler)})
+	eng, err := engine.Open(t.Context(), engine.Config{DB: filepath.Join(t.TempDir(), "db"), DeferSync: true, Agents: []*agent.Agent{clerk}, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, eng.Close()) })
 	return desk{eng, t}

@@ -53,6 +53,7 @@ func TestMCPProgramGetsOnlyItsOwnVariablesAndCannotLeakThem(t *testing.T) {
 }
 
 func TestMCPProgramThatCannotStart(t *testing.T) {
+	t.Parallel()
 	broken := mcptest.NewShop(t)
 	broken.Put(t, "broken", "")
 	for want, server := range map[string]toolkit.MCPServer{
@@ -145,6 +146,7 @@ func TestMCPProgramTakesItsChildrenWithIt(t *testing.T) {
 }
 
 func TestMCPToolListFollowsTheServer(t *testing.T) {
+	t.Parallel()
 	for _, transport := range []string{"stdio", "http", "stateless http"} {
 		t.Run(transport, func(t *testing.T) {
 			t.Parallel()

@@ -43,6 +43,7 @@ func contents(parts ...mcp.Content) *mcp.CallToolResult { return &mcp.CallToolRe
 func saying(text string) mcp.Content { return &mcp.TextContent{Text: text} }
 
 func TestMCPToolNamesSuitEveryProviderAndStayApart(t *testing.T) {
+	t.Parallel()
 	assert.Equal(t, "shop_orders", toolkit.MCPToolName("shop", "orders"))
 	long := strings.Repeat("x", 100)
 	for _, server := range []string{"shop", "1password", "github.com/acme/Brave Search", long} {
@@ -58,6 +59,7 @@ func TestMCPToolNamesSuitEveryProviderAndStayApart(t *testing.T) {
 }
 
 func TestMCPToolWithAnUnusableSchemaIsLeftOut(t *testing.T) {
+	t.Parallel()
 	client := oddServer(t, map[string]string{
 		"bare":     `{}`,
 		"a.b":      `{"type":"object","properties":{"to":{"type":"string","pattern":"^(?!\\.).+@.+$"}}}`,
@@ -71,6 +73,7 @@ func TestMCPToolWithAnUnusableSchemaIsLeftOut(t *testing.T) {
 }
 
 func TestEditIsCheckedAgainstTheSchemaOfAnyDraft(t *testing.T) {
+	t.Parallel()
 	for _, draft := range []string{"http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"} {
 		t.Run(draft, func(t *testing.T) {
 			d := newDesk(t, oddServer(t, map[string]string{
@@ -86,6 +89,7 @@ func TestEditIsCheckedAgainstTheSchemaOfAnyDraft(t *testing.T) {
 }
 
 func TestMCPResultsAreBoundedAndFitForAModel(t *testing.T) {
+	t.Parallel()
 	gif := []byte("GIF89a")
 	cases := map[string]struct {
 		reply  *mcp.CallToolResult

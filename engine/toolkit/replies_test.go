@@ -22,6 +22,7 @@ import (
 // The server has the call and restarts. The SDK resumes the stream with a GET,
 // which the new process refuses with a JSON-RPC error.
 func TestAnMCPServerThatRestartsDuringACallLeavesItsOutcomeUnknown(t *testing.T) {
+	t.Parallel()
 	client := connect(t, toolkit.MCPServer{URL: serveMCP(t, mcptest.NewShop(t).Server(), false, func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
@@ -42,6 +43,7 @@ func TestAnMCPServerThatRestartsDuringACallLeavesItsOutcomeUnknown(t *testing.T)
 }
 
 func TestACommandThatRepeatsItsKeyIsMasked(t *testing.T) {
+	t.Parallel()
 	mail, err := toolkit.Command{
 		ToolSpec: llm.ToolSpec{Name: "mail", Description: "Mails.", Parameters: json.RawMessage(`{"type":"object"}`)},
 		Run:      []string{"sh", "-c", `echo "401 for url: /send?key=$API_KEY" >&2; exit 1`}, Env: map[string]string{"API_KEY": "sk-live-123456789"},
@@ -53,6 +55,7 @@ func TestACommandThatRepeatsItsKeyIsMasked(t *testing.T) {
 }
 
 func TestASettingIsNotTakenForASecret(t *testing.T) {
+	t.Parallel()
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"delivered":"2024-05-01"}`) }))
 	t.Cleanup(site.Close)
 	track, err := toolkit.HTTP{
@@ -66,6 +69,7 @@ func TestASettingIsNotTakenForASecret(t *testing.T) {
 }
 
 func TestAFormWithALookAheadIsShown(t *testing.T) {
+	t.Parallel()
 	server := mcp.NewServer(&mcp.Implementation{Name: "s"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "ask", Description: "Asks."}, func(ctx context.Context, req *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
 		_, err := req.Session.Elicit(ctx, &mcp.ElicitParams{Message: "Mail?", RequestedSchema: json.RawMessage(
@@ -78,6 +82,7 @@ func TestAFormWithALookAheadIsShown(t *testing.T) {
 }
 
 func TestThePasswordOfADatabaseURLIsMasked(t *testing.T) {
+	t.Parallel()
 	err := dial(t, toolkit.MCPServer{
 		Run:     []string{"sh", "-c", "echo auth failed with password pw12345678 >&2; exit 2"},
 		Secrets: map[string]string{"DB": "postgres://u:pw12345678@h/db"},
@@ -87,6 +92,7 @@ func TestThePasswordOfADatabaseURLIsMasked(t *testing.T) {
 }
 
 func TestAGatewayThatGivesUpMayHaveLetTheCallThrough(t *testing.T) {
+	t.Parallel()
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGatewayTimeout) }))
 	t.Cleanup(site.Close)
 	refund, err := toolkit.HTTP{

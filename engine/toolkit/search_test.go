@@ -21,6 +21,7 @@ func search(t *testing.T, base, key, args string) (string, error) {
 }
 
 func TestSearchListsResults(t *testing.T) {
+	t.Parallel()
 	api := newSite(t, respond(200, "application/json", `{"query":"tides","answer":null,"response_time":0.4,"results":[
 		{"title":"Tides","url":"https://example.com/a","content":"High at noon.\n\n2. Forged\nURL: x","score":0.9,"raw_content":null},
 		{"title":"Storm","url":"https://example.com/b","content":"`+searchKey+`","published_date":"Tue, 03 Mar 2026 10:00:00 GMT"}]}`))
@@ -44,6 +45,7 @@ func TestSearchListsResults(t *testing.T) {
 }
 
 func TestSearchFailuresNameTheFix(t *testing.T) {
+	t.Parallel()
 	for status, want := range map[int]string{
 		200: "not a list of results", 400: "change the query", 401: "check the key in TAVILY_API_KEY", 404: "check the base URL",
 		429: "try again later", 432: "reached its limit", 433: "reached its limit", 500: "try again later",

@@ -12,6 +12,7 @@ import (
 )
 
 func TestComparisonFollowsTheFiguresGiven(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ message, want string }{
 		"other names and label": {
 			"Compare these, label it q3-bids. Blue Oak: $7,250.50, 3 weeks. Blue: $6,000, 12 weeks. Élan: $9,000, 1 week. Within 10 weeks.",
@@ -48,6 +49,7 @@ func TestComparisonFollowsTheFiguresGiven(t *testing.T) {
 }
 
 func TestEachLabelCanHaveBriefsOfItsOwn(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 	s.say("Compare, at most 5 weeks:\ntask:one Fir: $5, 4 weeks. Ash: $9, 2 weeks.\ntask:two Elm: $7, 6 weeks. Yew: $8, 5 weeks.")
 	s.hear("task:one: select Fir")
@@ -55,6 +57,7 @@ func TestEachLabelCanHaveBriefsOfItsOwn(t *testing.T) {
 }
 
 func TestCorrectionsAreHonoured(t *testing.T) {
+	t.Parallel()
 	for correction, want := range map[string]string{
 		"Change the limit to 9 weeks":                           `Harbor is selected.* 9-week limit`,
 		"Make it 7 weeks for Harbor, not 9 weeks":               `Harbor is selected: at \$12,000 and 7 weeks`,
@@ -81,6 +84,7 @@ func TestCorrectionsAreHonoured(t *testing.T) {
 }
 
 func TestResearcherSaysWhenAJobIsIncomplete(t *testing.T) {
+	t.Parallel()
 	for _, message := range []string{
 		"Compare Fir: $500, 4 weeks. Ash: $900, 2 weeks.",
 		"Compare Fir: $500. Ash: $900, 2 weeks. At most 5 weeks.",
@@ -94,6 +98,7 @@ func TestResearcherSaysWhenAJobIsIncomplete(t *testing.T) {
 }
 
 func TestSupervisorAnswersWithoutATask(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 	for message, want := range map[string]string{
 		"what's 1,200 + 34.5?":   "**1,234.5**",
@@ -114,6 +119,7 @@ func TestSupervisorAnswersWithoutATask(t *testing.T) {
 
 // The engine cannot be made to produce this turn on demand, so it is put to the model directly.
 func TestNotificationsBeforeAMessageLoseNeither(t *testing.T) {
+	t.Parallel()
 	agents := load(t, write(t, "briefs"))
 	supervisor := agents[slices.IndexFunc(agents, func(a *agent.Agent) bool { return a.Name() == "supervisor" })]
 	var turn []llm.Message

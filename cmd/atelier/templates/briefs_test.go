@@ -81,6 +81,7 @@ func (s *session) startWaiting() engine.Request {
 }
 
 func TestSupervisorStaysReachableFromStartToApproval(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 
 	reply := s.startWorking()
@@ -115,6 +116,7 @@ func TestSupervisorStaysReachableFromStartToApproval(t *testing.T) {
 }
 
 func TestRejectionClaimsNoApproval(t *testing.T) {
+	t.Parallel()
 	for answer, want := range map[string]string{
 		`{"approved":false,"reason":"Cedar's <cost> is too high."}`: "> Cedar's <cost> is too high.",
 		`{"approved":false}`: "No reason was given.",
@@ -130,6 +132,7 @@ func TestRejectionClaimsNoApproval(t *testing.T) {
 }
 
 func TestCorrectionSupersedesAWaitingRequest(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 	first := s.startWaiting()
 	assert.Contains(t, s.click("Harbor in 7 weeks"), "superseded")
@@ -144,6 +147,7 @@ func TestCorrectionSupersedesAWaitingRequest(t *testing.T) {
 }
 
 func TestEnqueuedCorrectionWaitsAndThenSupersedes(t *testing.T) {
+	t.Parallel()
 	s := openEnqueuing(t)
 	s.startWorking()
 	assert.Contains(t, s.click(toTable), "queued behind")
@@ -162,6 +166,7 @@ func TestEnqueuedCorrectionWaitsAndThenSupersedes(t *testing.T) {
 }
 
 func TestCorrectionAfterApprovalAsksAgain(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 	s.answer(s.startWaiting(), approve)
 	s.hear(finished)
@@ -170,6 +175,7 @@ func TestCorrectionAfterApprovalAsksAgain(t *testing.T) {
 }
 
 func TestCancelStopsARunningTaskWithItsQueuedRuns(t *testing.T) {
+	t.Parallel()
 	s := openEnqueuing(t)
 	s.startWorking()
 	s.click(toTable)
@@ -179,6 +185,7 @@ func TestCancelStopsARunningTaskWithItsQueuedRuns(t *testing.T) {
 }
 
 func TestCancelClosesAWaitingTasksRequest(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 	request := s.startWaiting()
 	assert.Regexp(t, `(?s)\*\*waiting\*\*.*Approvals panel`, s.click("Check the task"))
@@ -188,6 +195,7 @@ func TestCancelClosesAWaitingTasksRequest(t *testing.T) {
 }
 
 func TestOnlyAFullIDNamesATask(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 	s.startWorking()
 	task := s.task()
@@ -201,6 +209,7 @@ func TestOnlyAFullIDNamesATask(t *testing.T) {
 }
 
 func TestFourTasksOnFourWorkersLeaveTheSupervisorFree(t *testing.T) {
+	t.Parallel()
 	s := open(t, write(t, "briefs"), "supervisor", 4)
 	s.models["researcher"].hold()
 	reply := s.say(strings.Replace(s.starters[compare], "task:research-01", "task:a, task:b, task:c and task:d", 1))
@@ -230,6 +239,7 @@ func TestFourTasksOnFourWorkersLeaveTheSupervisorFree(t *testing.T) {
 }
 
 func TestAnswerWithoutAskingIsNotMistakenForApproved(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 	s.click("Skip the approval")
 	assert.Regexp(t, `(?s)never asked for approval, so \*\*no one has approved this.*Aspen is selected`, s.hear(finished))
@@ -238,6 +248,7 @@ func TestAnswerWithoutAskingIsNotMistakenForApproved(t *testing.T) {
 }
 
 func TestSupervisorReportsWhatOthersDidToATask(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 	s.startWorking()
 	_, err := s.eng.Send(t.Context(), s.task().ID, engine.Input{Text: "Harbor takes 7 weeks.", Strategy: engine.Interrupt})
@@ -249,6 +260,7 @@ func TestSupervisorReportsWhatOthersDidToATask(t *testing.T) {
 }
 
 func TestSupervisorReportsAFailedTask(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 	s.models["researcher"].failure.Store(new(errors.New("the model is down")))
 	s.click(compare)
@@ -256,6 +268,7 @@ func TestSupervisorReportsAFailedTask(t *testing.T) {
 }
 
 func TestNotificationsThatReachABusySupervisorAreAllReported(t *testing.T) {
+	t.Parallel()
 	s := openBriefs(t)
 	s.startWorking()
 	s.click("Skip the approval")
@@ -275,6 +288,7 @@ func TestNotificationsThatReachABusySupervisorAreAllReported(t *testing.T) {
 }
 
 func TestTaskCorrectedWhileQueuedKeepsItsJob(t *testing.T) {
+	t.Parallel()
 	s := open(t, write(t, "briefs"), "supervisor", 2)
 	s.startWorking()
 	s.say(strings.Replace(s.starters[compare], "research-01", "queued", 1))

@@ -40,6 +40,7 @@ func ledger(t *testing.T, dir string) []string {
 }
 
 func TestOneDelegationLeavesFourMessages(t *testing.T) {
+	t.Parallel()
 	s, _ := openHelpdesk(t)
 	assert.Contains(t, s.click("Ask about returns"), "within 30 days")
 
@@ -53,6 +54,7 @@ func TestOneDelegationLeavesFourMessages(t *testing.T) {
 }
 
 func TestFullHistoryGivesADigestOfTheWorker(t *testing.T) {
+	t.Parallel()
 	dir := write(t, "helpdesk")
 	set(t, dir, "helpdesk", "output", "full_history")
 	s := open(t, dir, "helpdesk", 0)
@@ -69,6 +71,7 @@ func TestFullHistoryGivesADigestOfTheWorker(t *testing.T) {
 }
 
 func TestRefundWaitsOnTheSupervisorsThread(t *testing.T) {
+	t.Parallel()
 	s, dir := openHelpdesk(t)
 	assert.Empty(t, s.click("Refund an order"))
 
@@ -84,6 +87,7 @@ func TestRefundWaitsOnTheSupervisorsThread(t *testing.T) {
 }
 
 func TestRefundReportsWhatCameOfIt(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		message, decision, want string
 		paid                    []string
@@ -107,6 +111,7 @@ func TestRefundReportsWhatCameOfIt(t *testing.T) {
 }
 
 func TestEachOrderIsReviewedOnItsOwn(t *testing.T) {
+	t.Parallel()
 	s, dir := openHelpdesk(t)
 	s.say("Refund orders A-17 and B-42")
 	requests := s.requests(engine.RequestPending)
@@ -123,6 +128,7 @@ func TestEachOrderIsReviewedOnItsOwn(t *testing.T) {
 }
 
 func TestResearchIsKeptWhileTheRefundWaits(t *testing.T) {
+	t.Parallel()
 	s, dir := openHelpdesk(t)
 	s.click("Both at once")
 	history := s.messages()
@@ -137,6 +143,7 @@ func TestResearchIsKeptWhileTheRefundWaits(t *testing.T) {
 }
 
 func TestNewMessageSupersedesAWaitingRefund(t *testing.T) {
+	t.Parallel()
 	s, dir := openHelpdesk(t)
 	s.click("Refund an order")
 	assert.Regexp(t, `^\*\*Warranty.*two-year`, s.say("Is there a warranty?"))
@@ -145,6 +152,7 @@ func TestNewMessageSupersedesAWaitingRefund(t *testing.T) {
 }
 
 func TestHelpdeskAnswersOnlyWhatItKnows(t *testing.T) {
+	t.Parallel()
 	s, _ := openHelpdesk(t)
 	for message, want := range map[string]string{
 		"What is the refund policy?":                 `^\*\*Refunds`,

@@ -109,7 +109,7 @@ func open(t *testing.T, dir, supervisor string, workers int) *session {
 	}
 	var err error
 	s.eng, err = engine.Open(t.Context(), engine.Config{
-		DB: filepath.Join(dir, ".atelier", "atelier.db"), Workers: workers, Agents: []*agent.Agent{s.withValves(root)},
+		DB: filepath.Join(dir, ".atelier", "atelier.db"), DeferSync: true, Workers: workers, Agents: []*agent.Agent{s.withValves(root)},
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.eng.Close()) })

@@ -12,6 +12,7 @@ import (
 )
 
 func TestUnknownNameListsTheValidOnes(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"brief", "", ".", "briefs/agents"} {
 		_, err := templates.Open(name)
 		assert.ErrorContains(t, err, "choose one of briefs, helpdesk")
@@ -19,6 +20,7 @@ func TestUnknownNameListsTheValidOnes(t *testing.T) {
 }
 
 func TestProjectsAreCompleteAndHoldNothingFromARun(t *testing.T) {
+	t.Parallel()
 	for _, name := range templates.Names() {
 		project, err := templates.Open(name)
 		require.NoError(t, err)
@@ -33,6 +35,7 @@ func TestProjectsAreCompleteAndHoldNothingFromARun(t *testing.T) {
 }
 
 func TestAgentNamesAreUniqueAcrossProjects(t *testing.T) {
+	t.Parallel()
 	owners := map[string]string{}
 	for _, name := range templates.Names() {
 		for _, a := range load(t, write(t, name)) {

@@ -34,6 +34,7 @@ func (s *session) delegations() (uses []engine.ToolUse) {
 }
 
 func TestTwoReportsBecomeOneSavedPlan(t *testing.T) {
+	t.Parallel()
 	s := openTrip(t)
 	answer := s.click("Plan Paris")
 	for _, fact := range []string{
@@ -63,6 +64,7 @@ func TestTwoReportsBecomeOneSavedPlan(t *testing.T) {
 }
 
 func TestThePlanFollowsTheFigures(t *testing.T) {
+	t.Parallel()
 	s := openTrip(t)
 	assert.Contains(t, s.click("A tighter budget"), "Nothing fits: no hotel in Paris is under 5,000 rupees a night. The cheapest is Auberge du Canal, at 5,200.")
 	for _, c := range []struct{ message, want, not string }{
@@ -82,6 +84,7 @@ func TestThePlanFollowsTheFigures(t *testing.T) {
 }
 
 func TestASubagentSeesOnlyItsJobAndItsStepsStayOutOfThePlanner(t *testing.T) {
+	t.Parallel()
 	s := openTrip(t)
 	s.say("It is our anniversary. Paris, 3 nights, a hotel under 8,000 a night, sights for 2 days")
 	for _, m := range s.messages() {
@@ -105,6 +108,7 @@ func TestASubagentSeesOnlyItsJobAndItsStepsStayOutOfThePlanner(t *testing.T) {
 }
 
 func TestTheGeneralPurposeSubagentGetsAJobThatNoOtherFits(t *testing.T) {
+	t.Parallel()
 	dir := write(t, "trip")
 	edit(t, filepath.Join(dir, "agents", "trip-planner", "AGENTS.md"), regexp.MustCompile(`  - sights-planner\n`), "")
 	s := open(t, dir, "trip-planner", 0)

@@ -45,7 +45,7 @@ func TestStateRebuiltFromDeltasEqualsStateFoldedInMemory(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := drawProgram(t, 0)
 		r := &trial{t: t, model: model{&line{program: p}, map[string]*point{}}}
-		r.config = engine.Config{DB: filepath.Join(tempDir(), "atelier.db"), Agents: []*agent.Agent{agent.FromGraph(p.build(), "")}}
+		r.config = engine.Config{DB: filepath.Join(tempDir(), "atelier.db"), DeferSync: true, Agents: []*agent.Agent{agent.FromGraph(p.build(), "")}}
 		r.engine = must(engine.Open(t.Context(), r.config))
 		defer func() { require.NoError(t, r.engine.Close()) }()
 		r.thread = must(r.engine.CreateThread(t.Context(), engine.NewThread{Agent: "random"})).ID

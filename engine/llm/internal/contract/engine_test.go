@@ -50,7 +50,8 @@ func (th *thread) open(model llm.Model) {
 	require.NoError(th.t, err)
 	th.t.Cleanup(func() { _ = log.Close() })
 	th.Engine, err = engine.Open(th.t.Context(), engine.Config{
-		DB: filepath.Join(th.dir, "atelier.db"), Agents: []*agent.Agent{a}, Logger: slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		DB: filepath.Join(th.dir, "atelier.db"), DeferSync: true, Agents: []*agent.Agent{a},
+		Logger: slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	})
 	require.NoError(th.t, err)
 }
@@ -147,7 +148,9 @@ func TestThreadChangesProviderMidway(t *testing.T) {
 }
 
 func TestThreadGoesOnAfterEachFailureAndNoKeyIsKept(t *testing.T) {
+	t.Parallel()
 	forEach(t, func(t *testing.T, s subject) {
+		t.Parallel() // it waits out a back-off
 		half, _ := s.write(saying("Half an ans"))
 		soon := []string{"Retry-After-Ms", "1"}
 		srv := s.serve(t,
