@@ -123,8 +123,15 @@ func newWindow(t *testing.T) *window {
 	command(t, w, network.Disable, cdp.Empty{})
 	// Only one window can have the real focus.
 	command(t, w, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	command(t, w, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: leaveQuietly})
 	return w
 }
+
+// leaveQuietly drops the error that htmx logs for a request that leaving the page cuts off.
+const leaveQuietly = `addEventListener("beforeunload", () => {
+	const log = console.error;
+	console.error = (...parts) => String(parts).includes("Failed to fetch") || log(...parts);
+})`
 
 // blank serves an empty page. A window that went to about:blank instead would lose its process.
 var blank = sync.OnceValue(func() *httptest.Server {
