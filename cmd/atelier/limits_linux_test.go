@@ -146,9 +146,14 @@ func TestStreamsPastTheLimitAreRefusedUnderAMemoryCap(t *testing.T) {
 	awaitStep(t, dir, "a")
 	stream := "GET " + thread + "/runs/" + s.call("GET "+thread+"/runs", "", nil).json("0.run_id") + "/stream"
 	var last net.Conn
-	for range 4096 {
-		last = s.dial(stream)
-		require.Equal(t, 200, s.replyOn(last).StatusCode)
+	batch := make([]net.Conn, 64) // so that a busy machine is not waited for 4096 times
+	for range 4096 / len(batch) {
+		for i := range batch {
+			batch[i] = s.dial(stream)
+		}
+		for _, last = range batch {
+			require.Equal(t, 200, s.replyOn(last).StatusCode)
+		}
 	}
 	const full = "4096 streams are open"
 	s.call(stream, "", nil).refuses(429, full)

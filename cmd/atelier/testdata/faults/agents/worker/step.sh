@@ -9,7 +9,7 @@ hang)
 	trap '' TERM
 	sleep 1000
 	;;
-flood) yes | head -c 1000000000 ;;
+flood) yes | head -c 1000000 >megabyte && cat $(yes megabyte | head -n 1000) ;;
 esac
 if [ "$1" = crash ] && ! [ -e mended ]; then
 	kill -s KILL "$PPID"
