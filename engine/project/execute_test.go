@@ -106,7 +106,7 @@ func TestTheManualsBubblewrapPrefixConfinesACommand(t *testing.T) {
 		}
 		t.Skip("this test needs bwrap on the PATH")
 	}
-	manual, err := os.ReadFile("../../docs/harness.md")
+	manual, err := os.ReadFile("../../docs/tools.md")
 	require.NoError(t, err)
 	example := regexp.MustCompile("tools:\n.*\n +prefix: \\[bwrap[^`]*").Find(manual)
 	w := watch(t, files{bossFile: front(inWork + string(example)), ".env": "KEY=outside\n", "work/in.txt": "inside\n"})

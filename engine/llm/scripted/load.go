@@ -15,7 +15,7 @@ import (
 	"atelier/engine/llm"
 )
 
-// Load reads a rules file, as docs/scripted-model.md describes it. Every
+// Load reads a rules file, as docs/testing.md describes it. Every
 // expression is checked now, and an error names the path and the line.
 func Load(fsys fs.FS, path string) (llm.Model, error) {
 	data, err := fs.ReadFile(fsys, path)
