@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ const DefaultLease = 15 * time.Second
 const (
 	minLease      = time.Second
 	beatsInALease = 5
+	takeOverWait  = 2 * time.Second
 	leaveWait     = 3 * time.Second
 )
 
@@ -34,7 +36,7 @@ func (e *Engine) join(ctx context.Context, slots int) (err error) {
 	e.copyID = uuid.NewString()
 	config := cluster.Config{
 		Copy: e.copyID, Slots: clusterSlots{e.dispatcher},
-		Hear: e.hearCopy, Missed: func() { e.hear(topic{about: aboutMissed}) }, Logger: e.log,
+		Hear: e.hearCopy, Missed: func() { e.hear(topic{about: aboutMissed}) }, Logger: e.log, Outage: func() bool { return e.storage.Load() != nil },
 	}
 	if slots > 0 {
 		config.Queues = slices.Compact(slices.Clone(queues[:]))
@@ -136,15 +138,21 @@ func (e *Engine) takeOver() error {
 	if len(orphans) > 0 {
 		e.log.Warn("a copy has fallen silent, so its runs go on elsewhere", "runs", len(orphans))
 	}
+	failures := map[int64]error{} // by root, so that a tree which is still locked holds up no other
 	for _, t := range orphans {
-		if err := e.write(e.ctx, func(c *change) error { return c.release(t.PresentLease()) }); err != nil {
-			return fmt.Errorf("thread %s: %w", t.UUID, err)
+		if failures[t.Root()] == nil {
+			ctx, cancel := context.WithTimeout(e.ctx, takeOverWait)
+			if err := e.write(ctx, func(c *change) error { return c.release(t.PresentLease()) }); err != nil {
+				failures[t.Root()] = fmt.Errorf("thread %s: %w", t.UUID, err)
+			}
+			cancel()
 		}
 	}
-	if dead, err := r.HasDeadCopy(); err != nil || !dead {
-		return err
+	dead, err := r.HasDeadCopy()
+	if dead {
+		err = e.write(e.ctx, (*change).buryCopies)
 	}
-	return e.write(e.ctx, (*change).buryCopies)
+	return errors.Join(append(slices.Collect(maps.Values(failures)), err)...)
 }
 
 // buryCopies locks no thread, since a wake-up that is out of date does no harm.

@@ -289,6 +289,8 @@ func TestCopiesOutlastARestartOfTheDatabaseThatIsLongerThanTheLease(t *testing.T
 	server, model, pay := dbtest.NewServer(t), newPuppet(t), heldProbe("pay")
 	worker := newRigWith(t, engine.Config{DB: server.URL, Agents: []*agent.Agent{solo(model, pay.Tool)}, Lease: shortLease})
 	thinking := worker.start("think")
+	model.next()
+	worker.restart() // a run that was resumed reads more than a new one
 	thought := model.next()
 	paying := worker.start("pay")
 	model.next().call(call("pay"))
@@ -312,6 +314,7 @@ func TestCopiesOutlastARestartOfTheDatabaseThatIsLongerThanTheLease(t *testing.T
 	other.rests(thinking, engine.ThreadIdle)
 	assert.Equal(t, []string{"human: pay", "ai: [pay]", "tool: pay done", "ai: paid"}, other.lines(paying))
 	assert.Equal(t, []string{"human: think", "ai: thought meanwhile"}, other.lines(thinking))
+	assert.Equal(t, 3, dbtest.Value[int](t, server.URL, "SELECT sum(attempts) FROM runs"), "no lease ended")
 
 	other.send(thinking, "more", engine.Enqueue)
 	last := model.next()

@@ -85,13 +85,22 @@ func (e *Engine) threadFiles(ctx context.Context, threadID string) files.Store {
 	return newStateStore(func() (graph.State, error) { return e.liveFiles(ctx, threadID) })
 }
 
+// filesOf waits out an outage, as read does.
+func (w *worker) filesOf(threadID string) (state graph.State, _ error) {
+	err := w.engine.insist(func() (err error) {
+		state, err = w.engine.liveFiles(context.Background(), threadID)
+		return err
+	}, unwritable)
+	return state, err
+}
+
 // liveFiles reads the database at most once a run, since only the lease's holder
 // changes the files. The caller holds w.files.mu.
 func (w *worker) liveFiles() (graph.State, error) {
 	if live := w.files.live.Load(); live != nil {
 		return *live, nil
 	}
-	state, err := w.engine.liveFiles(context.Background(), w.thread.UUID)
+	state, err := w.filesOf(w.thread.UUID)
 	if err == nil {
 		w.files.live.Store(&state)
 	}
@@ -109,7 +118,7 @@ func (w *worker) Stores(owner string) agent.Stores {
 
 // TaskFiles implements agent.FileKeeper.
 func (w *worker) TaskFiles(taskID string) files.Store {
-	return w.engine.threadFiles(context.Background(), taskID)
+	return newStateStore(func() (graph.State, error) { return w.filesOf(taskID) })
 }
 
 // ChangeFiles implements agent.FileKeeper.

@@ -15,6 +15,11 @@ import (
 // read is for a run's own queries, which neither a stop nor an outage may cut short.
 func (w *worker) read() models.Reader { return w.engine.db.ReadPatiently() }
 
+// view is Engine.view for a run: see read.
+func (w *worker) view(threadID string, fn func(models.Reader, models.Thread) error) error {
+	return w.engine.insist(func() error { return w.engine.view(context.Background(), threadID, fn) }, unwritable)
+}
+
 // write runs fn if the run still holds its lease, stopped or not. It waits out a
 // full disk or another program's lock, so that no result is lost, and may run fn again.
 func (w *worker) write(fn func(*change) error) error {

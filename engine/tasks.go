@@ -283,12 +283,9 @@ func (w *worker) List(context.Context) ([]agent.TaskSummary, error) {
 }
 
 // Report implements agent.Tasks.
-func (w *worker) Report(ctx context.Context, taskID string) (report agent.TaskReport, _ error) {
-	err := w.engine.db.Snapshot(context.WithoutCancel(ctx), func(r models.Reader) error {
-		task, err := findThread(r, taskID)
-		if err == nil {
-			report, err = w.engine.report(r, task)
-		}
+func (w *worker) Report(_ context.Context, taskID string) (report agent.TaskReport, _ error) {
+	err := w.view(taskID, func(r models.Reader, task models.Thread) (err error) {
+		report, err = w.engine.report(r, task)
 		return err
 	})
 	return report, err

@@ -18,6 +18,8 @@ const urlForm = "postgres://user:password@host:5432/database"
 var (
 	otherScheme = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+)://`)
 	keywords    = regexp.MustCompile(`(^|\s)(host|user|password|dbname)\s*=`)
+	// credentials is what is left of a URL whose start was mistyped.
+	credentials = regexp.MustCompile(`^postgres(ql)?//|[^/\\]{2}:[^/\\]+@`)
 	// strayAt is an @ after the host, which a password with a bare / ? or # leaves there.
 	strayAt = regexp.MustCompile(`^[^/]*//[^/?#]*([/#][^?]*@|\?[^=]*@)`)
 )
@@ -35,7 +37,7 @@ func CheckAddress(address string) error {
 		return err
 	case scheme != nil:
 		return fmt.Errorf("the database is a %s:// URL: give the path of a SQLite file, or %s", scheme[1], urlForm)
-	case keywords.MatchString(address) || strings.Contains(address, "://"):
+	case keywords.MatchString(address) || credentials.MatchString(address) || strings.Contains(address, "://"):
 		return errors.New("the database is neither a path nor a URL: for PostgreSQL write " + urlForm + ", with no quotes or spaces")
 	}
 	return nil
@@ -43,9 +45,9 @@ func CheckAddress(address string) error {
 
 func parseURL(address string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(address)
-	if err != nil || !otherScheme.MatchString(address) || strayAt.MatchString(address) {
+	if err != nil || !otherScheme.MatchString(address) || strayAt.MatchString(address) || strings.ContainsAny(config.Database+config.Host, "&=;") {
 		return nil, errors.New("the database's URL cannot be read: write " + urlForm +
-			", percent-encode any of @ / ? # % in the password, and check the options and the files that they name")
+			"?option=value, percent-encode any of @ / ? # % in the password, and check the options and the files that they name")
 	}
 	return config, nil
 }

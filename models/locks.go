@@ -22,7 +22,12 @@ func (r Reader) lockTreeOf(threadID string, arg any) (found bool, _ error) {
 		return err
 	}, `SELECT t.id, root.id FROM threads t JOIN threads root ON root.id = CASE WHEN t.parent_id = 0 THEN t.id ELSE t.root_id END
 		WHERE t.id = `+threadID+" FOR NO KEY UPDATE OF root", arg)
-	return found, err
+	return found, r.tx.noteWait(err)
+}
+
+func (tx *Tx) noteWait(err error) error {
+	tx.keptOut = tx.keptOut || (len(tx.locked) == 0 && sqlState(err) == codeLockTimeout)
+	return err
 }
 
 func (tx *Tx) noteLocked(threadIDs ...int64) {
@@ -60,5 +65,5 @@ func (r Reader) lockName(name string) error {
 	if !r.postgres || r.tx == nil {
 		return nil
 	}
-	return r.tx.do("SELECT pg_advisory_xact_lock("+lockKey+")", name)
+	return r.tx.noteWait(r.tx.do("SELECT pg_advisory_xact_lock("+lockKey+")", name))
 }

@@ -1,9 +1,7 @@
 package models
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
 
 	"gorm.io/gorm"
 )
@@ -90,10 +88,6 @@ const (
 	LastClosed    RequestOrder = "q.closed DESC, q.id DESC"
 )
 
-var likeEscapes = strings.NewReplacer(`!`, `!!`, `%`, `!%`, `_`, `!_`)
-
-func likePattern(part string) string { return "%" + likeEscapes.Replace(part) + "%" }
-
 // filtered keeps the planner from the indexes by status, by a concatenation, if another index is the narrow one.
 func (r Reader) filtered(f RequestFilter, byStatus bool) *gorm.DB {
 	query, unindexed := r.db.Table("requests q"), ""
@@ -117,10 +111,9 @@ func (r Reader) filtered(f RequestFilter, byStatus bool) *gorm.DB {
 		query = query.Where("q.kind = ?", f.Kind)
 	}
 	for _, word := range f.Words {
-		encoded, _ := json.Marshal(word) // as it stands in JSON; a string cannot fail
-		query = query.Where(`(lower(q.value || ' ' || q.answer || ' ' || q.agents) LIKE lower(?) ESCAPE '!'
-			OR q.root_id IN (SELECT id FROM threads WHERE parent_id = 0 AND lower(title) LIKE lower(?) ESCAPE '!'))`,
-			likePattern(string(encoded[1:len(encoded)-1])), likePattern(word))
+		fits := r.fits()
+		query = query.Where("((q.value || ' ' || q.answer || ' ' || q.agents)"+fits+" OR q.root_id IN (SELECT id FROM threads WHERE parent_id = 0 AND title"+fits+"))",
+			r.containing(inJSON(word)), r.containing(word))
 	}
 	if f.ClosedAfter != 0 {
 		query = query.Where("q.closed > ?", f.ClosedAfter)

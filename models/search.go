@@ -1,6 +1,7 @@
 package models
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 	"unicode"
@@ -23,11 +24,22 @@ func (r Reader) RootThreads(filter ThreadFilter, limit int) ([]Thread, error) {
 		query = query.Where("id < ?", filter.Before)
 	}
 	for _, word := range filter.Words {
-		pattern, fits, body := r.containing(word), r.dialect(" GLOB ?", " ~ ?"), r.json("body")
-		query = query.Where("title"+fits+" OR agent"+fits+` OR uuid = ? OR EXISTS (SELECT 1 FROM payloads
-			WHERE thread_id = threads.id AND `+body+" ->> 'type' IN ('human', 'ai') AND "+body+" ->> 'content'"+fits+")", pattern, pattern, word, pattern)
+		pattern, fits, body := r.containing(word), r.fits(), r.json("body")
+		// Only a payload that has the word as it stands in JSON is parsed.
+		query = query.Where("title"+fits+" OR agent"+fits+` OR uuid = ? OR EXISTS (SELECT 1 FROM payloads WHERE thread_id = threads.id
+			AND CASE WHEN body`+fits+" THEN "+body+" ->> 'type' IN ('human', 'ai') AND "+body+" ->> 'content'"+fits+" ELSE FALSE END)",
+			pattern, pattern, word, r.containing(inJSON(word)), pattern)
 	}
 	return all[Thread](limited(query.Order("id DESC"), limit))
+}
+
+// fits ends a condition on a text, with a place for what containing returns.
+func (r Reader) fits() string { return r.dialect(" GLOB ?", " ~ ?") }
+
+// inJSON is a text as it stands inside a JSON string.
+func inJSON(text string) string {
+	encoded, _ := json.Marshal(text) // a string cannot fail
+	return string(encoded[1 : len(encoded)-1])
 }
 
 // containing is the pattern of the texts that hold a word, in any case: for GLOB, or on

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,6 +22,10 @@ const (
 	// upkeepConnections serve River, signals and a copy's sign of life, which must not wait behind writes.
 	upkeepConnections = 4
 	connectTimeout    = 5 * time.Second
+	// maxSilence is how long a server may leave a connection's packets unanswered.
+	maxSilence = 12 * time.Second
+	// lockWait is how long a write keeps its connection while it waits for a lock.
+	lockWait = time.Second
 	// reconnectWait is the pause before a server that was unreachable is tried again.
 	reconnectWait = 250 * time.Millisecond
 )
@@ -33,7 +38,8 @@ type Server struct {
 	session *gorm.DB
 	clock   *commitClock
 	// pens holds those that no write is using.
-	pens  chan *pen
+	pens chan *pen
+	// trees has a turn for each root, and one, under blockedWrites, for all writes that a lock has kept out.
 	trees turns
 	// channel is that of this schema's signals.
 	channel string
@@ -53,18 +59,20 @@ func (db *DB) openServer(ctx context.Context, url string, options Options) error
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	// Without these probes, a server that vanished would hold a statement for minutes.
-	config.DialFunc = (&net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}}).DialContext
+	config.DialFunc = (&net.Dialer{Control: boundSilence, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}}).DialContext
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "atelier")
 
 	// JIT would spend longer compiling a recursive query than running it.
 	const always = "SET jit = off; SET default_transaction_isolation = 'read committed'"
-	writing := fmt.Sprintf("%s; SET idle_in_transaction_session_timeout = %d", always, options.MaxPause.Milliseconds())
+	// A process may fall silent between statements, or while it is being sent a result.
+	writing := fmt.Sprintf("%s; SET idle_in_transaction_session_timeout = %d; SET tcp_user_timeout = %[2]d", always, options.MaxPause.Milliseconds())
 	if options.DeferSync {
 		writing += "; SET synchronous_commit = off"
 	}
 	s := &Server{
 		config: config, clock: &db.clock, pens: newPens(writeConnections), closed: make(chan struct{}),
-		writes: poolOf(config, writing, writeConnections), upkeep: poolOf(config, writing, upkeepConnections),
+		writes: poolOf(config, fmt.Sprintf("%s; SET lock_timeout = %d", writing, lockWait.Milliseconds()), writeConnections),
+		upkeep: poolOf(config, writing, upkeepConnections),
 	}
 	s.waiting, s.stopWaiting = context.WithCancel(context.Background())
 	db.server = s
@@ -74,7 +82,11 @@ func (db *DB) openServer(ctx context.Context, url string, options Options) error
 	if s.session, err = gormOn(postgres.New(postgres.Config{Conn: s.writes})); err != nil {
 		return err
 	}
-	if err := s.Alone(ctx, func() error { return migrate(ctx, s.session) }); err != nil {
+	unhurried, err := gormOn(postgres.New(postgres.Config{Conn: s.upkeep})) // a migration must outwait running copies' locks
+	if err != nil {
+		return err
+	}
+	if err := s.Alone(ctx, func() error { return migrate(ctx, unhurried) }); err != nil {
 		return unmigrated(err)
 	}
 	db.readers, err = gormOn(postgres.New(postgres.Config{Conn: poolOf(config, always+"; SET default_transaction_read_only = on", readConnections)}))
@@ -104,7 +116,10 @@ func (s *Server) Alone(ctx context.Context, migration func() error) error {
 		return serverFault(err)
 	}
 	defer func() { _ = conn.Close(context.WithoutCancel(ctx)) }() // the lock ends with the connection, however that ends
-	if _, err := conn.Exec(ctx, readerOf(s.session).written("SELECT pg_advisory_lock("+lockKey+")"), "migrations"); err != nil {
+	_, err = conn.Exec(ctx, "SET lock_timeout = '2min'; SELECT pg_advisory_lock("+strings.Replace(lockKey, "?", "'migrations'", 1)+")")
+	if sqlState(err) == codeLockTimeout {
+		return errors.New("another copy has been migrating it for two minutes: let that one finish, or end it if it is stuck")
+	} else if err != nil {
 		return serverFault(err)
 	}
 	return migration()

@@ -100,13 +100,13 @@ func FuzzEscapedText(f *testing.F) {
 
 func TestASearchReadsEveryMessageAndTakesWordsLiterally(t *testing.T) {
 	db := openUntilEnd(t, dbtest.New(t))
-	for uuid, content := range map[string]string{"nul": `\u0000 \ud800 other`, "cedar": `Émile's CEDAR (a+b) [x] c:\\dir`} {
+	for uuid, content := range map[string]string{"nul": `cede \u0000 \ud800`, "path": `cede C:\\udev\\lib \\udf`, "tag": `\u003cb\u003e \"hi\"`, "cedar": `Émile's CEDAR (a+b) [x] c:\\dir`} {
 		made := createThread(t, db, Thread{UUID: uuid})
 		require.NoError(t, db.Write(t.Context(), func(tx *Tx) error {
 			return failure(tx.AddPayload(made.ID, []byte(`{"type":"human","content":"`+content+`"}`)))
 		}))
 	}
-	for word, want := range map[string]int{"cedar": 1, "éMILE": 1, "(a+b)": 1, "[x]": 1, `c:\dir`: 1, "c.dar": 0, "***": 0, "^": 0} {
+	for word, want := range map[string]int{"cedar": 1, "éMILE": 1, "(a+b)": 1, "[x]": 1, `c:\dir`: 1, "c.dar": 0, "***": 0, "^": 0, "cede": 2, `\udev\lib`: 1, "<B>": 1, `"hi"`: 1, "content": 0} {
 		found, err := db.Read(t.Context()).RootThreads(ThreadFilter{Words: []string{word}}, 0)
 		require.NoError(t, err, word)
 		assert.Len(t, found, want, word)
@@ -160,6 +160,62 @@ func TestAPausedWriteHoldsUpOnlyItsTreeAndNotForLong(t *testing.T) {
 	})
 	require.ErrorIs(t, err, ErrUnwritable)
 	assert.Equal(t, 2, dbtest.Value[int](t, url, "SELECT count(*) FROM events"))
+}
+
+func TestWritesThatWaitForALockLeaveConnectionsToOthers(t *testing.T) {
+	url := dbtest.Postgres(t)
+	db, holder := openUntilEnd(t, url), openUntilEnd(t, url)
+	held := createThread(t, db, Thread{UUID: "held"})
+	var waiting errgroup.Group
+	require.NoError(t, holder.Write(t.Context(), func(tx *Tx) error {
+		require.NoError(t, failure(tx.Thread(held.ID)))
+		var begun sync.WaitGroup
+		for range writeConnections {
+			begun.Add(1)
+			done := sync.OnceFunc(begun.Done)
+			waiting.Go(func() error {
+				return db.Write(t.Context(), func(tx *Tx) error {
+					done()
+					return tx.AddEvents(held.ID, make([]Event, 1))
+				})
+			})
+		}
+		begun.Wait()
+		createThread(t, db, Thread{UUID: "unrelated"})
+		impatient, cancel := context.WithCancel(t.Context())
+		require.ErrorIs(t, db.Write(impatient, func(tx *Tx) error {
+			cancel()
+			return failure(tx.Thread(held.ID))
+		}), context.Canceled)
+		return nil
+	}))
+	require.NoError(t, waiting.Wait())
+	assert.Equal(t, writeConnections, dbtest.Value[int](t, url, "SELECT count(*) FROM events"))
+}
+
+func TestATreeIsFoundByItsIndexAmongManyRoots(t *testing.T) {
+	url := dbtest.Postgres(t)
+	db := openUntilEnd(t, url)
+	root := createThread(t, db, Thread{UUID: "root"})
+	dbtest.Exec(t, url, `INSERT INTO threads SELECT (jsonb_populate_record(t, jsonb_build_object('id', n + 1, 'uuid', n))).*
+		FROM threads t, generate_series(1, 10000) n; ANALYZE threads`)
+	var plan []string
+	require.NoError(t, db.readers.Raw("EXPLAIN "+withTree+"SELECT id FROM tree", root.ID).Scan(&plan).Error)
+	assert.Contains(t, strings.Join(plan, "\n"), "threads_by_parent")
+	assert.NotContains(t, strings.Join(plan, "\n"), "Seq Scan")
+}
+
+func TestRequestsAreFoundInAnyCase(t *testing.T) {
+	db := openUntilEnd(t, dbtest.New(t))
+	made := createThread(t, db, Thread{UUID: "a", Title: "Ärger im Büro"})
+	require.NoError(t, db.Write(t.Context(), func(tx *Tx) error {
+		return tx.CreateRequest(&Request{UUID: "r", ThreadID: made.ID, RootID: made.ID, Agents: []string{"lead"}, Value: `{"to":"Øst 100%"}`})
+	}))
+	for word, want := range map[string]int{"Ärger": 1, "ärger": 1, "øST": 1, "100%": 1, "1_0": 0} {
+		found, err := db.Read(t.Context()).Requests(RequestFilter{Words: []string{word}}, NewestRequest, 0, 0)
+		require.NoError(t, err)
+		assert.Len(t, found, want, word)
+	}
 }
 
 func TestAWriteLearnsWhatBecameOfACommitThatWasNotAnswered(t *testing.T) {
@@ -233,6 +289,9 @@ func TestAWrongAddressIsExplainedWithoutItsPassword(t *testing.T) {
 	for address, want := range map[string]string{
 		"mysql://ann:s3cret@127.0.0.1/db":                     "a mysql:// URL",
 		"postgress://ann:s3cret@127.0.0.1/db":                 "a postgress:// URL",
+		"postgres//ann:s3cret@127.0.0.1/db":                   "neither a path nor a URL",
+		"ann:s3cret@127.0.0.1/db":                             "neither a path nor a URL",
+		"postgres://ann@127.0.0.1/db&password=s3cret":         "?option=value",
 		"host=127.0.0.1 password=s3cret":                      "neither a path nor a URL",
 		`"postgres://ann:s3cret@127.0.0.1/db"`:                "no quotes",
 		"postgres:/ann:s3cret@127.0.0.1/db":                   "cannot be read",
@@ -247,7 +306,7 @@ func TestAWrongAddressIsExplainedWithoutItsPassword(t *testing.T) {
 		require.ErrorContains(t, err, want, address)
 		assert.NotContains(t, err.Error(), "s3cret")
 	}
-	for _, path := range []string{"a.db", `C:\data\a.db`, "postgres.db", "/srv/user=ann/a.db"} {
+	for _, path := range []string{"a.db", `C:\data\a.db`, "postgres.db", "/srv/user=ann/a.db", `C:\ann@home\a.db`, "/home/ann@corp/a.db"} {
 		require.NoError(t, CheckAddress(path))
 	}
 	assert.Equal(t, "postgres://ann@db.example:5433/shop", Name("postgresql://ann:s3cret@db.example:5433/shop?password=s3cret"))
@@ -271,6 +330,8 @@ func TestAServerThatRefusesIsExplainedWithoutThePassword(t *testing.T) {
 		"postgres://a:" + dbtest.Password + "@" + closed.Addr().String():     "cannot be reached",
 		database + "missing":               "no such database",
 		database + "latin":                 "its encoding is LATIN1",
+		server.URL + "?sslmode=require":    "check the URL's sslmode",
+		server.URL + "?keepalives=1":       "does not know an option",
 		server.URL + "?search_path=absent": "names no schema",
 		server.URL + "?search_path=forum":  "another program's tables",
 	} {

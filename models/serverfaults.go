@@ -15,6 +15,7 @@ import (
 )
 
 // The codes are those of PostgreSQL's appendix A.
+const codeLockTimeout = "55P03"
 
 // serverFault marks an error of the driver's as a fault that may pass, if it is one. That is
 // decided here and not by Fault, which also sees the network errors of models and tools.
@@ -33,7 +34,7 @@ func serverFault(err error) error {
 		return passing("raise PostgreSQL's max_connections, or start fewer copies")
 	case code == "25006":
 		return passing("name the primary server, not a standby")
-	case slices.Contains([]string{"25P03", "40001", "40P01", "55P03"}, code): // a pause, a conflict, a deadlock, a wait for a lock
+	case slices.Contains([]string{"25P03", "40001", "40P01", codeLockTimeout}, code): // a pause, a conflict, a deadlock, a wait for a lock
 		return passing("try again")
 	case connecting, strings.HasPrefix(code, "08"), strings.HasPrefix(code, "53"), strings.HasPrefix(code, "57P"):
 		return passing(reach)
@@ -58,18 +59,23 @@ func unconnected(err error) error {
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	dial, dialled := errors.AsType[*net.OpError](err)
 	lookup, lookedUp := errors.AsType[*net.DNSError](err)
+	connect, failed := errors.AsType[*pgconn.ConnectError](err)
 	const address = "check the URL's host and port, and that PostgreSQL is running"
 	switch code := sqlState(err); {
 	case code == "28P01":
 		return errors.New("PostgreSQL refused the user or the password: check both in the URL")
 	case code == "3D000":
 		return errors.New("PostgreSQL has no such database: check its name, or make it with createdb")
+	case code == "42704":
+		return fmt.Errorf("PostgreSQL does not know an option in the URL (%s): leave it out", refusal.Message)
 	case refused && code != "53300":
 		return fmt.Errorf("PostgreSQL refused the connection (%s): check the URL and the server's pg_hba.conf", refusal.Message)
 	case lookedUp:
 		return fmt.Errorf("its host cannot be found (%s): %s", lookup.Err, address)
 	case dialled && !refused:
 		return fmt.Errorf("it cannot be reached (%w): %s", dial.Err, address)
+	case !refused && failed:
+		return fmt.Errorf("no session came about (%w): check the URL's sslmode and certificates, and that PostgreSQL is what listens there", connect.Unwrap())
 	}
 	return err
 }

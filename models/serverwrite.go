@@ -31,9 +31,28 @@ func newPens(count int) chan *pen {
 // errInDoubt is no ErrUnwritable, since the write must not be repeated.
 var errInDoubt = errors.New("the connection to the database broke during a commit, so this may or may not have been saved")
 
-func (s *Server) write(ctx context.Context, rootID int64, job *job) error {
+const blockedWrites = -1
+
+// write waits for a lock as long as it takes. Those that wait long share one connection, so that other trees are not held up.
+func (s *Server) write(ctx context.Context, rootID int64, fn func(*Tx) error) error {
 	if rootID != 0 {
 		defer s.trees.take(rootID)()
+	}
+	last := &job{fn: fn}
+	err := s.attempt(ctx, last)
+	for last.tx.keptOut {
+		release := s.trees.take(blockedWrites)
+		if last = (&job{fn: fn}); s.waiting.Err() == nil {
+			err = s.attempt(ctx, last)
+		}
+		release()
+	}
+	return err
+}
+
+func (s *Server) attempt(ctx context.Context, job *job) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	var p *pen
 	select {

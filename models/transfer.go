@@ -54,6 +54,9 @@ func Transfer(ctx context.Context, path, url string) (err error) {
 				return fmt.Errorf("copying the %s failed, so nothing was copied: %w", table, err)
 			}
 		}
+		if err := tx.do("ANALYZE " + strings.Join(tables, ", ")); err != nil {
+			return err
+		}
 		// The file's process counts as a copy that has died, so that the others take up its runs.
 		return tx.do("INSERT INTO copies (id, slots, expires) VALUES ('', 0, 'epoch') ON CONFLICT DO NOTHING")
 	})

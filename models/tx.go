@@ -23,6 +23,8 @@ type Tx struct {
 	// sql is set on PostgreSQL, and locked holds the threads whose tree it has locked there.
 	sql    *sql.Tx
 	locked map[int64]bool
+	// keptOut says that it gave up waiting for its first lock, and so can be made again.
+	keptOut bool
 }
 
 // After has fn called once the write is on disk. It must not block or write. On a file
@@ -50,7 +52,8 @@ func (tx *Tx) announceLoss() {
 
 // Write runs fn, and returns once its changes are on disk. If fn fails, none are kept.
 // On a file, writes run one at a time, and those that wait together share a commit.
-// The context can keep a write from starting, and end the wait to hear of one that is in doubt.
+// On PostgreSQL fn is called again if it could not have its first lock. The context
+// can keep a write from starting, and end the wait for that lock or to hear of a commit in doubt.
 func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error { return db.WriteUnder(ctx, 0, fn) }
 
 // WriteUnder is Write for a caller that knows whose tree it will change, unless rootID
@@ -60,7 +63,7 @@ func (db *DB) WriteUnder(ctx context.Context, rootID int64, fn func(*Tx) error) 
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case db.server != nil:
-		return explained(db.server.write(ctx, rootID, &job{fn: fn}))
+		return explained(db.server.write(ctx, rootID, fn))
 	}
 	return explained(db.writer.write(ctx, &job{fn: fn}))
 }

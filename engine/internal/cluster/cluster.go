@@ -37,7 +37,9 @@ type Config struct {
 	// Hear gets the other copies' signals, and Missed is called whenever some may have been lost. Neither may block.
 	Hear   func(signal string)
 	Missed func()
+	// Logger gets River's warnings, except while Outage says that their cause is known.
 	Logger *slog.Logger
+	Outage func() bool
 }
 
 // Cluster is one copy's connection to the others. It is safe for concurrent use.
@@ -67,7 +69,7 @@ func Open(ctx context.Context, server *models.Server, config Config) (*Cluster, 
 }
 
 func (c *Cluster) openRiver(ctx context.Context, driver *riverdatabasesql.Driver) error {
-	logger := slog.New(warnings{c.config.Logger.Handler()})
+	logger := slog.New(warnings{c.config.Logger.Handler(), c.config.Outage})
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: logger})
 	if err != nil {
 		return err
@@ -130,8 +132,11 @@ func pause(ctx context.Context) bool {
 }
 
 // warnings leaves out what River logs of its ordinary work.
-type warnings struct{ slog.Handler }
+type warnings struct {
+	slog.Handler
+	outage func() bool
+}
 
 func (w warnings) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelWarn && w.Handler.Enabled(ctx, level)
+	return level >= slog.LevelWarn && !w.outage() && w.Handler.Enabled(ctx, level)
 }

@@ -35,6 +35,8 @@ CREATE TABLE threads (
     created         BIGINT NOT NULL,
     updated         BIGINT NOT NULL
 );
+-- Most threads have no parent, from which the planner would conclude that a search by parent finds most threads.
+ALTER TABLE threads ALTER parent_id SET (n_distinct = -0.3), ALTER root_id SET (n_distinct = -0.3);
 CREATE INDEX threads_by_parent ON threads (parent_id, id);
 CREATE INDEX threads_by_task_status ON threads (task_status, id);
 CREATE INDEX threads_tasks ON threads (id) WHERE task_status > '';
@@ -286,5 +288,5 @@ CREATE TABLE receipts (
 -- PostgreSQL refuses JSON that has a NUL or half of a surrogate pair.
 -- +goose StatementBegin
 CREATE FUNCTION readable_json(text) RETURNS json LANGUAGE sql IMMUTABLE AS
-$$ SELECT regexp_replace($1, '\\u(0000|[dD][89a-fA-F]..)', '\\ufffd', 'g')::json $$;
+$$ SELECT regexp_replace($1, '\\u(0000|[dD][89a-fA-F][0-9a-fA-F]{2})', '\\ufffd', 'g')::json $$;
 -- +goose StatementEnd
