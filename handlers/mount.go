@@ -19,8 +19,8 @@ import (
 // not cancel: give that server a BaseContext that ends first.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.router.ServeHTTP(w, r) }
 
-// ListenAndServe opens an engine, logs the Studio's address, and serves it on a
-// loopback address until ctx ends. Then it gives running tools engine.DefaultGrace, and closes the engine.
+// ListenAndServe opens an engine, fires its agents' schedules, and serves it on a loopback
+// address, which it logs, until ctx ends. Then it gives running tools engine.DefaultGrace, and closes the engine.
 func ListenAndServe(ctx context.Context, addr string, config engine.Config) error {
 	local, err := net.ResolveTCPAddr("tcp", addr)
 	if err != nil {
@@ -45,6 +45,9 @@ func ListenAndServe(ctx context.Context, addr string, config engine.Config) erro
 		_ = eng.WindDown(grace) // a tool that is cut off is put to a person at the next start
 	})
 	defer context.AfterFunc(ctx, windDown)()
+	if !config.ReadOnly {
+		defer eng.StartSchedules()()
+	}
 	err = New(eng, Config{Logger: config.Logger, WebhookRanges: Loopback()}).Serve(ctx, listener)
 	windDown()
 	return errors.Join(err, eng.Close())

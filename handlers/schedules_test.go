@@ -1,6 +1,9 @@
 package handlers_test
 
 import (
+	"context"
+	"fmt"
+	"log/slog"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -9,6 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"atelier/engine"
+	"atelier/engine/agent"
+	"atelier/handlers"
+	"atelier/models/dbtest"
 )
 
 const nightWatch = `schedules:
@@ -59,4 +65,25 @@ func TestAnAgentsPageShowsLateAndSkippedFirings(t *testing.T) {
 	b.unfold("#profile-schedules .fold")
 	b.count(2, "#profile-schedules .fold .firing")
 	b.inspect("schedules")
+}
+
+func TestListenAndServeFiresSchedules(t *testing.T) {
+	t.Parallel()
+	_, agents := loadTemplate(t, "helpdesk", "starters:", nightWatch)
+	config := engine.Config{DB: dbtest.File(t), Agents: agents, Logger: slog.New(slog.DiscardHandler)}
+	eng, err := engine.Open(t.Context(), config)
+	require.NoError(t, err)
+	require.NoError(t, eng.Close())
+	var times []agent.Schedule
+	for _, a := range agents {
+		times = append(times, a.Config().Schedules...)
+	}
+	dbtest.Exec(t, config.DB, fmt.Sprintf("INSERT INTO schedules VALUES ('helpdesk', '%s', '%s', %d)", times[0].ID(), times[0].Times(), time.Now().AddDate(-2, 0, 0).UnixMicro()))
+
+	ctx, stop := context.WithCancel(t.Context())
+	served := make(chan error)
+	go func() { served <- handlers.ListenAndServe(ctx, "127.0.0.1:0", config) }()
+	require.Eventually(t, func() bool { return dbtest.Value[int](t, config.DB, "SELECT count(*) FROM firings") == 1 }, time.Minute, 20*time.Millisecond)
+	stop()
+	require.NoError(t, <-served)
 }

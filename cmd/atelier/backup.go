@@ -72,7 +72,9 @@ func (p *place) registerFile(cmd *cobra.Command) {
 	all := &cobra.Command{}
 	p.register(all, reading)
 	cmd.Flags().AddFlag(all.Flags().Lookup("dir"))
-	cmd.Flags().AddFlag(all.Flags().Lookup("db"))
+	db := all.Flags().Lookup("db")
+	db.Usage = "SQLite `file` (default " + defaultDB("DIR") + ") [$ATELIER_DB]"
+	cmd.Flags().AddFlag(db)
 }
 
 func (p *place) resolveFile(cmd *cobra.Command) error {
