@@ -35,13 +35,16 @@ func TestMain(m *testing.M) {
 var browser = sync.OnceValues(func() (context.Context, error) {
 	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath("chromium"), chromedp.Flag("no-sandbox", os.Geteuid() == 0)}
 	for _, flag := range []string{
-		"headless", "kiosk", "disable-gpu", "disable-quic", "no-first-run",
-		"disable-background-networking", "disable-component-update", "disable-sync", "disable-extensions", "in-process-gpu",
+		"headless", "disable-gpu", "disable-quic", "no-first-run",
+		"disable-background-networking", "disable-component-update", "disable-sync", "disable-extensions",
 	} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	// Each tab emulates its own size. The screen is only what Chromium draws for nobody.
-	options = append(options, chromedp.Flag("screen-info", "{100x100}"), chromedp.Flag("enable-features", "NetworkServiceInProcess2"))
+	// Each tab emulates its own size, so the screen is only what Chromium draws for nobody. With these, a screenshot hangs.
+	if os.Getenv("ATELIER_SCREENSHOTS") == "" {
+		options = append(options, chromedp.Flag("screen-info", "{100x100}"), chromedp.Flag("kiosk", true), chromedp.Flag("in-process-gpu", true))
+	}
+	options = append(options, chromedp.Flag("enable-features", "NetworkServiceInProcess2"))
 	options = append(options, chromedp.Flag("disable-features", strings.Join([]string{
 		// Pages of Chromium's own, which it would load for each window.
 		"WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "PreloadTopChromeWebUI",
