@@ -85,8 +85,8 @@ func asked(t *testing.T, request engine.Request) (value agent.BudgetRequest) {
 	return value
 }
 
+// Not in parallel: hundreds of turns have to fit into one wait.
 func TestALoopingModelStopsAtTheDefaultBudgetUntilAPersonGoesOn(t *testing.T) {
-	t.Parallel()
 	var s spender
 	r := newRig(t, s.lead(0, s.looper(agent.Config{}), ask("looper")))
 	thread := r.start("go")

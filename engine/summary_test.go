@@ -22,8 +22,8 @@ import (
 	"atelier/engine/tool"
 )
 
+// Not in parallel: hundreds of turns have to fit into one wait.
 func TestTwoHundredToolTurnsStayWithinASmallWindow(t *testing.T) {
-	t.Parallel()
 	picture := llm.Image{MediaType: "image/png", Data: []byte("png")}
 	for name, tc := range map[string]struct {
 		request string
