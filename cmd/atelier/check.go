@@ -48,7 +48,11 @@ func checkCommand() *cobra.Command {
 func printReport(cmd *cobra.Command, report project.Report, offline bool) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	for _, a := range report.Agents {
-		_, _ = fmt.Fprintf(table, "Agent\t%s\t%s, %s, %s\n", a.Name, cmp.Or(a.Model, "its supervisor's model"), count(a.Tools, "tool"), count(a.Gates, "gate"))
+		gates := "no gates"
+		if len(a.Gated) > 0 {
+			gates = "gates " + strings.Join(a.Gated, ", ")
+		}
+		_, _ = fmt.Fprintf(table, "Agent\t%s\t%s, %s, %s\n", a.Name, cmp.Or(a.Model, "its supervisor's model"), count(a.Tools, "tool"), gates)
 	}
 	for _, name := range slices.Sorted(maps.Keys(report.Servers)) {
 		_, _ = fmt.Fprintf(table, "MCP\t%s\t%s\n", name, report.Servers[name])

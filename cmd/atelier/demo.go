@@ -14,9 +14,10 @@ import (
 	"atelier/engine/project"
 )
 
+var demoDB = filepath.Join(project.StateDir, "demo.db")
+
 func demoCommand() *cobra.Command {
 	var s settings
-	demoDB := filepath.Join(project.StateDir, "demo.db")
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Serve the built-in projects, which need no key",

@@ -81,7 +81,7 @@ func openEngine(ctx context.Context, config engine.Config, as purpose) (*engine.
 		}
 		switch holder := signOf(config.DB); {
 		case holder.Purpose == serving:
-			return nil, err
+			return nil, fmt.Errorf("%w; it serves at %s", err, holder.URL)
 		case time.Since(began) < little && pause(ctx) == nil:
 		case holder.Purpose == "" && time.Since(began) < serverWait && pause(ctx) == nil:
 			explain()

@@ -49,6 +49,9 @@ func initCommand() *cobra.Command {
 				return err
 			}
 			dir := args[0]
+			if _, taken := obstacle(filepath.Join(dir, ".gitignore")); !taken && template == "" {
+				files[".gitignore"] = []byte(project.StateDir + "/\n.env\n")
+			}
 			if err := files.create(dir); err != nil {
 				return err
 			}

@@ -82,6 +82,9 @@ func arguments(least, most int, missing string) cobra.PositionalArgs {
 		case len(args) < least:
 			return usage("%s: %s", missing, cmd.UseLine())
 		case len(args) > most:
+			if info, err := os.Stat(args[0]); err == nil && info.IsDir() && cmd.Flags().Lookup("dir") != nil {
+				return usage("did not expect %q: name the project with --dir %s, and use %s", args[most], args[0], cmd.UseLine())
+			}
 			return usage("did not expect %q: use %s", args[most], cmd.UseLine())
 		case len(args) > 0 && args[0] == "": // A script's unset variable must not stand for all threads.
 			return usage("the first argument is empty: use %s", cmd.UseLine())

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -53,6 +55,9 @@ func (p *place) resolve(cmd *cobra.Command) (err error) {
 	if !local {
 		p.url = cmp.Or(p.url, p.env.Get("ATELIER_URL"))
 	}
+	if _, port, err := net.SplitHostPort(p.url); err == nil && strings.Trim(port, "0123456789") == "" { // as --addr takes it
+		p.url = "http://" + p.url
+	}
 	if u, err := url.Parse(p.url); p.url != "" && (err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http")) {
 		return usage("--url, or ATELIER_URL, is no web address: give the one that the server prints, as in http://%s", defaultAddr)
 	}
@@ -92,6 +97,9 @@ func (c *client) connect(ctx context.Context) (err error) {
 		return usage("there is no database %s: check --db and ATELIER_DB", c.place.db)
 	}
 	if c.stay == nil && c.place.url == "" {
+		if err := c.place.findProject(c.as); err != nil {
+			return err
+		}
 		if err := c.checkIn(ctx); err != nil {
 			return err
 		}
@@ -105,13 +113,27 @@ func (c *client) connect(ctx context.Context) (err error) {
 		} else if err = c.startServer(ctx); err == nil {
 			continue
 		}
-		if !errors.Is(err, engine.ErrInUse) || time.Now().After(deadline) {
+		if !errors.Is(err, engine.ErrInUse) {
 			return err
+		} else if time.Now().After(deadline) {
+			return fmt.Errorf("%w, or give --url the address at which it serves", err)
 		}
 		if err := pause(ctx); err != nil {
 			return err
 		}
 	}
+}
+
+// findProject explains a folder in which there is nothing to work on. A reader can do with a database alone.
+func (p *place) findProject(as purpose) error {
+	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
+	switch demo := filepath.Join(p.dir, demoDB); {
+	case exists(filepath.Join(p.dir, project.AgentsDir)), p.sign().URL != "", as == reading && exists(p.db):
+		return nil
+	case signOf(demo).URL != "":
+		return fmt.Errorf("this folder has no project, but the demo is running from it: add --url %s", signOf(demo).URL)
+	}
+	return fmt.Errorf("found no %s: give --dir the folder of a project, or --url the address of a server", filepath.Join(p.dir, project.AgentsDir, "<name>", project.AgentFile))
 }
 
 // checkModel refuses to work on another model than was asked for, or on one that only some other command asked for.

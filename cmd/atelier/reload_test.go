@@ -150,7 +150,7 @@ func check(t *testing.T, dir string, status int, args ...string) string {
 func TestCheckPassesASoundProjectWhileItIsServed(t *testing.T) {
 	t.Parallel()
 	dir := shopProject(t, mcptest.NewShop(t), "tools: [shop/refund, shop/wait]\ninterrupt_on: {shop/refund: true}", `, "spare": {"command": "nothing"}`)
-	const want = "Agent  clerk  scripted:rules.yaml, 2 tools, 1 gate\n" +
+	const want = "Agent  clerk  scripted:rules.yaml, 2 tools, gates shop_refund\n" +
 		"MCP    shop   offers ask, ask_later, crash, refund, rename, variable, wait\n" +
 		"MCP    spare  not started, since no agent names it\n" +
 		"No problems found.\n"

@@ -15,6 +15,11 @@ var (
 	agentKeys = vocabulary{
 		noun:  "key",
 		known: []string{"description", "model", "default_tools", "workspace", "permissions", "memory", "tools", "interrupt_on", "subagents", "summarize", "limits", "budget", "timeout", "response_format", "starters", "schedules"},
+		instead: map[string]string{
+			"gates":  "gates are written under interrupt_on",
+			"name":   "an agent has the name of its folder, so remove this",
+			"prompt": "the prompt is the text below the front matter",
+		},
 	}
 	starterKeys = vocabulary{noun: "key", known: []string{"label", "message"}}
 )

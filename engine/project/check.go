@@ -30,8 +30,10 @@ type AgentReport struct {
 	Name string
 	// Model is empty for a subagent that uses its supervisor's.
 	Model string
-	// Tools counts those that its file lists, and Gates the tools that it gates.
-	Tools, Gates int
+	// Tools counts those that its file lists.
+	Tools int
+	// Gated names the tools that it gates, as its model sees them.
+	Gated []string
 }
 
 // Check finds what is wrong with the project in dir. It starts its own copy of
@@ -92,7 +94,7 @@ func Check(ctx context.Context, dir string, opts Options, offline bool) Report {
 	p.checkRemotes(ctx, built.agents, offline, &report)
 	for _, a := range built.agents {
 		config := a.Config()
-		described := AgentReport{Name: config.Name, Tools: len(config.Tools), Gates: len(config.Gates)}
+		described := AgentReport{Name: config.Name, Tools: len(config.Tools), Gated: slices.Sorted(maps.Keys(config.Gates))}
 		if config.Model != nil {
 			described.Model = config.Model.Name()
 		}

@@ -122,7 +122,32 @@ func (l linker) gateTargets(d *definition, scope gateScope) gateTargets {
 			field.failf("interrupt_on: %v", scope.unknown(field.name))
 		}
 	}
+	for _, field := range d.gates {
+		if _, gated := d.config.Gates[field.name]; gated && slices.Contains(scope.tools, field.name) {
+			l.gateNamesakes(field, scope, targets)
+		}
+	}
 	return targets
+}
+
+// gateNamesakes refuses a gate on a tool such as write_file, if a server's tool of
+// that name has no entry, since it may be the one that was meant. Meanwhile it gates both.
+func (l linker) gateNamesakes(field *value, scope gateScope, targets gateTargets) {
+	ambiguous := func(e mcpEntry) error {
+		return fmt.Errorf("interrupt_on: %s is another tool than %s, which would run without review; write %[2]s instead, or give it an entry too, true or false", field.name, e)
+	}
+	for _, e := range scope.entries {
+		if e.remote == field.name && cmp.Or(targets.byTool[e.toolName()], targets.byServer[e.server]) == nil {
+			field.failf("%v", ambiguous(e))
+			targets.byTool[e.toolName()] = field
+		}
+	}
+	for _, t := range scope.mcp {
+		if t.Remote == field.name && targets.of(t) == nil {
+			l.mismatch(field, []string{t.server}, ambiguous(mcpEntry{server: t.server, remote: t.Remote}))
+			targets.byTool[t.Name] = field
+		}
+	}
 }
 
 // conditionFits checks a gate's condition against the tools that the gate covers.

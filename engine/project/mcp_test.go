@@ -235,3 +235,35 @@ func TestGateThatADeadServerCannotExplainHoldsTheToolItResembles(t *testing.T) {
 	}, project.Options{})[0]
 	assert.Equal(t, []string{"shop-wipe"}, gateNames(boss))
 }
+
+func TestAGateOnANamesakeDoesNotLeaveTheServersToolOpen(t *testing.T) {
+	t.Parallel()
+	shop := mcptest.NewShop(t)
+	with := func(entry, gates string) files {
+		return files{mcpFile: shopFile(shop, ""), bossFile: front(model + "tools: [" + entry + ", {name: refund, description: Ours., run: [echo]}]\ninterrupt_on: " + gates)}
+	}
+	const want = "refund is another tool than shop/refund, which would run without review"
+	assert.Contains(t, strings.Join(faults(t, with("shop/refund", "{refund: true}")), "\n"), want)
+	for gates, problems := range map[string]int{"{refund: true}": 1, "{refund: true, shop/refund: false}": 0, "{refund: true, shop/*: true}": 0, "{refund: false}": 0} {
+		report := project.Check(t.Context(), write(t, with("shop/*", gates)), project.Options{}, false)
+		if assert.Len(t, report.Problems, problems, gates) && problems > 0 {
+			assert.Contains(t, report.Problems[0], want)
+			assert.Equal(t, []string{"refund", "shop_refund"}, report.Agents[0].Gated)
+		}
+	}
+}
+
+func TestANewcomersSlipsNameTheirMend(t *testing.T) {
+	t.Parallel()
+	const servers = `{"mcpServers": {"shop": {"command": "shop"}}}`
+	for want, wrong := range map[string]files{
+		"as in shop/refund":            {mcpFile: servers, bossFile: front(model + "tools: [shop_refund]")},
+		"as in shop/*":                 {mcpFile: servers, bossFile: front(model + "tools: [shop]")},
+		"rename mcp.json to .mcp.json": {"mcp.json": servers, bossFile: front(model + "tools: [shop/*]")},
+		"under interrupt_on":           {bossFile: front(model + "gates: {}")},
+		"the name of its folder":       {bossFile: front(model + "name: boss")},
+		"scripted:rules.yaml":          {bossFile: front("model: scripted")},
+	} {
+		assert.Contains(t, strings.Join(faults(t, wrong), "\n"), want)
+	}
+}

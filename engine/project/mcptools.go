@@ -2,6 +2,8 @@ package project
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -71,7 +73,11 @@ func (p *project) takeMCPEntries(tools *value) (entries []mcpEntry, others *valu
 		case len(p.servers.entries) > 0:
 			item.failf("%v", err)
 		case p.servers.file.err() == nil: // or else that is the fault to mend
-			item.failf("%v; add it under mcpServers in %s", err, p.servers.file.path)
+			if _, absent := os.Stat(filepath.Join(p.dir, serversFile[1:])); absent == nil {
+				item.failf("%v; rename %s to %s, with the dot", err, serversFile[1:], serversFile)
+			} else {
+				item.failf("%v; add it under mcpServers in %s", err, p.servers.file.path)
+			}
 		}
 	}
 	return entries, others

@@ -55,7 +55,7 @@ var providers = map[string]provider{
 func (p *project) newModel(spec modelSpec, loadRules rulesLoader) (model llm.Model, lack, err error) {
 	name, modelName, _ := strings.Cut(spec.id, ":")
 	if spec.config.Model = strings.TrimSpace(modelName); spec.config.Model == "" {
-		return nil, nil, fmt.Errorf("write the model %q as provider:name, as in anthropic:claude-sonnet-5 or ollama:qwen3", spec.id)
+		return nil, nil, fmt.Errorf("write the model %q as provider:name, as in anthropic:claude-sonnet-5, ollama:qwen3 or scripted:rules.yaml", spec.id)
 	}
 	names := vocabulary{noun: "provider", known: append(slices.Sorted(maps.Keys(providers)), scriptedProvider)}
 	if err := names.check(name); err != nil {
@@ -153,7 +153,7 @@ func (p *project) modelKey(from provider, named string) (key, variable string, l
 		}
 	}
 	if !from.keyOptional {
-		lack = fmt.Errorf("%s is not set; put the key in it, in the environment or in .env", variable)
+		lack = fmt.Errorf("%s is not set; set it to the key, in the environment or in the project's .env", variable)
 	}
 	return "", variable, lack
 }

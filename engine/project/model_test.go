@@ -84,7 +84,7 @@ func TestOllamaHostInItsShortForms(t *testing.T) {
 func TestMissingKeyOrAddressFailsOnlyAtUse(t *testing.T) {
 	server := `base_url: "` + complainer(t) + `"`
 	for settings, want := range map[string]string{
-		`{id: "anthropic:m", ` + server + `}`:                                   "anthropic:m cannot be used: ANTHROPIC_API_KEY is not set; put the key in it",
+		`{id: "anthropic:m", ` + server + `}`:                                   "anthropic:m cannot be used: ANTHROPIC_API_KEY is not set; set it to the key",
 		`{id: "google_genai:m", ` + server + `}`:                                "GEMINI_API_KEY is not set",
 		`{id: "compatible:m", ` + server + `, api_key_env: PROJECT_TEST_UNSET}`: "PROJECT_TEST_UNSET is not set",
 		`{id: "compatible:m", base_url: "${PROJECT_TEST_UNSET}/v1"}`:            "PROJECT_TEST_UNSET is not set",

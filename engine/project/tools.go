@@ -72,7 +72,16 @@ func (p *project) namedTool(v *value) (tool.Tool, bool) {
 		v.failf("the file tools come together, unless default_tools is false; remove %s from tools", v.scalar)
 		return tool.Tool{}, false
 	}
-	name := v.oneOf(vocabulary{noun: "tool", known: names})
+	tools := vocabulary{noun: "tool", known: names, instead: map[string]string{}}
+	for _, server := range p.servers.names() {
+		if remote, ok := strings.CutPrefix(v.scalar, toolkit.MCPToolPrefix(server)); ok || v.scalar == server {
+			if !ok {
+				remote = everyTool
+			}
+			tools.instead[v.scalar] = "an MCP server's tools are written with a slash, as in " + server + "/" + remote
+		}
+	}
+	name := v.oneOf(tools)
 	if shared, found := p.shared[name]; found {
 		return shared, shared.Run != nil
 	}

@@ -176,6 +176,8 @@ func (v *value) toJSON() []byte {
 type vocabulary struct {
 	noun  string
 	known []string
+	// instead has advice on unknown words that people are likely to try.
+	instead map[string]string
 }
 
 func (w vocabulary) check(word string) error {
@@ -183,6 +185,8 @@ func (w vocabulary) check(word string) error {
 	switch {
 	case slices.Contains(w.known, word):
 		return nil
+	case w.instead[word] != "":
+		return fmt.Errorf("unknown %s %q; %s", w.noun, word, w.instead[word])
 	case len(w.known) == 0:
 		return fmt.Errorf("unknown %s %q; there is none to choose from, so add it or remove this", w.noun, word)
 	}
