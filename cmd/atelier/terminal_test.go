@@ -344,7 +344,7 @@ func TestAFailedRunAndAWrongCommandLine(t *testing.T) {
 		{"name an agent", "run"}, {"give a message", "run", "clerk"}, {"did not expect", "run", "clerk", "two", "words"}, {"is empty", "run", "clerk", " "},
 		{"clerk", "run", "clerc", "hello"}, {"no thread", "run", "clerk", "hello", "--thread", "none"}, {"name=value", "run", "clerk", "who", "--context", "user"},
 		{"twice", "run", "clerk", "who", "--context", "a=1", "--context", "a=2"}, {"--timeout", "run", "clerk", "hello", "--timeout", "soon"},
-		{"one or the other", "run", "clerk", "hello", "--timeout", "1s", "--detach"}, {"no web address", "tasks", "--url", "localhost:2024"},
+		{"one or the other", "run", "clerk", "hello", "--timeout", "1s", "--detach"}, {"no web address", "tasks", "--url", "the-server"},
 		{"status", "tasks", "--status", "busy"}, {"no request", "answer", "abc", "approve"}, {"unknown command", "walk"},
 		{"--thread is empty", "run", "clerk", "hello", "--thread", ""}, {"no database", "tasks", "--db", "typo.db"},
 		{"first argument is empty", "requests", ""}, {"first argument is empty", "answer", "", "approve"},
