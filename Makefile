@@ -20,7 +20,7 @@ dist:
 
 # With the race detector, as CI runs it: GOFLAGS=-race make test
 test:
-	go test -timeout 30m ./...
+	go test -parallel 4 -timeout 30m ./...
 
 # Runs a command with ATELIER_TEST_POSTGRES set: to your own database, or else to a throwaway server from Debian's packages.
 with-postgres = $(if $(ATELIER_TEST_POSTGRES),,pg_virtualenv -t -i '--encoding=UTF8 --locale=C' -o max_connections=500 -o fsync=$(1) \

@@ -49,7 +49,7 @@ func newRigWith(t testing.TB, config engine.Config) *rig {
 	if config.Logger = slog.New(slog.DiscardHandler); config.DB == "" {
 		config.DB = dbtest.New(t)
 	}
-	config.DeferSync = true // which only a power cut would show
+	config.DeferSync = !engine.SharedDB(config.DB) // which only a power cut, or a test that crashes its PostgreSQL, would show
 	r := &rig{t: t, ctx: t.Context(), config: config}
 	r.open()
 	t.Cleanup(func() { require.NoError(t, r.Close()) })

@@ -64,6 +64,7 @@ func TestWrongCommandLines(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			t.Chdir(t.TempDir())
+			t.Setenv("ATELIER_ADDR", "127.0.0.1:0") // so that a refusal which breaks takes nobody's port
 			status := 1
 			if slices.Contains([]string{"sevre", "serve a b", "serve --prot 1", "init"}, line) {
 				status = 2

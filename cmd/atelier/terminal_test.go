@@ -338,7 +338,7 @@ func TestAFailedRunAndAWrongCommandLine(t *testing.T) {
 	term := terminal{t, desk(t)}
 	assert.Contains(t, term.exits(1, "run", "clerk", "fail").err, "out of order")
 	assert.Contains(t, term.json(1, "run", "clerk", "fail").Get("error").String(), "out of order")
-	assert.Contains(t, term.exits(1, "tasks", "--dir", "nowhere").err, "cannot load the project")
+	assert.Contains(t, term.exits(1, "tasks", "--dir", "nowhere").err, "found no nowhere/agents/<name>/AGENTS.md: give --dir")
 	assert.NoDirExists(t, filepath.Join(term.dir, "nowhere"))
 	for _, c := range [][]string{
 		{"name an agent", "run"}, {"give a message", "run", "clerk"}, {"did not expect", "run", "clerk", "two", "words"}, {"is empty", "run", "clerk", " "},

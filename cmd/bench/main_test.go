@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"atelier/cmd/internal/binarytest"
 	"atelier/models/dbtest"
 )
 
@@ -16,8 +16,7 @@ import (
 func TestWorkloadsDoTheirWork(t *testing.T) {
 	probes, watchTime, idleTime = 3, 0, 0
 	o := options{sync: "NORMAL", binary: filepath.Join(t.TempDir(), "atelier")}
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", o.binary, "atelier/cmd/atelier").CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	require.NoError(t, binarytest.Build(t.Context(), o.binary))
 	for name, want := range map[string]map[string]float64{
 		"w1-20":       {"checkpoints": 21},
 		"w2-5":        {"checkpoints": 20, "turns": 5},

@@ -22,7 +22,7 @@ const remoteEntry = model + "subagents:\n  - agent: scout\n    async: true\n    
 func TestWrongRemoteEntries(t *testing.T) {
 	const (
 		sub   = model + "subagents:\n  - "
-		url   = remoteEntry + "    url: http://127.0.0.1:2024\n"
+		url   = remoteEntry + "    url: http://127.0.0.1:1\n"
 		token = "hunter2-hunter2"
 	)
 	t.Setenv("PROJECT_TEST_LINES", token+"\nmore")
@@ -32,7 +32,7 @@ func TestWrongRemoteEntries(t *testing.T) {
 		{remoteEntry + "    url: [a]", "7: url must be text"},
 		{remoteEntry + `    url: ""`, "7: url is blank"},
 		{remoteEntry + `    url: "http://example.com/${"`, "7: url has a ${ that starts no variable"},
-		{remoteEntry + "    ulr: http://127.0.0.1:2024", `7: unknown key "ulr"; did you mean "url"?`},
+		{remoteEntry + "    ulr: http://127.0.0.1:1", `7: unknown key "ulr"; did you mean "url"?`},
 		{remoteEntry, "6: description applies to a subagent on another server; add url, or remove it"},
 		{sub + "{agent: scout, async: true,\n     headers: {a: b}}", "5: headers applies to a subagent on another server"},
 		{url + "    headers: Bearer " + token, `8: headers must be a map, as in {x-api-key: "${MY_KEY}"}`},
@@ -42,9 +42,9 @@ func TestWrongRemoteEntries(t *testing.T) {
 		{url + "    headers:\n      x-api-key: [" + token + "]", "9: x-api-key must be text"},
 		{url + "    graph_id: [a]", "8: graph_id must be text"},
 		{url + "    as_tool: true", "4: a subagent runs either inline (as_tool) or in the background"},
-		{sub + "agent: scout\n    url: http://127.0.0.1:2024", "5: a subagent on another server runs in the background; add async: true"},
-		{sub + `{agent: scout, async: true, url: "http://127.0.0.1:2024"}`, "4: the subagent scout has no description for its supervisor to read; add description to this entry"},
-		{sub + `{agent: my scout, async: true, url: "http://127.0.0.1:2024"}`, `4: "my scout" cannot name an agent`},
+		{sub + "agent: scout\n    url: http://127.0.0.1:1", "5: a subagent on another server runs in the background; add async: true"},
+		{sub + `{agent: scout, async: true, url: "http://127.0.0.1:1"}`, "4: the subagent scout has no description for its supervisor to read; add description to this entry"},
+		{sub + `{agent: my scout, async: true, url: "http://127.0.0.1:1"}`, `4: "my scout" cannot name an agent`},
 	} {
 		t.Run(tc.want, func(t *testing.T) {
 			got := faults(t, files{bossFile: front(tc.front)})
@@ -57,12 +57,12 @@ func TestWrongRemoteEntries(t *testing.T) {
 
 func TestAFolderLendsARemoteSubagentOnlyItsDescription(t *testing.T) {
 	t.Parallel()
-	const boss = model + `subagents: [{agent: worker, async: true, url: "http://127.0.0.1:2024/"}]`
+	const boss = model + `subagents: [{agent: worker, async: true, url: "http://127.0.0.1:1/"}]`
 	worker := front("description: Works.\ntools: [request_approval]")
 	agents := load(t, files{bossFile: front(boss), workerFile: worker}, project.Options{})
 	sub := agents[0].Config().Subagents[0].Agent
 	assert.Equal(t, "Works.", sub.Description())
-	assert.Equal(t, "worker at http://127.0.0.1:2024", sub.Remote().Address())
+	assert.Equal(t, "worker at http://127.0.0.1:1", sub.Remote().Address())
 	assert.Nil(t, agents[1].Remote())
 
 	// Such a gate would hold nothing back.

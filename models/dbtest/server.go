@@ -31,7 +31,7 @@ func NewServer(t testing.TB) *Server {
 	skipWithoutPostgres(t)
 	bin, err := exec.CommandContext(t.Context(), "pg_config", "--bindir").Output()
 	require.NoError(t, err, "this test starts a server of its own: install PostgreSQL")
-	dir, err := os.MkdirTemp("", "atelier-postgres") // t.TempDir is closed to other users
+	dir, err := os.MkdirTemp("", "atelier-postgres") //nolint:usetesting // t.TempDir is closed to other users
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")

@@ -4,6 +4,7 @@ package schema
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	infer "github.com/google/jsonschema-go/jsonschema"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -22,8 +24,23 @@ type Schema struct {
 	compiled *jsonschema.Schema
 }
 
+// recent holds compiled schemas by their source, since every load of a project and every answer needs the same ones again.
+var recent, _ = lru.New[[sha256.Size]byte, *Schema](256) // it fails only for a size below 1
+
 // Compile prepares a schema. It loads no file or URL that the schema refers to.
 func Compile(source json.RawMessage) (*Schema, error) {
+	key := sha256.Sum256(source)
+	if known, ok := recent.Get(key); ok {
+		return known, nil
+	}
+	s, err := compile(source)
+	if err == nil {
+		recent.Add(key, s)
+	}
+	return s, err
+}
+
+func compile(source json.RawMessage) (*Schema, error) {
 	const location = "atelier:///schema.json"
 	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
 	if err != nil {

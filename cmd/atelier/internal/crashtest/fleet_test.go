@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +25,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"atelier/cmd/internal/binarytest"
 	"atelier/models/dbtest"
 )
 
@@ -71,10 +71,7 @@ func newFleet(t *testing.T, ledgerURL string) *fleet {
 	if f.current, f.workers = make([]*process, 1), 6; dbtest.OnPostgres() {
 		f.current, f.workers = make([]*process, 3), 3
 	}
-	info, ok := debug.ReadBuildInfo()
-	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", f.binary, "atelier/cmd/atelier").CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	require.NoError(t, binarytest.Build(t.Context(), f.binary))
 	require.NoError(t, os.CopyFS(f.dir, os.DirFS("testdata/project")))
 	for place := range f.current {
 		f.start(place)
