@@ -44,6 +44,21 @@ func (b *tab) said(want ...string) {
 	b.await(`all("#transcript > .human .bubble").map((e) => e.innerText).join("|") === args.join("|")`, want...)
 }
 
+func TestAForkAtAFinishedReplyOffersTheStarters(t *testing.T) {
+	t.Parallel()
+	_, agents := loadTemplate(t, "helpdesk")
+	b := siteOf(t, agents...).visit(helpdeskPage)
+	b.starter("Ask about returns")
+	b.see("#transcript > .reply > .prose")
+	b.statusIs("idle")
+	b.click(".tabs a", "History")
+	b.rewind(".checkpoint", "head")
+	b.see("#past .starters")
+	b.inspect("fork-starters")
+	b.click("#past .starters button", "Refund an order")
+	b.see(pending, "wants to run refund")
+}
+
 // Watch, decide, go back: and a replay must not reuse the old answer.
 func TestAReplayAsksAfreshAndKeepsTheFirstBranch(t *testing.T) {
 	t.Parallel()

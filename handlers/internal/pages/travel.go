@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -161,7 +162,7 @@ func decodeFork(f form) (fork engine.Fork, errorID string, err error) {
 	fork.Checkpoint, errorID = f.text("checkpoint"), web.ForkFieldError
 	switch web.ForkKind(f.text("kind")) {
 	case web.ForkInput:
-		fork.Input = &engine.Input{Text: f.text("text")}
+		fork.Input = &engine.Input{Text: cmp.Or(f.text("starter"), f.text("text"))}
 	case web.ForkModel:
 		fork.Models = map[string]string{f.text("agent"): strings.TrimSpace(f.text("model"))}
 	case web.ForkState:
