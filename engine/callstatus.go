@@ -15,6 +15,7 @@ import (
 // The statuses that only a tool call has, in a ToolUse, a Span or a NodeCall.
 const (
 	CallEdited     CallStatus = "edited"     // done, with arguments that a person changed
+	CallRejected   CallStatus = "rejected"   // a person said no, so it did not run
 	CallUnknown    CallStatus = "unknown"    // cut off, and may have taken effect
 	CallSuperseded CallStatus = "superseded" // new input came before it could run, or go on
 )
@@ -25,6 +26,8 @@ func resultStatus(result *llm.Message) CallStatus {
 		return CallUnknown
 	case result.Extra.Overtaken:
 		return CallSuperseded
+	case result.Extra.Rejected:
+		return CallRejected
 	case result.Failed:
 		return CallFailed
 	case result.Extra.Edited != "":
@@ -79,6 +82,9 @@ func (sr *spanReader) concludeTools(run models.Run) error {
 		}
 		if c.Status == CallFailed && agent.InDoubt(c.progress) {
 			c.Status = CallUnknown
+		}
+		if c.Status == CallFailed && agent.WasRejected(c.progress) {
+			c.Status = CallRejected
 		}
 		saved := graph.Status(c.row.Status)
 		if c.at.Number == 0 || saved == graph.Done || (c.Status != CallOpen && c.Status != CallWaiting) {

@@ -81,6 +81,24 @@ func TestEveryViewAgreesOnCallsThatWereEditedCutOffOrSuperseded(t *testing.T) {
 	assert.Equal(t, want, graph)
 }
 
+func TestEveryViewCallsARejectedCallRejected(t *testing.T) {
+	t.Parallel()
+	model := newPuppet(t)
+	r := newRig(t, gated("clerk", model, newProbe("pay").Tool))
+	thread := r.start("go")
+	model.next().call(call("pay"))
+	r.answer(r.pending(thread, 1)[0], `{"type":"reject"}`)
+	model.next().call(call("pay")) // which is rejected without asking
+	model.next().say("not paid")
+	r.rests(thread, engine.ThreadIdle)
+
+	want := map[string]engine.CallStatus{"pay": engine.CallRejected}
+	conversation, timeline, graph := r.fates(thread, "tools")
+	assert.Equal(t, want, conversation)
+	assert.Equal(t, want, timeline)
+	assert.Equal(t, want, graph)
+}
+
 func TestASubagentsDurationAddsUpItsWorkAndLeavesOutItsWaits(t *testing.T) {
 	t.Parallel()
 	const stretch = 60 * time.Millisecond

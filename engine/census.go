@@ -84,7 +84,7 @@ func (c *census) add(p *place, s sighting) {
 		t.Done, p.lastDone = t.Done+1, max(p.lastDone, s.ended)
 	case CallFailed:
 		t.Failed, p.lastFailed = t.Failed+1, max(p.lastFailed, s.ended)
-	case CallOpen, CallUnknown, CallSuperseded:
+	case CallOpen, CallUnknown, CallRejected, CallSuperseded:
 	}
 	if p.listed {
 		c.found = append(c.found, s)

@@ -94,6 +94,20 @@ func TestARefundPausesTwoLayersDown(t *testing.T) {
 	}
 }
 
+func TestARejectedCallDoesNotLookBroken(t *testing.T) {
+	t.Parallel()
+	_, agents := loadTemplate(t, "helpdesk")
+	b := siteOf(t, agents...).visit(helpdeskPage)
+	b.starter("Refund an order")
+	b.decide("Reject")
+	b.replied("was not refunded")
+	b.statusIs("idle")
+	b.unfold(`.call[data-kind="subagent"]`)
+	b.see(`.call[data-tool="refund"][data-status="rejected"]`, "rejected")
+	b.count(0, ".node", "failed")
+	b.shot("helpdesk-rejected")
+}
+
 func TestResearchIsKeptWhileTheRefundWaits(t *testing.T) {
 	t.Parallel()
 	dir, agents := loadTemplate(t, "helpdesk")

@@ -137,6 +137,6 @@ func asNotice(m llm.Message) llm.Message {
 // repeatResult is the result of a call that a person has already rejected.
 func repeatResult(c llm.ToolCall, reason string) llm.Message {
 	result := failure(c, fmt.Errorf("nobody was asked again, because earlier in this turn %w", rejection(reason)))
-	result.Extra.Repeated = true
+	result.Extra.Rejected, result.Extra.Repeated = true, true
 	return result
 }

@@ -171,10 +171,15 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	var preface string
 	switch decision.Type {
 	case Reject:
-		if decision.repeated && !call.Acted() {
+		if call.Acted() {
+			return refuse(rejection(decision.Message))
+		}
+		if decision.repeated {
 			return ending(call, repeatResult(c, decision.Message)), nil
 		}
-		return refuse(rejection(decision.Message))
+		result := failure(c, rejection(decision.Message))
+		result.Extra.Rejected = true
+		return ending(call, result), nil
 	case Respond:
 		return ending(call, success(c, decision.Message)), nil
 	case Edit:

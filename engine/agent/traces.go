@@ -15,6 +15,7 @@ const (
 	failureNote  = "failure"
 	overflowNote = "overflow"
 	doubtNote    = "doubt"
+	rejectNote   = "rejection"
 	editNote     = "edit"
 )
 
@@ -33,6 +34,9 @@ func (a *Agent) notingFailure(ctx context.Context, call *graph.Call) (graph.Upda
 		if result.Extra.InDoubt {
 			call.Note(doubtNote, "yes")
 		}
+		if result.Extra.Rejected {
+			call.Note(rejectNote, "yes")
+		}
 	}
 	return update, nil
 }
@@ -43,6 +47,9 @@ func Setback(p graph.Progress) string { return p.Notes[failureNote] + p.Notes[ov
 
 // InDoubt reports whether a finished tool call's result has Extra.InDoubt.
 func InDoubt(p graph.Progress) bool { return p.Notes[doubtNote] != "" }
+
+// WasRejected reports whether a finished tool call's result has Extra.Rejected.
+func WasRejected(p graph.Progress) bool { return p.Notes[rejectNote] != "" }
 
 // EditedArgs returns the Extra.Edited of a tool call that has started, even before its result.
 func EditedArgs(p graph.Progress) string { return p.Notes[editNote] }

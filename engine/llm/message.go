@@ -101,6 +101,8 @@ type Extra struct {
 	Response json.RawMessage `json:"structured_response,omitempty"`
 	// Estimate is the agent's own count of the request that Usage.Input measures.
 	Estimate int `json:"estimated_input_tokens,omitempty"`
+	// Rejected marks the error result of a call that did not run because a person said no.
+	Rejected bool `json:"rejected,omitempty"`
 	// Repeated marks the result of a call that a person had already rejected.
 	Repeated bool `json:"repeated,omitempty"`
 	// Overtaken marks the error result of a call that new input closed.
