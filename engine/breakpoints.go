@@ -72,7 +72,7 @@ func (w *worker) withBreakpoints(ctx context.Context) (context.Context, error) {
 func (c *change) passBreakpoints(t models.Thread, run *models.Run) error {
 	pending, err := c.PendingRequests(t.ID)
 	for _, request := range pending {
-		if err == nil && request.CallID == "" && isBreakpoint(request) {
+		if err == nil && isBreakpoint(request) {
 			request.Answer, run.BudgetID = "null", request.BudgetID // as for any answer
 			err = c.closeRequest(t, request, RequestAnswered)
 		}
@@ -80,10 +80,7 @@ func (c *change) passBreakpoints(t models.Thread, run *models.Run) error {
 	return err
 }
 
-func isBreakpoint(request models.Request) bool {
-	var value graph.Breakpoint
-	return json.Unmarshal([]byte(request.Value), &value) == nil && value.Type == graph.BreakpointType
-}
+func isBreakpoint(request models.Request) bool { return request.Kind == graph.BreakpointType }
 
 // encodeFlow returns "" for the zero Flow, which most checkpoints have.
 func encodeFlow(flow graph.Flow) string {

@@ -3,12 +3,10 @@ package engine
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 	"time"
 
 	"atelier/engine/agent"
-	"atelier/engine/graph"
 	"atelier/models"
 )
 
@@ -86,18 +84,6 @@ func countsOf[Name ~string](tallies []models.Tally) map[Name]int {
 		counts[Name(tally.Name)] = tally.Count
 	}
 	return counts
-}
-
-var builtInRequests = []string{
-	agent.ReviewType, agent.ApprovalType, agent.ElicitationType, agent.BudgetType, graph.UnknownOutcomeType, graph.BreakpointType,
-}
-
-func requestType(asked graph.Request) string {
-	var value struct{ Type string }
-	if json.Unmarshal(asked.Value, &value) == nil && slices.Contains(builtInRequests, value.Type) {
-		return value.Type
-	}
-	return OtherRequest
 }
 
 // FileEdit returns what approving a call of write_file or edit_file would do to its

@@ -1,6 +1,12 @@
 package engine
 
-import "time"
+import (
+	"context"
+	"errors"
+	"time"
+
+	"atelier/models"
+)
 
 // Task is a subagent in the background. Its ID is its thread's.
 type Task struct {
@@ -54,3 +60,43 @@ const (
 	Rejected   Decision = "rejected"
 	Answered   Decision = "answered" // with something other than yes or no
 )
+
+// Tasks returns a thread's own tasks, oldest first.
+func (e *Engine) Tasks(ctx context.Context, threadID string) ([]Task, error) {
+	r := e.db.Read(ctx)
+	t, err := findThread(r, threadID)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := r.Tasks(t.ID)
+	if err != nil {
+		return nil, err
+	}
+	return convert(rows, func(row models.Task) (Task, error) { return taskOf(row), nil })
+}
+
+// Task returns a task by its id. Send corrects it, and Stop cancels it.
+func (e *Engine) Task(ctx context.Context, id string) (Task, error) {
+	row, err := findTask(e.db.Read(ctx), id)
+	return taskOf(row), err
+}
+
+func findTask(r models.Reader, id string) (models.Task, error) {
+	row, err := r.Task(id)
+	if errors.Is(err, models.ErrNotFound) {
+		return row, notFound("there is no task %q: use the full id from its supervisor's list", id)
+	}
+	return row, err
+}
+
+func taskOf(row models.Task) Task {
+	task := Task{
+		ID: row.UUID, ParentID: row.ParentUUID, Agent: row.Agent, Title: row.Title, Status: TaskStatus(row.TaskStatus),
+		Runs: row.Runs, RunID: row.LastRun, Decision: Decision(row.Decision), CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
+		Remote: row.Remote, Trouble: row.Trouble,
+	}
+	if task.Status.Failed() {
+		task.Error = row.Error
+	}
+	return task
+}

@@ -21,13 +21,9 @@ const (
 	DecidePass   = "pass"   // go on from a breakpoint
 )
 
-// RequestType is the type of a built-in request, and empty for any other.
-func RequestType(r engine.Request) string { return newRequest(r).kind }
-
 // request is a request with its value decoded.
 type request struct {
 	engine.Request
-	kind string
 	// action is what an approval request proposes, or what a form is for.
 	action string
 	// tool and args are the call that a review or an unknown outcome is about.
@@ -50,25 +46,28 @@ func decoded[T any](raw json.RawMessage) (T, bool) {
 }
 
 func newRequest(r engine.Request) request {
-	if v, ok := decoded[agent.ApprovalRequest](r.Value); ok && v.Type == agent.ApprovalType {
-		return request{Request: r, kind: v.Type, action: v.Action}
+	card := request{Request: r}
+	switch r.Type { // The engine has checked the value's shape.
+	case agent.ApprovalType:
+		v, _ := decoded[agent.ApprovalRequest](r.Value)
+		card.action = v.Action
+	case agent.BudgetType:
+		v, _ := decoded[agent.BudgetRequest](r.Value)
+		card.action = shortfall(v)
+	case agent.ReviewType:
+		v, _ := decoded[agent.Review](r.Value)
+		card.tool, card.args, card.allowed, card.cause = v.Name, v.Args, v.Allowed, v.Doubt
+	case graph.UnknownOutcomeType:
+		v, _ := decoded[graph.UnknownOutcome](r.Value)
+		card.tool, card.args, card.cause = v.Tool, v.Args, v.Reason
+	case agent.ElicitationType:
+		v, _ := decoded[agent.Elicitation](r.Value)
+		card.tool, card.action, card.form = v.Tool, v.Message, v.Fields
+	case graph.BreakpointType:
+		v, _ := decoded[graph.Breakpoint](r.Value)
+		card.action = whereabouts(v)
 	}
-	if v, ok := decoded[agent.BudgetRequest](r.Value); ok && v.Type == agent.BudgetType && v.Grants > 0 {
-		return request{Request: r, kind: v.Type, action: shortfall(v)}
-	}
-	if v, ok := decoded[agent.Review](r.Value); ok && v.Type == agent.ReviewType && len(v.Allowed) > 0 {
-		return request{Request: r, kind: v.Type, tool: v.Name, args: v.Args, allowed: v.Allowed, cause: v.Doubt}
-	}
-	if v, ok := decoded[graph.UnknownOutcome](r.Value); ok && v.Type == graph.UnknownOutcomeType {
-		return request{Request: r, kind: v.Type, tool: v.Tool, args: v.Args, cause: v.Reason}
-	}
-	if v, ok := decoded[agent.Elicitation](r.Value); ok && v.Type == agent.ElicitationType {
-		return request{Request: r, kind: v.Type, tool: v.Tool, action: v.Message, form: v.Fields}
-	}
-	if v, ok := decoded[graph.Breakpoint](r.Value); ok && v.Type == graph.BreakpointType && r.CallID == "" {
-		return request{Request: r, kind: v.Type, action: whereabouts(v)}
-	}
-	return request{Request: r}
+	return card
 }
 
 func (r request) pending() bool { return r.Status == engine.RequestPending }
@@ -110,17 +109,17 @@ func (r request) verdict() (status, string) {
 }
 
 func (r request) decision() (status, string) {
-	if r.kind == graph.BreakpointType {
+	if r.Type == graph.BreakpointType {
 		return status{good, "continued"}, ""
 	}
 	approved, rejected := status{good, "approved"}, status{bad, "rejected"}
-	if answer, ok := decoded[agent.Approval](r.Answer); ok && (r.kind == agent.ApprovalType || r.kind == agent.BudgetType) {
+	if answer, ok := decoded[agent.Approval](r.Answer); ok && (r.Type == agent.ApprovalType || r.Type == agent.BudgetType) {
 		if answer.Approved {
 			return approved, answer.Reason
 		}
 		return rejected, answer.Reason
 	}
-	if answer, ok := decoded[agent.Decision](r.Answer); ok && r.kind == agent.ReviewType {
+	if answer, ok := decoded[agent.Decision](r.Answer); ok && r.Type == agent.ReviewType {
 		switch {
 		case answer.Type == agent.Approve:
 			return approved, answer.Message
@@ -131,13 +130,13 @@ func (r request) decision() (status, string) {
 		}
 		return status{good, "responded"}, answer.Message
 	}
-	if r.kind == graph.UnknownOutcomeType {
+	if r.Type == graph.UnknownOutcomeType {
 		if result := memberAt(r.Answer, "result"); result != nil {
 			return status{good, "answered"}, readable(result)
 		}
 		return status{good, "run again"}, ""
 	}
-	if answer, ok := decoded[agent.Elicited](r.Answer); ok && r.kind == agent.ElicitationType {
+	if answer, ok := decoded[agent.Elicited](r.Answer); ok && r.Type == agent.ElicitationType {
 		if answer.Action != agent.Accept {
 			return status{bad, "declined"}, ""
 		}
@@ -168,7 +167,7 @@ func AnswerForm(r engine.Request) SchemaForm { return newRequest(r).answerForm()
 
 func (r request) answerForm() SchemaForm {
 	form := SchemaForm{ID: "field-" + r.ID, Schema: r.Schema}
-	switch r.kind {
+	switch r.Type {
 	case agent.ReviewType:
 		form.Schema, form.Values = memberAt(r.Schema, "properties", "edited_action", "properties", "args"), r.args
 	case agent.ElicitationType:

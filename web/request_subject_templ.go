@@ -34,7 +34,7 @@ func requestSubject(r request) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		switch r.kind {
+		switch r.Type {
 		case graph.BreakpointType, agent.ApprovalType, agent.BudgetType, agent.ElicitationType:
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, " <p class=\"proposal\">")
 			if templ_7745c5c3_Err != nil {
@@ -63,7 +63,7 @@ func requestSubject(r request) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if r.kind == agent.ReviewType {
+				if r.Type == agent.ReviewType {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "Held because the gate's condition could not be decided: ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

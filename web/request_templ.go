@@ -249,7 +249,7 @@ func requestCard(r request, here string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			switch r.kind {
+			switch r.Type {
 			case agent.ApprovalType:
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "<span>asks for approval</span>")
 				if templ_7745c5c3_Err != nil {
@@ -685,7 +685,7 @@ func answerForms(r request) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		switch r.kind {
+		switch r.Type {
 		case agent.ApprovalType:
 			templ_7745c5c3_Err = approveOrReject(r, true, true).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"atelier/engine"
 	"atelier/engine/agent"
 )
 
@@ -20,7 +21,7 @@ func TestACardShowsEveryArgumentThatAToolMightRead(t *testing.T) {
 		`{"command":"ls\r\u001b[2K\u200b"}`: {"U+000D", "U+001B", "U+200B"},
 	} {
 		var html strings.Builder
-		require.NoError(t, requestSubject(request{kind: agent.ReviewType, tool: "execute", args: json.RawMessage(args)}).Render(t.Context(), &html))
+		require.NoError(t, requestSubject(request{Request: engine.Request{Type: agent.ReviewType}, tool: "execute", args: json.RawMessage(args)}).Render(t.Context(), &html))
 		for _, text := range shown {
 			assert.Contains(t, html.String(), text, args)
 		}

@@ -152,7 +152,7 @@ func (p Thread) starters() []agent.Starter {
 func (p Thread) ownRequests() int {
 	n := 0
 	for _, r := range p.Requests {
-		if r.Status == engine.RequestPending && r.ThreadID == p.Thread.ID && RequestType(r) != agent.BudgetType {
+		if r.Status == engine.RequestPending && r.ThreadID == p.Thread.ID && r.Type != agent.BudgetType {
 			n++
 		}
 	}

@@ -1,6 +1,10 @@
 package agent
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"atelier/engine/graph"
+)
 
 // The "type" of the requests that an agent raises. See also ElicitationType,
 // and graph.UnknownOutcomeType for a tool that was cut off.
@@ -8,6 +12,35 @@ const (
 	ReviewType   = "tool_approval"
 	ApprovalType = "approval_request"
 )
+
+// RequestType returns the built-in type that a request's value names, or "". The request
+// is of that type only if it is also shaped like one, in its value and its answer.
+func RequestType(r graph.Request) (named string, shaped bool) {
+	var value, answer struct{ Type string }
+	_, _ = json.Unmarshal(r.Value, &value), json.Unmarshal(r.Schema, &answer) // any JSON is allowed
+	fits := func(into any) bool {
+		return (answer.Type == "" || answer.Type == "object") && json.Unmarshal(r.Value, into) == nil
+	}
+	switch value.Type {
+	case ReviewType:
+		var review Review
+		shaped = fits(&review) && len(review.Allowed) > 0
+	case BudgetType:
+		var budget BudgetRequest
+		shaped = fits(&budget) && budget.Grants > 0
+	case ApprovalType:
+		shaped = fits(&ApprovalRequest{})
+	case ElicitationType:
+		shaped = fits(&Elicitation{})
+	case graph.UnknownOutcomeType:
+		shaped = fits(&graph.UnknownOutcome{})
+	case graph.BreakpointType:
+		shaped = r.CallID == ""
+	default:
+		return "", false
+	}
+	return value.Type, shaped
+}
 
 // Review is the request that a gate raises. A Decision answers it.
 type Review struct {

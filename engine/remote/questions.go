@@ -107,6 +107,7 @@ func translate(asked interrupt, refusal string) pause {
 	var known struct{ Type, Action, Tool string }
 	_ = json.Unmarshal(asked.Value, &known) // any JSON is allowed
 	q := question{Value: asked.Value, Schema: usable(asked.Schema, `{}`)}
+	builtIn, _ := agent.RequestType(graph.Request{Value: asked.Value})
 	approval := known.Type == agent.ApprovalType && known.Action != ""
 	unknownOutcome := known.Type == graph.UnknownOutcomeType && known.Tool != ""
 	switch {
@@ -120,14 +121,11 @@ func translate(asked interrupt, refusal string) pause {
 		q.Value = encode(agent.ApprovalRequest{Type: known.Type, Action: withRefusal(known.Action, refusal)})
 	case refusal != "":
 		q.Value = encode(object{"type": "remote_request", "refusal": refusal, "value": asked.Value})
-	case !unknownOutcome && slices.Contains(ownTypes, known.Type):
+	case !unknownOutcome && builtIn != "": // It would pass for a request about this engine's own budget, servers or steps.
 		q.Value = encode(object{"type": "remote_request", "value": asked.Value})
 	}
 	return pause{questions: []question{q}, compose: onlyAnswer}
 }
-
-// ownTypes would have a value pass for a request about this engine's own budget, servers or steps.
-var ownTypes = []string{agent.ApprovalType, agent.ReviewType, agent.BudgetType, agent.ElicitationType, graph.BreakpointType, graph.UnknownOutcomeType}
 
 const unknownOutcomeSchema = `{"type":"object","properties":{"retry":{"const":true},"result":{"type":"string"}},"additionalProperties":false,"minProperties":1,"maxProperties":1}`
 

@@ -3,22 +3,19 @@ package cases
 import (
 	"encoding/json"
 
+	"atelier/engine"
 	"atelier/engine/agent"
 )
 
-// encode returns the answer in the form that a request of the type takes.
-func (a Answer) encode(requestType string) (json.RawMessage, error) {
+// encode returns the answer in the form that the request takes.
+func (a Answer) encode(request engine.Request) (json.RawMessage, error) {
 	switch {
-	case requestType == agent.ElicitationType && a.Object != nil:
-		return json.Marshal(agent.Elicited{Action: agent.Accept, Content: a.Object})
-	case requestType == agent.ElicitationType:
-		return json.Marshal(agent.Elicited{Action: agent.FormAction(a.Text)})
-	case requestType == agent.ApprovalType:
-		return json.Marshal(agent.Approval{Approved: a.Verb == agent.Approve, Reason: a.Text})
-	case a.Verb == agent.Edit:
-		return json.Marshal(agent.Decision{Type: a.Verb, Edited: &agent.EditedAction{Args: a.Object}})
+	case a.Verb != Form:
+		return request.AnswerFor(string(a.Verb), a.Text, a.Object)
+	case a.Object != nil:
+		return request.AnswerFor(string(agent.Accept), "", a.Object)
 	default:
-		return json.Marshal(agent.Decision{Type: a.Verb, Message: a.Text})
+		return request.AnswerFor(a.Text, "", nil)
 	}
 }
 

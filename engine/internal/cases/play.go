@@ -231,7 +231,7 @@ func (p *player) answer(ctx context.Context, request Request, m Message) error {
 }
 
 func (p *player) give(ctx context.Context, request Request, answer Answer) error {
-	value, err := answer.encode(request.Type)
+	value, err := answer.encode(request.Request)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
-	"atelier/engine/graph"
 	"atelier/handlers/internal/wire"
 )
 
@@ -41,7 +40,7 @@ func (s *server) resume(c echo.Context, _ *agent.Agent, in verdict) (wire.Events
 	if err != nil {
 		return wire.Events{}, err
 	}
-	answer, err := in.answer(request.Type)
+	answer, err := in.answer(request)
 	if err != nil {
 		return wire.Events{}, err
 	}
@@ -84,11 +83,11 @@ func (in verdict) check() error {
 // answer turns an action into what a type of request takes. Only a missing value
 // or a reason goes with it: any other value is the answer itself, which the
 // engine checks, so that a "no" can never pass for the default of approve.
-func (in verdict) answer(requestType string) (json.RawMessage, error) {
+func (in verdict) answer(request engine.Request) (json.RawMessage, error) {
 	rejects := in.Action == "reject"
 	var reason string
 	if wire.Given(in.Value) {
-		decides := requestType == agent.ReviewType || requestType == agent.ApprovalType || requestType == agent.BudgetType
+		decides := request.Type == agent.ReviewType || request.Type == agent.ApprovalType || request.Type == agent.BudgetType
 		isReason := json.Unmarshal(in.Value, &reason) == nil && (rejects || (decides && in.Action != ""))
 		if !isReason && !rejects {
 			return in.Value, nil
@@ -99,23 +98,12 @@ func (in verdict) answer(requestType string) (json.RawMessage, error) {
 			reason = said.Reason + said.Message
 		}
 	}
-	switch requestType {
-	case agent.ReviewType:
-		if rejects {
-			return wire.JSON(agent.Decision{Type: agent.Reject, Message: reason}), nil
-		}
-		return wire.JSON(agent.Decision{Type: agent.Approve}), nil
-	case agent.ElicitationType:
-		if rejects {
-			return wire.JSON(agent.Elicited{Action: agent.Decline}), nil
-		}
-	case graph.BreakpointType:
-		if !rejects {
-			return json.RawMessage("null"), nil
-		}
-	case graph.UnknownOutcomeType:
-	default:
-		return wire.JSON(agent.Approval{Approved: !rejects, Reason: reason}), nil
+	if request.Type == agent.ReviewType && !rejects {
+		reason = ""
 	}
-	return nil, wire.Invalid("action", "a request of the type %s does not take it: give a value that fits the request's answer_schema", requestType)
+	answer, err := request.AnswerFor(cmp.Or(in.Action, "approve"), reason, nil)
+	if err != nil {
+		return nil, wire.Invalid("action", "a request of the type %s does not take it: give a value that fits the request's answer_schema", request.Type)
+	}
+	return answer, nil
 }

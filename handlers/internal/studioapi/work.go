@@ -29,7 +29,7 @@ func (s *server) mountWork() {
 		if err := cmp.Or(in.check(), err); err != nil {
 			return wire.None{}, err
 		}
-		answer, err := in.answer(found.Type)
+		answer, err := in.answer(found)
 		if err == nil {
 			_, err = s.engine.Answer(context.WithoutCancel(c.Request().Context()), found.ThreadID, engine.Answer{RequestID: found.ID, Value: answer})
 		}

@@ -9,41 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"atelier/engine/agent"
 	"atelier/engine/graph"
 	"atelier/engine/internal/schema"
 	"atelier/models"
 )
-
-// Request returns a request by its id.
-func (e *Engine) Request(ctx context.Context, id string) (Request, error) {
-	row, err := findRequest(e.db.Read(ctx), id)
-	return requestOf(row), err
-}
-
-// PendingRequests counts the requests that wait, on all threads.
-func (e *Engine) PendingRequests(ctx context.Context) (int, error) {
-	return e.db.Read(ctx).CountPendingRequests()
-}
-
-func findRequest(r models.Reader, id string) (models.Request, error) {
-	row, err := r.Request(id)
-	if errors.Is(err, models.ErrNotFound) || row.MemberOf != "" {
-		return row, notFound("there is no request %q: look up the pending ones in the inbox", id)
-	}
-	return row, err
-}
-
-func requestOf(row models.Request) Request {
-	request := Request{
-		ID: row.UUID, ThreadID: row.ThreadUUID, RootID: row.RootUUID, RootTitle: row.RootTitle, Type: row.Kind, CallID: row.CallID, Agents: row.Agents,
-		Value: json.RawMessage(row.Value), Schema: json.RawMessage(row.AnswerSchema), Status: RequestStatus(row.Status), AnsweredBy: row.AnsweredBy,
-		CreatedAt: row.Created.Time(), ClosedAt: row.Closed.Time(),
-	}
-	if row.Answer != "" {
-		request.Answer = json.RawMessage(row.Answer)
-	}
-	return request
-}
 
 // Answer is a person's reply to a request.
 type Answer struct {
@@ -53,6 +23,50 @@ type Answer struct {
 	// Step, at a breakpoint, has the thread wait again before the next step of the
 	// agent that asked, or of one above it. A run that is still active does not heed it.
 	Step bool
+}
+
+// AnswerFor returns the Answer.Value that stands for a decision on the request. Of
+// the request it reads Type and Schema. The decisions, by type, are:
+//
+//   - a review: "approve", "reject" or "respond" with a text, and "edit" with all the arguments as fields
+//   - an approval or a budget: "approve" or "reject", with a reason as text
+//   - a form: "accept" with its fields, "cancel", and "decline" or "reject"
+//   - an unknown outcome: "retry", and "respond" with the result as text
+//   - a breakpoint: "approve"
+//   - any other: "respond" with a text, and "approve" or "reject", which give a
+//     boolean if the schema asks for one, and otherwise an agent.Approval
+//
+// Anything else is ErrInvalid. Whether the value fits the schema is for Engine.Answer to say.
+func (r Request) AnswerFor(decision, text string, fields json.RawMessage) (json.RawMessage, error) {
+	var wanted struct{ Type string }
+	_ = json.Unmarshal(r.Schema, &wanted) // a schema need not name one type
+	verb, action := agent.DecisionType(decision), agent.FormAction(decision)
+	yesOrNo, other := verb == agent.Approve || verb == agent.Reject, r.Type == OtherRequest
+	switch {
+	case r.Type == agent.ReviewType && verb == agent.Edit:
+		return json.Marshal(agent.Decision{Type: verb, Edited: &agent.EditedAction{Args: fields}})
+	case r.Type == agent.ReviewType && (yesOrNo || verb == agent.Respond):
+		return json.Marshal(agent.Decision{Type: verb, Message: text})
+	case other && yesOrNo && wanted.Type == "boolean":
+		return json.Marshal(verb == agent.Approve)
+	case (other || r.Type == agent.ApprovalType || r.Type == agent.BudgetType) && yesOrNo:
+		return json.Marshal(agent.Approval{Approved: verb == agent.Approve, Reason: text})
+	case other && verb == agent.Respond:
+		return json.Marshal(text)
+	case r.Type == agent.ElicitationType && action == agent.Accept:
+		return json.Marshal(agent.Elicited{Action: action, Content: fields})
+	case r.Type == agent.ElicitationType && action == agent.Cancel:
+		return json.Marshal(agent.Elicited{Action: action})
+	case r.Type == agent.ElicitationType && (action == agent.Decline || verb == agent.Reject):
+		return json.Marshal(agent.Elicited{Action: agent.Decline})
+	case r.Type == graph.UnknownOutcomeType && decision == "retry":
+		return json.RawMessage(`{"retry":true}`), nil
+	case r.Type == graph.UnknownOutcomeType && verb == agent.Respond:
+		return json.Marshal(map[string]string{"result": text})
+	case r.Type == graph.BreakpointType && verb == agent.Approve:
+		return json.RawMessage("null"), nil
+	}
+	return nil, invalid("a request of the type %s does not take the decision %q", r.Type, decision)
 }
 
 // Answer takes all the answers or none, and returns a run for each thread that
@@ -83,7 +97,7 @@ func (e *Engine) checkAnswers(ctx context.Context, threadID string, answers []An
 	if len(answers) == 0 {
 		return nil, nil
 	}
-	if CallerOf(ctx).ChatOnly {
+	if CallerOf(ctx).ChatOnly { // closeRequest would refuse too, but only after errors that tell of the requests and their schemas
 		return nil, chatCannot("answer a request")
 	}
 	err := e.view(ctx, threadID, func(r models.Reader, t models.Thread) (err error) {
@@ -217,100 +231,4 @@ func (c *change) takeAnswer(request models.Request) (models.Thread, error) {
 		return t, err
 	}
 	return t, c.noteDecision(t, request)
-}
-
-// closeRequest gives a request its final status, or fails if another change got there first.
-func (c *change) closeRequest(t models.Thread, request models.Request, status RequestStatus) error {
-	if status == RequestAnswered {
-		if request.AnsweredBy = c.caller.Name; c.caller.ChatOnly {
-			return chatCannot("answer a request")
-		}
-	}
-	closed, err := c.CloseRequest(request, string(status), request.Answer)
-	if err != nil {
-		return err
-	}
-	if !closed {
-		now, err := c.Request(request.UUID)
-		if err != nil {
-			return err
-		}
-		return stale(now.UUID, RequestStatus(now.Status))
-	}
-	if request.MemberOf != "" {
-		return c.leaveShared(request, status)
-	}
-	return c.emitRequest(t, request, status)
-}
-
-// closeRequests closes all of a thread's own pending requests.
-func (c *change) closeRequests(t models.Thread, status RequestStatus) error {
-	pending, err := c.PendingRequests(t.ID)
-	if err != nil {
-		return err
-	}
-	for _, request := range pending {
-		if err := c.closeRequest(t, request, status); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// closeLiveRequests closes the pending requests for which a call of the thread is blocking.
-func (c *change) closeLiveRequests(t models.Thread, status RequestStatus) error {
-	pending, err := c.PendingRequests(t.ID)
-	if err != nil {
-		return err
-	}
-	for _, request := range slices.DeleteFunc(pending, func(r models.Request) bool { return !r.Live }) {
-		if err := errors.Join(c.closeRequest(t, request, status), c.tellWorker(t.ID, aboutAnswer)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// closeIfPending closes a request, unless something else already has.
-func (c *change) closeIfPending(t models.Thread, id string, status RequestStatus) error {
-	request, err := c.Request(id)
-	if err != nil || RequestStatus(request.Status) != RequestPending {
-		return err
-	}
-	return c.closeRequest(t, request, status)
-}
-
-func (c *change) emitRequest(t models.Thread, request models.Request, status RequestStatus) error {
-	c.observeRequest(t, request, status)
-	c.signalAll()
-	err := c.emit(t, request.RunID, Event{Type: EventRequest, Subject: request.UUID, Status: string(status)})
-	if err != nil || status != RequestPending {
-		return err
-	}
-	return c.noticeRequest(request)
-}
-
-// raise saves a call's request.
-func (c *change) raise(t models.Thread, run models.Run, asked graph.Request) error {
-	if asked.Replaces != "" {
-		old, err := c.Request(asked.Replaces) // it may have been answered
-		if err == nil {
-			err = c.closeRequest(t, old, RequestSuperseded)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	request := models.Request{
-		UUID: asked.ID, ThreadID: t.ID, RootID: t.Root(), RunID: run.ID, BudgetID: run.BudgetID, CallID: asked.CallID,
-		Agents: slices.Concat(t.Delegators, asked.Graphs), Value: string(asked.Value), AnswerSchema: string(asked.Schema),
-		Kind: requestType(asked), Live: asked.Live, Status: string(RequestPending), Created: models.Now(),
-	}
-	if asked.Shared {
-		return c.raiseShared(request)
-	}
-	if err := c.CreateRequest(&request); err != nil {
-		return err
-	}
-	return errors.Join(c.noteDecision(t, request), c.emitRequest(t, request, RequestPending))
 }

@@ -20,46 +20,6 @@ const statusCorrected = "corrected"
 // parentKey names the supervisor's thread in a task's metadata.
 const parentKey = "parent_thread_id"
 
-// Tasks returns a thread's own tasks, oldest first.
-func (e *Engine) Tasks(ctx context.Context, threadID string) ([]Task, error) {
-	r := e.db.Read(ctx)
-	t, err := findThread(r, threadID)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := r.Tasks(t.ID)
-	if err != nil {
-		return nil, err
-	}
-	return convert(rows, func(row models.Task) (Task, error) { return taskOf(row), nil })
-}
-
-// Task returns a task by its id. Send corrects it, and Stop cancels it.
-func (e *Engine) Task(ctx context.Context, id string) (Task, error) {
-	row, err := findTask(e.db.Read(ctx), id)
-	return taskOf(row), err
-}
-
-func findTask(r models.Reader, id string) (models.Task, error) {
-	row, err := r.Task(id)
-	if errors.Is(err, models.ErrNotFound) {
-		return row, notFound("there is no task %q: use the full id from its supervisor's list", id)
-	}
-	return row, err
-}
-
-func taskOf(row models.Task) Task {
-	task := Task{
-		ID: row.UUID, ParentID: row.ParentUUID, Agent: row.Agent, Title: row.Title, Status: TaskStatus(row.TaskStatus),
-		Runs: row.Runs, RunID: row.LastRun, Decision: Decision(row.Decision), CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
-		Remote: row.Remote, Trouble: row.Trouble,
-	}
-	if task.Status.Failed() {
-		task.Error = row.Error
-	}
-	return task
-}
-
 // settleTask saves a task's thread with the task status that follows from it. A
 // change is logged on the supervisor's thread, and mailed if it is news.
 func (c *change) settleTask(t models.Thread) error {
@@ -195,17 +155,14 @@ func (c *change) noteDecision(t models.Thread, request models.Request) error {
 
 // decisionOf is empty for a request that asks for facts rather than a decision.
 func decisionOf(request models.Request) Decision {
-	var value struct{ Type string }
 	var answer struct {
 		Type     agent.DecisionType
 		Approved bool
 	}
-	// Any JSON is allowed in both; what has another shape decides nothing.
-	_ = json.Unmarshal([]byte(request.Value), &value)
-	_ = json.Unmarshal([]byte(request.Answer), &answer)
-	review, approval := value.Type == agent.ReviewType, value.Type == agent.ApprovalType
+	_ = json.Unmarshal([]byte(request.Answer), &answer) // what has another shape decides nothing
+	review, approval := request.Kind == agent.ReviewType, request.Kind == agent.ApprovalType
 	switch {
-	case request.MemberOf != "", value.Type == graph.UnknownOutcomeType || value.Type == agent.ElicitationType || value.Type == graph.BreakpointType:
+	case request.MemberOf != "", request.Kind == graph.UnknownOutcomeType || request.Kind == agent.ElicitationType || request.Kind == graph.BreakpointType:
 		return ""
 	case request.Answer == "":
 		return Undecided
