@@ -1,16 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"math"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"atelier/engine"
 	"atelier/engine/agent"
 	"atelier/engine/graph"
 	"atelier/web"
@@ -21,7 +26,8 @@ type request struct {
 	RootID         string `json:"root_thread_id"`
 	Agents         []string
 	Value          json.RawMessage
-	CreatedAt      time.Time `json:"created_at"`
+	Schema         json.RawMessage `json:"answer_schema"`
+	CreatedAt      time.Time       `json:"created_at"`
 }
 
 // What follows each decision on the command line.
@@ -34,10 +40,8 @@ func (r request) decisions() []string {
 		var review struct {
 			Allowed []string `json:"allowed_decisions"`
 		}
-		_ = json.Unmarshal(r.Value, &review) // a graph of one's own may use the type for something else
-		if len(review.Allowed) > 0 {
-			return review.Allowed
-		}
+		_ = json.Unmarshal(r.Value, &review) // the engine has checked its shape
+		return review.Allowed
 	case agent.ApprovalType, agent.BudgetType:
 		return []string{"approve", "reject"}
 	case graph.BreakpointType:
@@ -47,25 +51,77 @@ func (r request) decisions() []string {
 	case agent.ElicitationType:
 		return []string{"json", "reject"}
 	}
+	if r.yesOrNo() {
+		return []string{"approve", "reject"}
+	}
 	return []string{"respond", "json"}
 }
 
-func (r request) usage() string {
-	forms := r.decisions()
-	for i, decision := range forms {
-		forms[i] += decisionArguments[decision]
-	}
-	return "atelier answer " + r.ID + " " + strings.Join(forms, " | ")
+func (r request) answerFor(decision, text string, fields json.RawMessage) (json.RawMessage, error) {
+	return engine.Request{Type: r.Type, Schema: r.Schema}.AnswerFor(decision, text, fields)
 }
 
-// String indents every line of the text, so that none can pass for another request.
-func (r request) String() string {
+// yesOrNo reports whether the answer is a boolean, which has no room for a reason.
+func (r request) yesOrNo() bool {
+	yes, _ := r.answerFor("approve", "", nil) // nil if it takes none
+	return string(yes) == "true"
+}
+
+// usage is the command that answers the request from the same place.
+func (r request) usage(p *place) string {
+	forms := r.decisions()
+	if !r.yesOrNo() {
+		for i, decision := range forms {
+			forms[i] += decisionArguments[decision]
+		}
+	}
+	return "atelier answer " + p.flagsAgain() + r.ID + " " + strings.Join(forms, " | ")
+}
+
+// flagsAgain returns the flags, each followed by a space, that lead another command
+// in the same shell to the same place. They hold no password.
+func (p *place) flagsAgain() (flags string) {
+	add := func(name, value string) { flags += "--" + name + " " + shellWord(value) + " " }
+	usualURL := p.env.Get("ATELIER_URL")
+	switch address, err := url.Parse(p.url); {
+	case p.url != "":
+		if err == nil && p.url != strings.TrimSuffix(usualURL, "/") {
+			add("url", (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String())
+		}
+	case engine.SharedDB(p.db): // Only one of its servers can take an answer.
+		add("url", "SERVER_URL")
+	default:
+		if p.dir != "." || usualURL != "" {
+			add("dir", p.dir)
+		}
+		if p.db != cmp.Or(p.env.Get("ATELIER_DB"), defaultDB(p.dir)) {
+			add("db", p.db)
+		}
+	}
+	if p.model != "" {
+		add("model", p.model)
+	}
+	return flags
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN/:._-]+$`)
+
+// shellWord quotes a text for a POSIX shell, if it needs that.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// describe indents every line of the text, so that none can pass for another request.
+func (r request) describe(p *place) string {
 	asks := "asks"
 	if r.Type == graph.UnknownOutcomeType {
 		asks = "was cut off in a call that may have taken effect"
 	}
 	return fmt.Sprintf("%s %s, in thread %s, since %s:\n  │ %s\n  %s", strings.Join(r.Agents, " › "), asks, r.RootID, when(r.CreatedAt),
-		strings.ReplaceAll(r.Text, "\n", "\n  │ "), r.usage())
+		strings.ReplaceAll(r.Text, "\n", "\n  │ "), r.usage(p))
 }
 
 func when(t time.Time) string { return t.Local().Format("2 Jan 15:04") }
@@ -91,7 +147,7 @@ func requestsCommand() *cobra.Command {
 					c.note("Nothing waits for you.")
 				}
 				for _, r := range found {
-					_, _ = fmt.Fprint(c.stdout, web.Revealed(r.String()), "\n\n") // it is a buffer
+					_, _ = fmt.Fprint(c.stdout, web.Revealed(r.describe(&p)), "\n\n") // it is a buffer
 				}
 				return nil
 			})
@@ -110,22 +166,25 @@ func answerCommand() *cobra.Command {
 
   approve            go on
   reject [REASON]    do not
-  edit ARGS_JSON     run a gated tool with other arguments
+  edit ARGS_JSON     run a gated tool with other arguments: give all of them
   respond TEXT       give this as the result
   retry              run again a tool that was cut off
   json ANSWER_JSON   give any answer that fits the request's schema
 
 ` + exitCodes,
-		Args:              arguments(2, 3, "name a request and a decision"),
+		Args:              arguments(2, math.MaxInt, "name a request and a decision"),
+		SuggestFor:        []string{"approve", "reject"},
 		ValidArgsFunction: w.complete(requestChoices, decisionChoices),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return w.do(cmd, func(ctx context.Context, c *client) (*watcher, error) {
 				path := "/studio/requests/" + url.PathEscape(args[0])
 				r, _, err := get[request](ctx, c, path)
-				if err != nil {
+				if _, unknown := errors.AsType[usageError](err); unknown {
+					return nil, usage("there is no request %q: `atelier requests` lists those that wait", args[0])
+				} else if err != nil {
 					return nil, err
 				}
-				v, err := r.verdict(args[1], strings.Join(args[2:], ""))
+				v, err := r.verdict(c.place, args[1], strings.Join(args[2:], " "))
 				if err != nil {
 					return nil, err
 				}
@@ -133,7 +192,11 @@ func answerCommand() *cobra.Command {
 				if _, err := watcher.catchUp(ctx); err != nil {
 					return nil, err
 				}
-				return watcher, post(context.WithoutCancel(ctx), c, path+"/answer", v)
+				err = post(context.WithoutCancel(ctx), c, path+"/answer", v)
+				if _, refused := errors.AsType[usageError](err); refused && args[1] == "edit" {
+					err = usage("%w. An edit needs all the arguments, not only those that change", err)
+				}
+				return watcher, err
 			})
 		},
 	}
@@ -147,30 +210,19 @@ type verdict struct {
 	Value  json.RawMessage `json:"value,omitempty"`
 }
 
-func (r request) verdict(decision, text string) (v verdict, err error) {
+func (r request) verdict(p *place, decision, text string) (v verdict, err error) {
 	argument := decisionArguments[decision]
 	switch {
 	case decision != "json" && !slices.Contains(r.decisions(), decision), text == "" && argument != "" && decision != "reject", text != "" && argument == "":
-		return v, usage("this request is answered with: %s", r.usage())
+		return v, usage("this request is answered with: %s", r.usage(p))
 	case strings.HasSuffix(argument, "JSON") && (!json.Valid([]byte(text)) || strings.TrimSpace(text) == "null"):
 		return v, usage("the answer is no JSON value: put it in single quotes, as in '{\"amount\": 20}'")
-	case decision == "approve":
+	case decision == "approve": // As an action, since the API cannot tell a breakpoint's null from no value.
 		v.Action = decision
-	case decision == "reject":
-		v.Action = decision
-		v.Value, err = json.Marshal(text)
-	case decision == "edit":
-		v.Value, err = json.Marshal(agent.Decision{Type: agent.Edit, Edited: &agent.EditedAction{Args: json.RawMessage(text)}})
 	case decision == "json":
 		v.Value = json.RawMessage(text)
-	case decision == "retry":
-		v.Value = json.RawMessage(`{"retry":true}`)
-	case r.Type == agent.ReviewType:
-		v.Value, err = json.Marshal(agent.Decision{Type: agent.Respond, Message: text})
-	case r.Type == graph.UnknownOutcomeType:
-		v.Value, err = json.Marshal(map[string]string{"result": text})
 	default:
-		v.Value, err = json.Marshal(text)
+		v.Value, err = r.answerFor(decision, text, json.RawMessage(text))
 	}
 	return v, err
 }

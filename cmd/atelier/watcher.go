@@ -92,7 +92,7 @@ func (w *watcher) watch(ctx context.Context) error {
 	}
 	w.leavesWork = now.Status == "busy"
 	for _, r := range slices.Backward(now.Requests) {
-		w.say("\n%s", r)
+		w.say("\n%s", r.describe(w.place))
 	}
 	failed := slices.IndexFunc(now.Runs, func(r listedRun) bool { return r.Error != "" && !w.past[r.ID] })
 	switch {
