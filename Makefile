@@ -12,7 +12,7 @@ build:
 dist:
 	@echo "The first build of a release takes a few minutes."
 	rm -rf .bin/dist && mkdir -p .bin/dist/atelier
-	go build -trimpath -ldflags '-s -w' -o .bin/dist/atelier ./cmd/atelier
+	go build -buildvcs=auto -trimpath -ldflags '-s -w' -o .bin/dist/atelier ./cmd/atelier
 	cp -R README.md docs .bin/dist/atelier
 	cd .bin/dist && name="atelier_$$(atelier/atelier version | awk 'NR == 1 { gsub(/[()]/, ""); print $$2 }')_$$(go env GOOS)_$$(go env GOARCH)" && \
 		mv atelier "$$name" && tar -czf "$$name.tar.gz" "$$name" && rm -r "$$name" && \
