@@ -45,11 +45,15 @@ type Config struct {
 	NewModel func(name string) (llm.Model, error)
 	// Notify, if its URL is set, tells a person of what needs them.
 	Notify Notify
-	// ReadOnly leaves unfinished runs as they are, and refuses every change.
+	// ReadOnly leaves the database as it is, with its unfinished runs, and refuses every change. A file of
+	// an earlier format is read through a temporary copy, and PostgreSQL must have this release's.
 	ReadOnly bool
 	// Logger gets the failures that no caller sees, and at the level Debug the
 	// start and end of each run and request. The default is slog's.
 	Logger *slog.Logger
+
+	// prunes lets PruneFile write through an engine that is otherwise ReadOnly.
+	prunes bool
 }
 
 func (c Config) withDefaults() Config {

@@ -106,7 +106,8 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 
 	var err error
 	// A paused copy's locks must be free by the time its runs are taken over.
-	if e.db, err = models.Open(ctx, config.DB, models.Options{DeferSync: config.DeferSync, MaxPause: config.Lease * 2 / 3}); err != nil {
+	options := models.Options{ReadOnly: config.ReadOnly && !config.prunes, DeferSync: config.DeferSync, MaxPause: config.Lease * 2 / 3}
+	if e.db, err = models.Open(ctx, config.DB, options); err != nil {
 		return nil, err
 	}
 	slots := config.Workers

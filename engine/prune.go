@@ -67,7 +67,7 @@ func PruneFile(ctx context.Context, db string, what Pruning) (Pruned, error) {
 	if _, err := os.Stat(db); errors.Is(err, fs.ErrNotExist) && CheckDB(db) == nil && !SharedDB(db) {
 		return Pruned{}, notFound("there is no database at %s: check the path", db)
 	}
-	e, err := Open(ctx, Config{DB: db, ReadOnly: true})
+	e, err := Open(ctx, Config{DB: db, ReadOnly: true, prunes: !what.DryRun})
 	if err != nil {
 		return Pruned{}, err
 	}

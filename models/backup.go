@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/gofrs/flock"
 	"gorm.io/gorm"
 )
 
@@ -50,11 +49,9 @@ func Restore(ctx context.Context, backup, path string) (aside string, err error)
 		if err := checkFormat(format); err != nil {
 			return fmt.Errorf("backup %s: %w", backup, err)
 		}
-		lock := flock.New(path + ".lock")
-		if locked, err := lock.TryLock(); err != nil {
-			return err
-		} else if !locked {
-			return fmt.Errorf("database %s: %w", path, ErrInUse)
+		lock := lockOf(path)
+		if err := acquired(lock.TryLock()); err != nil {
+			return fmt.Errorf("database %s: %w", path, err)
 		}
 		defer func() { err = errors.Join(err, lock.Unlock()) }()
 		if aside, err = moveAside(path); err != nil {
@@ -107,14 +104,18 @@ func withCopy(ctx context.Context, from, to string, place func(whole string, for
 		return err
 	}
 	defer func() { _, _ = os.Remove(file.Name()), os.Remove(file.Name()+"-journal") }() // only a failure leaves them
-	err = look(ctx, source, func(db *gorm.DB) error { return db.Exec("VACUUM INTO ?", file.Name()).Error })
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(copyInto(ctx, source, file.Name()), file.Sync(), file.Close()); err != nil {
 		return fmt.Errorf("copy %s to %s: %w", from, to, err)
 	}
 	if err := look(ctx, file.Name(), checkPages); err != nil {
 		return fmt.Errorf("check the copy of %s: %w", from, err)
 	}
 	return place(file.Name(), format)
+}
+
+// copyInto writes a database, as it is at one commit, to a file that is new or empty.
+func copyInto(ctx context.Context, from, to string) error {
+	return look(ctx, from, func(db *gorm.DB) error { return db.Exec("VACUUM INTO ?", to).Error })
 }
 
 func checkPages(db *gorm.DB) error {

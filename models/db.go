@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -28,12 +29,17 @@ type DB struct {
 	// lock and writer are a file's.
 	lock   *flock.Flock
 	writer *writer
+	// scratch is the folder of the copy that is read in a file's place, if one is.
+	scratch  string
+	readOnly bool
 	// server is nil for a file.
 	server *Server
 }
 
 // Options say how a database is written. The zero value is the safest.
 type Options struct {
+	// ReadOnly makes, migrates and changes nothing. Readers share a file, but not with a writer.
+	ReadOnly bool
 	// DeferSync leaves it to the system when a commit reaches the disk.
 	DeferSync bool
 	// MaxPause, if set, has PostgreSQL end a write whose process has been silent for so long, and so free its locks.
@@ -45,10 +51,12 @@ func Open(ctx context.Context, address string, options Options) (*DB, error) {
 	if err := CheckAddress(address); err != nil {
 		return nil, err
 	}
-	db := &DB{}
+	db := &DB{readOnly: options.ReadOnly}
 	open := db.openFile
 	if IsShared(address) {
 		open = db.openServer
+	} else if options.ReadOnly {
+		open = db.readFile
 	}
 	if err := open(ctx, address, options); err != nil {
 		return nil, errors.Join(fmt.Errorf("database %s: %w", Name(address), explained(err)), db.Close())
@@ -70,6 +78,9 @@ func (db *DB) Close() (err error) {
 	if db.writer != nil {
 		db.writer.stop()
 		err = errors.Join(err, disconnect(db.writer.db))
+	}
+	if db.scratch != "" {
+		err = errors.Join(err, os.RemoveAll(db.scratch))
 	}
 	if db.lock != nil {
 		err = errors.Join(err, db.lock.Unlock())

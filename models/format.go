@@ -73,10 +73,9 @@ func checkFormat(version int) error {
 	return nil
 }
 
-// refuseOthers refuses a newer release's file, and another program's. It comes before any connection
+// ownFormat returns a file's format, and refuses a newer release's file and another program's. It comes before any connection
 // that can write, since such a one sets the journal mode as it opens, and moves the log into the file as it closes.
-func refuseOthers(ctx context.Context, path string) error {
-	var version int
+func ownFormat(ctx context.Context, path string) (version int, _ error) {
 	var tables []string
 	// A file whose format cannot be read is new, or has a fault that opening it will name.
 	_ = look(ctx, path, func(db *gorm.DB) (err error) {
@@ -86,7 +85,7 @@ func refuseOthers(ctx context.Context, path string) error {
 		return err
 	})
 	if len(tables) > 0 && !slices.Contains(tables, versionTable) {
-		return errors.New("it holds another program's tables: choose a file that Atelier made, or a new one")
+		return 0, errors.New("it holds another program's tables: choose a file that Atelier made, or a new one")
 	}
-	return checkFormat(version)
+	return version, checkFormat(version)
 }

@@ -86,7 +86,12 @@ func (db *DB) openServer(ctx context.Context, url string, options Options) error
 	if err != nil {
 		return err
 	}
-	if err := s.Alone(ctx, func() error { return migrate(ctx, unhurried) }); err != nil {
+	if options.ReadOnly {
+		err = requireFormat(unhurried.WithContext(ctx))
+	} else {
+		err = s.Alone(ctx, func() error { return migrate(ctx, unhurried) })
+	}
+	if err != nil {
 		return unmigrated(err)
 	}
 	db.readers, err = gormOn(postgres.New(postgres.Config{Conn: poolOf(config, always+"; SET default_transaction_read_only = on", readConnections)}))

@@ -15,7 +15,10 @@ import (
 )
 
 // The codes are those of PostgreSQL's appendix A.
-const codeLockTimeout = "55P03"
+const (
+	codeLockTimeout = "55P03"
+	codeNoTable     = "42P01"
+)
 
 // serverFault marks an error of the driver's as a fault that may pass, if it is one. That is
 // decided here and not by Fault, which also sees the network errors of models and tools.

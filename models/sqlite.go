@@ -28,16 +28,31 @@ func (db *DB) openFile(ctx context.Context, path string, options Options) error 
 	if err != nil {
 		return err
 	}
-	db.lock = flock.New(path + ".lock")
-	if locked, err := db.lock.TryLock(); err != nil {
+	db.lock = lockOf(path)
+	if err := acquired(db.lock.TryLock()); err != nil {
 		return err
-	} else if !locked {
+	}
+	if _, err := ownFormat(ctx, path); err != nil {
+		return err
+	}
+	return db.connectFile(ctx, path, options)
+}
+
+// lockOf is the lock that gives a file to one process.
+func lockOf(path string, options ...flock.Option) *flock.Flock {
+	return flock.New(path+".lock", options...)
+}
+
+// acquired makes ErrInUse of a lock that was not free.
+func acquired(locked bool, err error) error {
+	if err == nil && !locked {
 		return ErrInUse
 	}
+	return err
+}
 
-	if err := refuseOthers(ctx, path); err != nil {
-		return err
-	}
+// connectFile migrates a file, and starts its writer.
+func (db *DB) connectFile(ctx context.Context, path string, options Options) error {
 	synchronous := "FULL"
 	if options.DeferSync {
 		synchronous = "NORMAL" // which still leaves the file sound after a power cut

@@ -35,7 +35,7 @@ func Transfer(ctx context.Context, path, url string) (err error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no database at %s: check the path", path)
 	}
-	from, err := Open(ctx, path, Options{})
+	from, err := Open(ctx, path, Options{ReadOnly: true})
 	if err != nil {
 		return err
 	}
@@ -49,10 +49,8 @@ func Transfer(ctx context.Context, path, url string) (err error) {
 		if err := tx.requireEmpty(); err != nil {
 			return fmt.Errorf("database %s: %w", Name(url), err)
 		}
-		for _, table := range tables {
-			if err := tx.transfer(from.Read(ctx), table); err != nil {
-				return fmt.Errorf("copying the %s failed, so nothing was copied: %w", table, err)
-			}
+		if err := from.Snapshot(ctx, tx.transferAll); err != nil {
+			return err
 		}
 		if err := tx.do("ANALYZE " + strings.Join(tables, ", ")); err != nil {
 			return err
@@ -82,6 +80,15 @@ func (tx *Tx) requireEmpty() error {
 		}
 	}
 	return tx.do("DELETE FROM schedules")
+}
+
+func (tx *Tx) transferAll(from Reader) error {
+	for _, table := range tables {
+		if err := tx.transfer(from, table); err != nil {
+			return fmt.Errorf("copying the %s failed, so nothing was copied: %w", table, err)
+		}
+	}
+	return nil
 }
 
 func (tx *Tx) transfer(from Reader, table string) error {

@@ -62,6 +62,8 @@ func (db *DB) WriteUnder(ctx context.Context, rootID int64, fn func(*Tx) error) 
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case db.readOnly:
+		return errReadOnly
 	case db.server != nil:
 		return explained(db.server.write(ctx, rootID, fn))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -23,11 +24,20 @@ import (
 // So no command's end cuts off another's work, and there is one way to do that work.
 
 // guests is a lock that commands share while they use a database. A background server leaves only when it gets it alone.
-func guests(db string) *flock.Flock { return flock.New(beside(db, ".guests")) }
+func guests(db string, options ...flock.Option) *flock.Flock {
+	return flock.New(beside(db, ".guests"), options...)
+}
 
 // checkIn takes a share of the lock. Only a project that loads gets a folder for it.
 func (c *client) checkIn(ctx context.Context) error {
 	p := c.place
+	if c.as == reading { // It makes no file, and where there is no lock, no server is in the background.
+		c.stay = guests(p.db, flock.SetFlag(os.O_RDONLY))
+		if _, err := c.stay.TryRLockContext(ctx, lookEvery/10); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
 	if _, err := os.Stat(filepath.Dir(p.db)); err != nil {
 		if _, err := project.Load(p.dir, project.Options{Model: p.chosenModel(), DB: p.db}); err != nil {
 			return fmt.Errorf("cannot load the project:\n%w", err)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -63,6 +64,23 @@ func TestABackupWhileServingIsRestoredAndContinued(t *testing.T) {
 	assert.Contains(t, term.exits(2, "run", "till", "--thread", later).err, "there is no thread")
 	assert.Contains(t, term.exits(0, "answer", waiting.Get("requests.0.id").String(), "approve").out, "The till said paid")
 	assert.Contains(t, term.exits(0, "run", "till", "--thread", later, "--db", afterCrash).out, "You said later")
+}
+
+func TestCommandsThatOnlyReadChangeNoFile(t *testing.T) {
+	t.Parallel()
+	term := terminal{t, till(t)}
+	assert.Contains(t, term.exits(0, "threads").err, "There are no threads")
+	assert.NoDirExists(t, filepath.Dir(defaultDB(term.dir)))
+
+	thread := term.json(3, "run", "till", "pay Ann").Get("thread_id").String()
+	term.exits(0, "backup", "saved/a.db")
+	saved := filesIn(t, filepath.Join(term.dir, "saved"))
+	for line, want := range map[string]string{
+		"threads": thread, "requests": "pay Ann", "tasks": "", "files": "", "prune --threads 0s --dry-run": "Would spare 1 old thread",
+	} {
+		assert.Contains(t, term.exits(0, append(strings.Fields(line), "--db", "saved/a.db")...).out, want)
+		assert.True(t, maps.Equal(saved, filesIn(t, filepath.Join(term.dir, "saved"))), line)
+	}
 }
 
 func TestPruneFromTheTerminal(t *testing.T) {
