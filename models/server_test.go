@@ -193,6 +193,40 @@ func TestWritesThatWaitForALockLeaveConnectionsToOthers(t *testing.T) {
 	assert.Equal(t, writeConnections, dbtest.Value[int](t, url, "SELECT count(*) FROM events"))
 }
 
+func TestAWriteThatIsGivenUpDoesNotWaitBehindOtherBlockedOnes(t *testing.T) {
+	url := dbtest.Postgres(t)
+	db, holder := openUntilEnd(t, url), openUntilEnd(t, url)
+	held := createThread(t, db, Thread{UUID: "held"})
+	release, err := db.server.trees.take(t.Context(), blockedWrites)
+	require.NoError(t, err)
+	require.NoError(t, holder.Write(t.Context(), func(tx *Tx) error {
+		require.NoError(t, failure(tx.Thread(held.ID)))
+		impatient, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		require.ErrorIs(t, db.Write(impatient, func(tx *Tx) error {
+			defer cancel() // once the lock has kept it out
+			return failure(tx.Thread(held.ID))
+		}), context.Canceled)
+		return nil
+	}))
+	release()
+	assert.Empty(t, db.server.trees.byKey)
+}
+
+func TestARunningCopyOutlastsAMigrationThatAddsAColumn(t *testing.T) {
+	url := dbtest.Postgres(t)
+	db := openUntilEnd(t, url)
+	createThread(t, db, Thread{UUID: "a", Status: "busy"})
+	read := func() error { return failure(db.ReadPatiently().BusyThreads()) }
+	write := func() error {
+		return db.Write(t.Context(), func(tx *Tx) error { return failure(tx.BusyThreads()) })
+	}
+	require.NoError(t, errors.Join(read(), write()))
+	dbtest.Exec(t, url, "ALTER TABLE threads ADD later TEXT NOT NULL DEFAULT ''")
+	require.ErrorIs(t, write(), ErrUnwritable, "which a run repeats")
+	require.NoError(t, errors.Join(read(), write()))
+}
+
 func TestATreeIsFoundByItsIndexAmongManyRoots(t *testing.T) {
 	url := dbtest.Postgres(t)
 	db := openUntilEnd(t, url)

@@ -39,6 +39,8 @@ func serverFault(err error) error {
 		return passing("name the primary server, not a standby")
 	case slices.Contains([]string{"25P03", "40001", "40P01", codeLockTimeout}, code): // a pause, a conflict, a deadlock, a wait for a lock
 		return passing("try again")
+	case outdated(err):
+		return passing("a newer copy has migrated the tables, so try again")
 	case connecting, strings.HasPrefix(code, "08"), strings.HasPrefix(code, "53"), strings.HasPrefix(code, "57P"):
 		return passing(reach)
 	case code != "", errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
@@ -48,6 +50,12 @@ func serverFault(err error) error {
 		return passing(reach)
 	}
 	return err
+}
+
+// outdated reports whether a statement was prepared before its table's columns changed. The driver then prepares it anew.
+func outdated(err error) bool {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	return refused && refusal.Code == "0A000" && refusal.Routine == "RevalidateCachedQuery"
 }
 
 func sqlState(err error) string {

@@ -36,12 +36,19 @@ const blockedWrites = -1
 // write waits for a lock as long as it takes. Those that wait long share one connection, so that other trees are not held up.
 func (s *Server) write(ctx context.Context, rootID int64, fn func(*Tx) error) error {
 	if rootID != 0 {
-		defer s.trees.take(rootID)()
+		release, err := s.trees.take(ctx, rootID)
+		if err != nil {
+			return err
+		}
+		defer release()
 	}
 	last := &job{fn: fn}
 	err := s.attempt(ctx, last)
 	for last.tx.keptOut {
-		release := s.trees.take(blockedWrites)
+		release, ended := s.trees.take(ctx, blockedWrites)
+		if ended != nil {
+			return ended
+		}
 		if last = (&job{fn: fn}); s.waiting.Err() == nil {
 			err = s.attempt(ctx, last)
 		}
@@ -129,29 +136,36 @@ type turns struct {
 }
 
 type turn struct {
-	sync.Mutex
+	// held has room for the one whose turn it is.
+	held   chan struct{}
 	takers int
 }
 
-func (t *turns) take(key int64) (release func()) {
+// take waits for a key's turn, or until ctx ends.
+func (t *turns) take(ctx context.Context, key int64) (release func(), _ error) {
 	t.mu.Lock()
 	if t.byKey == nil {
 		t.byKey = map[int64]*turn{}
 	}
 	own := t.byKey[key]
 	if own == nil {
-		own = &turn{}
+		own = &turn{held: make(chan struct{}, 1)}
 		t.byKey[key] = own
 	}
 	own.takers++
 	t.mu.Unlock()
-	own.Lock()
-	return func() {
-		own.Unlock()
+	leave := func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if own.takers--; own.takers == 0 {
 			delete(t.byKey, key)
 		}
+	}
+	select {
+	case own.held <- struct{}{}:
+		return func() { <-own.held; leave() }, nil
+	case <-ctx.Done():
+		leave()
+		return nil, context.Cause(ctx)
 	}
 }
