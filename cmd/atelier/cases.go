@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -24,9 +26,9 @@ type trial struct {
 func testCommand() *cobra.Command {
 	var t trial
 	cmd := &cobra.Command{
-		Use:     "test [DIR]",
+		Use:     "test [DIR | FILE]",
 		Short:   "Run the agents' test cases, with stand-ins for their outside tools",
-		Example: "  atelier test\n  atelier test --model anthropic:claude-sonnet-5 --repeat 10 --pass-rate 90 --junit report.xml",
+		Example: "  atelier test\n  atelier test agents/helpdesk/tests/refund.yaml\n  atelier test --model anthropic:claude-sonnet-5 --repeat 10 --pass-rate 90 --junit report.xml",
 		Args:    folders(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
@@ -81,7 +83,53 @@ type caseRun struct {
 
 func caseTitle(c project.Case) string { return c.Agent + "/" + c.Name }
 
-func (t trial) run(cmd *cobra.Command, dir string) ([]caseResult, error) {
+// testTarget returns the project that a path leads to, and the file if the path is one of its cases' and not its folder.
+func testTarget(path string) (dir string, file os.FileInfo, _ error) {
+	file, err := os.Stat(path)
+	if extension := strings.ToLower(filepath.Ext(path)); err != nil && (extension == ".yaml" || extension == ".yml") {
+		return "", nil, usage("there is no file %s: check the path", path)
+	} else if err != nil || file.IsDir() {
+		return path, nil, nil // loading it says what is wrong
+	}
+	at, err := filepath.Abs(path)
+	for ; err == nil && at != filepath.Dir(at); at = filepath.Dir(at) {
+		path = filepath.Join(path, "..") // as it was written, so that reports name files in the same way
+		if agents := filepath.Dir(filepath.Dir(at)); filepath.Base(at) == "tests" && filepath.Base(agents) == project.AgentsDir {
+			return filepath.Join(path, "..", ".."), file, nil
+		}
+	}
+	return "", nil, notCases(file)
+}
+
+func notCases(file os.FileInfo) error {
+	return usage("%s is no file of test cases: name a .yaml file in %s/<name>/tests, or a project's folder", file.Name(), project.AgentsDir)
+}
+
+// choose returns the cases that --only asks for, among those of a file if there is one.
+func (t trial) choose(cases []project.Case, file os.FileInfo) ([]project.Case, error) {
+	if file != nil {
+		cases = slices.DeleteFunc(slices.Clone(cases), func(c project.Case) bool {
+			own, err := os.Stat(c.File)
+			return err != nil || !os.SameFile(own, file)
+		})
+		if len(cases) == 0 {
+			return nil, notCases(file)
+		}
+	}
+	chosen := slices.DeleteFunc(slices.Clone(cases), func(c project.Case) bool {
+		return !strings.Contains(strings.ToLower(caseTitle(c)+"\n"+c.File), strings.ToLower(t.only))
+	})
+	if len(chosen) == 0 {
+		return nil, usage("--only %q chooses none of the %s: give part of a name such as %q", t.only, count(len(cases), "case"), caseTitle(cases[0]))
+	}
+	return chosen, nil
+}
+
+func (t trial) run(cmd *cobra.Command, target string) ([]caseResult, error) {
+	dir, file, err := testTarget(target)
+	if err != nil {
+		return nil, err
+	}
 	if env, _ := project.ReadEnv(dir); !cmd.Flags().Changed("model") { // OpenSuite reports its fault
 		t.model = env.Get(variable("model"))
 	}
@@ -92,11 +140,9 @@ func (t trial) run(cmd *cobra.Command, dir string) ([]caseResult, error) {
 		return nil, fmt.Errorf("cannot load the tests:\n%w", err)
 	}
 	defer suite.Close()
-	chosen := slices.DeleteFunc(slices.Clone(suite.Cases), func(c project.Case) bool {
-		return !strings.Contains(strings.ToLower(caseTitle(c)+"\n"+c.File), strings.ToLower(t.only))
-	})
-	if len(chosen) == 0 {
-		return nil, usage("--only %q chooses none of the %s: give part of a name such as %q", t.only, count(len(suite.Cases), "case"), caseTitle(suite.Cases[0]))
+	chosen, err := t.choose(suite.Cases, file)
+	if err != nil {
+		return nil, err
 	}
 	return t.play(cmd.Context(), chosen, func(result caseResult) {
 		if !t.json {

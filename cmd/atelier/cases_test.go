@@ -135,6 +135,30 @@ func TestRepeatGivesThePassRateOfANamedModel(t *testing.T) {
 		[]any{summary.Passed, summary.Failed, summary.ModelCalls, summary.Cases[0].Model, summary.Cases[0].PassRate, len(summary.Cases[0].Runs)})
 }
 
+func TestAFileRunsItsOwnCasesFromAnyFolder(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	succeed(t, "init", dir, "--agent", "guide")
+	const tests = "agents/guide/tests"
+	put(t, dir, tests+"/tests/hello.yaml", "messages: Hello\nexpect: {reply_contains: Hello}")
+	put(t, dir, tests+"/hello.yaml", "messages: Hello\nexpect: {reply_contains: Goodbye}")
+	put(t, dir, tests+"/notes.txt", "")
+	for from, file := range map[string]string{
+		dir: tests + "/tests/hello.yaml", filepath.Join(dir, tests, "tests"): "hello.yaml", t.TempDir(): filepath.Join(dir, tests, "tests", "hello.yaml"),
+	} {
+		out, _ := runTests(t, from, 0, file)
+		assert.Contains(t, out, "1 passed, 0 failed")
+	}
+	out, _ := runTests(t, dir, 1, tests+"/hello.yaml")
+	assert.Contains(t, out, " "+tests+"/hello.yaml:2: expected")
+	for file, want := range map[string]string{
+		tests + "/helo.yaml": "there is no file", tests + "/notes.txt": "is no file of test cases", "agents/guide/rules.yaml": "is no file of test cases",
+	} {
+		_, errs := runTests(t, dir, 2, file)
+		assert.Contains(t, errs, want)
+	}
+}
+
 func TestWrongTestsRunNothingAndShowInTheReport(t *testing.T) {
 	dir := quickTemplate(t, "helpdesk")
 	for args, want := range map[string]string{
