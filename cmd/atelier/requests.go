@@ -180,7 +180,7 @@ func answerCommand() *cobra.Command {
 				path := "/studio/requests/" + url.PathEscape(args[0])
 				r, _, err := get[request](ctx, c, path)
 				if _, unknown := errors.AsType[usageError](err); unknown {
-					return nil, usage("there is no request %q: `atelier requests` lists those that wait", args[0])
+					return nil, c.noSuchRequest(ctx, args[0])
 				} else if err != nil {
 					return nil, err
 				}
@@ -202,6 +202,23 @@ func answerCommand() *cobra.Command {
 	}
 	w.register(cmd)
 	return cmd
+}
+
+// noSuchRequest shows the waiting requests that id may stand for. It takes none of them, since
+// the start of an id, or a thread's, could by now mean another request than the one that the person read.
+func (c *client) noSuchRequest(ctx context.Context, id string) error {
+	const shown = 5
+	waiting, _, _ := getAll[request](ctx, c, "/studio/requests", url.Values{}) // they only help
+	var meant []string
+	for _, r := range waiting {
+		if len(meant) < shown && (strings.HasPrefix(r.ID, id) || r.RootID == id) {
+			meant = append(meant, r.describe(c.place))
+		}
+	}
+	if len(meant) == 0 {
+		return usage("there is no request %q: give a whole id, as `atelier requests` lists them", id)
+	}
+	return usage("nothing was answered, since an answer needs its request's whole id. You may mean:\n\n%s", strings.Join(meant, "\n\n"))
 }
 
 // verdict is the Studio API's form of an answer.

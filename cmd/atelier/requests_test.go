@@ -58,10 +58,15 @@ func TestABooleanIsAnsweredWithApproveOrReject(t *testing.T) {
 func TestAMistakenAnswerSaysWhatToType(t *testing.T) {
 	t.Parallel()
 	term := terminal{t, desk(t)}
-	id := term.json(3, "run", "clerk", "pay").Get("requests.0.id").String()
+	waiting := term.json(3, "run", "clerk", "pay")
+	id := waiting.Get("requests.0.id").String()
 	assert.Contains(t, term.exits(2, "approve", id).err, "\tanswer")
 	assert.Contains(t, term.exits(2, "reject", id).err, "\tanswer")
 	assert.Contains(t, term.exits(2, "answer", id, "edit", `{"amount": "less"}`).err, "needs all the arguments")
 	assert.Contains(t, term.exits(2, "answer", id, "approve", "but", "not", "now").err, "is answered with")
 	assert.Contains(t, term.exits(2, "answer", "nothing", "approve").err, "`atelier requests`")
+	for _, near := range []string{id[:8], waiting.Get("thread_id").String()} {
+		assert.Regexp(t, `(?s)whole id.*atelier answer `+id+` approve`, term.exits(2, "answer", near, "approve").err)
+	}
+	assert.Equal(t, id, term.json(0, "requests").Get("0.id").String(), "it still waits")
 }
