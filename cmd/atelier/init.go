@@ -42,11 +42,11 @@ func initCommand() *cobra.Command {
 		Args:    folders(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if template == "" && agentName == "" {
-				return fmt.Errorf("say what to write: --template NAME (one of %s), or --agent NAME", choices)
+				return usage("say what to write: --template NAME (one of %s), or --agent NAME", choices)
 			}
 			files, err := initFiles(template, agentName)
 			if err != nil {
-				return err
+				return usageError{err}
 			}
 			dir := args[0]
 			if _, taken := obstacle(filepath.Join(dir, ".gitignore")); !taken && template == "" {

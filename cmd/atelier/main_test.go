@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -60,14 +59,15 @@ func TestWrongCommandLines(t *testing.T) {
 		"init shop":                 "--template NAME (one of briefs, helpdesk, research, trip)",
 		"init shop --template nope": "choose one of briefs, helpdesk",
 		"init shop --agent ../up":   "cannot name an agent",
+		"init shop --template trip-planner":           "write --template trip\n",
 		"init x --template briefs --agent researcher": "already has an agent named researcher",
 	} {
 		t.Run(line, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			t.Setenv("ATELIER_ADDR", "127.0.0.1:0") // so that a refusal which breaks takes nobody's port
-			status := 1
-			if slices.Contains([]string{"sevre", "serve a b", "serve --prot 1", "init"}, line) {
-				status = 2
+			status := 2
+			if line == "serve" { // it is the folder that is wrong
+				status = 1
 			}
 			said := exits(t, status, strings.Fields(line)...)
 			assert.Contains(t, said, want)
@@ -80,10 +80,10 @@ func TestWrongCommandLines(t *testing.T) {
 func TestSettingsComeFromFlagThenEnvironmentThenFile(t *testing.T) {
 	dir := t.TempDir()
 	put(t, dir, ".env", "ATELIER_WORKERS=1\n")
-	assert.Contains(t, refusal(t, "serve", dir), "--workers is 1")
+	assert.Contains(t, exits(t, 2, "serve", dir), "--workers is 1")
 	t.Setenv("ATELIER_WORKERS", "many")
-	assert.Contains(t, refusal(t, "serve", dir), `ATELIER_WORKERS is "many": give a whole number`)
-	assert.Contains(t, refusal(t, "serve", dir, "--workers", "0"), "--workers is 0")
+	assert.Contains(t, exits(t, 2, "serve", dir), `ATELIER_WORKERS is "many": give a whole number`)
+	assert.Contains(t, exits(t, 2, "serve", dir, "--workers", "0"), "--workers is 0")
 }
 
 func TestTokenIsRefusedRatherThanIgnored(t *testing.T) {

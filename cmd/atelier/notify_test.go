@@ -72,5 +72,5 @@ func TestANoticeHoldsUpNoRunAndOutlastsACrash(t *testing.T) {
 	running := term.begin("Thread", "run", "clerk", "hello")
 	assert.Equal(t, waiting, (<-posts).Get("request_id").String())
 	running.exits(0)
-	assert.NotContains(t, term.exits(1, "serve", "--notify-url", "hooks.example.com/secret").err, "secret")
+	assert.NotContains(t, term.exits(2, "serve", "--addr", "127.0.0.1:0", "--notify-url", "hooks.example.com/secret").err, "secret")
 }

@@ -57,7 +57,17 @@ func variable(flag string) string {
 }
 
 // resolve takes what the command line left out from the environment, and checks the result.
-func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
+func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) (err error) {
+	if s.tokens, err = tokensOf(env); err != nil {
+		return err
+	}
+	if err := s.resolveFlags(flags, env); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+func (s *settings) resolveFlags(flags *pflag.FlagSet, env project.Env) error {
 	for _, name := range []string{"addr", "db", "role", "lease", "workers", "grace", "crash-limit", "model", "allow-origin", "allow-webhooks", "notify-url", "public-url", "log-level", "log-format"} {
 		if err := setFromEnv(flags, env, name); err != nil {
 			return err
@@ -67,10 +77,6 @@ func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) error {
 		if err := handlers.CheckOrigin(origin); err != nil {
 			return fmt.Errorf("--allow-origin: %w", err)
 		}
-	}
-	var err error
-	if s.tokens, err = tokensOf(env); err != nil {
-		return err
 	}
 	if _, err := s.allowedRanges(); err != nil {
 		return err
@@ -104,7 +110,7 @@ const graceUsage = "`time` that running tools get to finish after SIGTERM or Ctr
 
 func checkGrace(grace time.Duration) error {
 	if grace < 0 {
-		return usage("--grace is below zero: give a time such as 30s, or 0 to wait for no tool")
+		return errors.New("--grace is below zero: give a time such as 30s, or 0 to wait for no tool")
 	}
 	return nil
 }
@@ -132,7 +138,7 @@ func (s settings) checkCopy() error {
 
 func checkDB(db string) error {
 	if err := engine.CheckDB(db); err != nil {
-		return fmt.Errorf("--db: %w", err)
+		return usage("--db: %w", err)
 	}
 	return nil
 }

@@ -131,11 +131,12 @@ func TestUpkeepRefusesWhatIsUnclearAndMakesNoFile(t *testing.T) {
 		{"backup a/b.db", 1, "there is no database at .atelier/atelier.db"},
 		{"backup b.db --db postgres://me:hunter2@127.0.0.1:1/x", 1, "back it up with pg_dump"},
 		{"restore b.db", 1, "there is no database at b.db"},
-		{"demo --log-level loud", 1, "give debug, info, warn or error"},
-		{"demo --log-format xml", 1, "give text or json"},
+		{"demo --log-level loud", 2, "give debug, info, warn or error"},
+		{"demo --log-format xml", 2, "give text or json"},
 	} {
 		t.Run(c.line, func(t *testing.T) {
 			t.Chdir(t.TempDir())
+			t.Setenv("ATELIER_ADDR", "127.0.0.1:0") // so that a refusal which breaks takes nobody's port
 			assert.Contains(t, exits(t, c.status, strings.Fields(c.line)...), c.want)
 			assert.Empty(t, filesIn(t, "."))
 		})

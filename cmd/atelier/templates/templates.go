@@ -34,6 +34,11 @@ func Scripted(name string) bool {
 // Open returns a project's folder.
 func Open(name string) (fs.FS, error) {
 	if names := Names(); !slices.Contains(names, name) {
+		for _, owner := range names { // The demo shows the agents' names, and not their projects'.
+			if _, err := fs.Stat(projects, owner+"/agents/"+name); err == nil {
+				return nil, fmt.Errorf("%s is an agent of the template %s: write --template %[2]s", name, owner)
+			}
+		}
 		return nil, fmt.Errorf("there is no template %q: choose one of %s", name, strings.Join(names, ", "))
 	}
 	return fs.Sub(projects, name)
