@@ -4,7 +4,7 @@ package models
 type Budget struct {
 	ID       int64
 	ThreadID int64
-	// Agent is whose allowance the Max fields are. 0 is no bound.
+	// Agent is whose allowance the Max fields are. For tokens and cost, 0 is no bound.
 	Agent          string
 	MaxModelCalls  int
 	MaxTokens      int64

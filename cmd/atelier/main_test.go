@@ -54,6 +54,7 @@ func TestWrongCommandLines(t *testing.T) {
 		"demo --db postgres://me:hunter2@127.0.0.1:x": "--db: the database's URL cannot be read",
 		"demo --role web":           "--role web needs other copies",
 		"demo --role boss":          "give web, worker or all",
+		"demo --grace -1s":          "is below zero",
 		"demo --lease 10ms":         "give at least 1s",
 		"init":                      "name a folder",
 		"init shop":                 "--template NAME (one of briefs, helpdesk, research, trip)",

@@ -30,6 +30,13 @@ func TestThePrintedAnswerWorksWhenPasted(t *testing.T) {
 	assert.Contains(t, string(out), "far too much")
 }
 
+func TestThePrintedWayToGoOnNamesTheProject(t *testing.T) {
+	t.Parallel()
+	dir := desk(t)
+	said := terminal{t, t.TempDir()}.exits(1, "run", "--dir", dir, "clerk", "fail").err
+	assert.Contains(t, said, "go on with `atelier run --dir "+shellWord(dir)+" clerk --thread ")
+}
+
 func TestThePrintedAnswerIsQuotedAndHasNoPassword(t *testing.T) {
 	t.Parallel()
 	for want, p := range map[string]place{

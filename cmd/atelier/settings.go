@@ -33,6 +33,8 @@ type settings struct {
 	logs                 logSettings
 	// background marks the server that a command has started.
 	background bool
+	// flagNames are those of the flags above, each of which has a variable.
+	flagNames []string
 }
 
 func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
@@ -41,7 +43,7 @@ func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
 	flags.StringVar(&s.role, "role", roleAll, "this copy's `role` on PostgreSQL: web serves people and clients, worker runs agents, all does both")
 	flags.DurationVar(&s.lease, "lease", engine.DefaultLease, "`time` for which a copy may be silent before the others take its runs over")
 	flags.IntVar(&s.workers, "workers", engine.DefaultWorkers, "`number` of runs that may be active at once")
-	flags.DurationVar(&s.grace, "grace", engine.DefaultGrace, graceUsage)
+	flags.DurationVar(&s.grace, "grace", engine.DefaultGrace, "`time` that running tools get to finish after SIGTERM or Ctrl-C")
 	flags.IntVar(&s.crashLimit, "crash-limit", engine.DefaultCrashLimit, "fail a run once the process has died this `number` of times in a row before it finished a call")
 	flags.StringVar(&s.model, "model", "", "replace every agent's model with `provider:name`")
 	flags.StringSliceVar(&s.origins, "allow-origin", nil, "let web pages of these `origins` use the APIs, as in http://localhost:3000")
@@ -49,7 +51,10 @@ func (s *settings) register(flags *pflag.FlagSet, defaultDB string) {
 	flags.StringVar(&s.publicURL, "public-url", "", "`address` at which people reach this server, for links (default: that of --addr)")
 	flags.StringSliceVar(&s.webhookRanges, "allow-webhooks", nil, "let runs' webhooks go to these private `ranges`, as in 10.0.0.0/8")
 	s.logs.register(flags)
-	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage += " [$" + variable(flag.Name) + "]" })
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Usage += " [$" + variable(flag.Name) + "]"
+		s.flagNames = append(s.flagNames, flag.Name)
+	})
 }
 
 func variable(flag string) string {
@@ -58,21 +63,21 @@ func variable(flag string) string {
 
 // resolve takes what the command line left out from the environment, and checks the result.
 func (s *settings) resolve(flags *pflag.FlagSet, env project.Env) (err error) {
+	for _, name := range s.flagNames {
+		if err := setFromEnv(flags, env, name); err != nil {
+			return usageError{err}
+		}
+	}
 	if s.tokens, err = tokensOf(env); err != nil {
 		return err
 	}
-	if err := s.resolveFlags(flags, env); err != nil {
+	if err := s.check(); err != nil {
 		return usageError{err}
 	}
 	return nil
 }
 
-func (s *settings) resolveFlags(flags *pflag.FlagSet, env project.Env) error {
-	for _, name := range []string{"addr", "db", "role", "lease", "workers", "grace", "crash-limit", "model", "allow-origin", "allow-webhooks", "notify-url", "public-url", "log-level", "log-format"} {
-		if err := setFromEnv(flags, env, name); err != nil {
-			return err
-		}
-	}
+func (s *settings) check() error {
 	for _, origin := range s.origins {
 		if err := handlers.CheckOrigin(origin); err != nil {
 			return fmt.Errorf("--allow-origin: %w", err)
@@ -87,10 +92,12 @@ func (s *settings) resolveFlags(flags *pflag.FlagSet, env project.Env) error {
 	switch {
 	case s.crashLimit < 2:
 		return fmt.Errorf("--crash-limit is %d: give at least 2, so that a run is resumed after a crash", s.crashLimit)
+	case s.grace < 0:
+		return errors.New("--grace is below zero: give a time such as 30s, or 0 to wait for no tool")
 	case s.workers < 2:
 		return fmt.Errorf("--workers is %d: give at least 2, since one slot is kept for talking to a supervisor", s.workers)
 	}
-	return cmp.Or(s.logs.check(), checkGrace(s.grace), s.checkCopy(), s.checkAddr())
+	return cmp.Or(s.logs.check(), s.checkCopy(), s.checkAddr())
 }
 
 // setFromEnv gives a flag that the command line left out the value of its variable.
@@ -104,15 +111,6 @@ func setFromEnv(flags *pflag.FlagSet, env project.Env, name string) error {
 		want = "a time such as 30s"
 	}
 	return fmt.Errorf("%s is %q: give %s, or unset it", variable(name), value, want)
-}
-
-const graceUsage = "`time` that running tools get to finish after SIGTERM or Ctrl-C"
-
-func checkGrace(grace time.Duration) error {
-	if grace < 0 {
-		return errors.New("--grace is below zero: give a time such as 30s, or 0 to wait for no tool")
-	}
-	return nil
 }
 
 // The values of --role.

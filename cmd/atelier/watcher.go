@@ -109,7 +109,7 @@ func (w *watcher) watch(ctx context.Context) error {
 }
 
 func (w *watcher) goOn(now overview) string {
-	return fmt.Sprintf("go on with `atelier run %s --thread %s`", now.Agent, w.threadID)
+	return fmt.Sprintf("go on with `atelier run %s%s --thread %s`", w.place.flagsAgain(), now.Agent, w.threadID)
 }
 
 // stopWait is how long a stop may take: a run's own five seconds, and a little more.
