@@ -29,7 +29,7 @@ func TestAReaderLeavesAFileAsItIs(t *testing.T) {
 		require.NoError(t, os.WriteFile(crashed+suffix, contents(t, closed+suffix), 0o600))
 	}
 	require.NoError(t, db.Close())
-	dbtest.Exec(t, earlier, `CREATE TABLE schema_versions (id INTEGER PRIMARY KEY, version_id INTEGER, is_applied INTEGER, tstamp TIMESTAMP);
+	dbtest.Exec(t, earlier, `CREATE TABLE schema_versions (id INTEGER PRIMARY KEY, version_id INTEGER, is_applied INTEGER, tstamp TIMESTAMP DEFAULT CURRENT_TIMESTAMP);
 		INSERT INTO schema_versions (version_id, is_applied) VALUES (0, TRUE)`)
 
 	for path, want := range map[string][]string{closed: {"kept"}, crashed: {"kept"}, backup: {"kept"}, earlier: nil} {
