@@ -42,8 +42,8 @@ func Restore(ctx context.Context, backup, path string) (aside string, err error)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return "", fmt.Errorf("%s is a folder: name the database's file", path)
+	if err := refuseFolder(path); err != nil {
+		return "", err
 	}
 	err = withCopy(ctx, backup, path, func(whole string, format int) (err error) {
 		if err := checkFormat(format); err != nil {

@@ -3,6 +3,7 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -48,7 +49,7 @@ type Options struct {
 
 // Open migrates and opens a postgres:// URL, or takes a file, making it and its folder if need be.
 func Open(ctx context.Context, address string, options Options) (*DB, error) {
-	if err := CheckAddress(address); err != nil {
+	if err := cmp.Or(CheckAddress(address), refuseFolder(address)); err != nil {
 		return nil, err
 	}
 	db := &DB{readOnly: options.ReadOnly}

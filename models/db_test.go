@@ -82,6 +82,13 @@ func TestAFileOfAnotherKindIsLeftAsItIs(t *testing.T) {
 	assert.Equal(t, notes, after)
 }
 
+func TestAFolderIsNotTakenForAFullDisk(t *testing.T) {
+	for _, options := range []Options{{}, {ReadOnly: true}} {
+		_, err := Open(t.Context(), t.TempDir(), options)
+		require.ErrorContains(t, err, "is a folder: name the database's file")
+	}
+}
+
 func TestSyncCanBeLeftToTheSystem(t *testing.T) {
 	db, err := Open(t.Context(), filepath.Join(t.TempDir(), "a.db"), Options{DeferSync: true})
 	require.NoError(t, err)

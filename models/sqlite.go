@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -36,6 +37,14 @@ func (db *DB) openFile(ctx context.Context, path string, options Options) error 
 		return err
 	}
 	return db.connectFile(ctx, path, options)
+}
+
+// refuseFolder forestalls SQLite, which would report a fault of the disk.
+func refuseFolder(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a folder: name the database's file", path)
+	}
+	return nil
 }
 
 // lockOf is the lock that gives a file to one process.

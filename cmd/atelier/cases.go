@@ -28,7 +28,7 @@ func testCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "test [DIR | FILE]",
 		Short:   "Run the agents' test cases, with stand-ins for their outside tools",
-		Example: "  atelier test\n  atelier test agents/helpdesk/tests/refund.yaml\n  atelier test --model anthropic:claude-sonnet-5 --repeat 10 --pass-rate 90 --junit report.xml",
+		Example: "  atelier test\n  atelier test agents/helpdesk/tests/refunds.yaml\n  atelier test --model anthropic:claude-sonnet-5 --repeat 10 --pass-rate 90 --junit report.xml",
 		Args:    folders(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
