@@ -29,9 +29,9 @@ const backgroundMark = "~"
 type ActivityQuery struct {
 	// Checkpoint goes back in time, and to that checkpoint's branch.
 	Checkpoint string
-	// CallsOf has the nodes whose calls are listed. Skip and Limit choose a page of them.
-	CallsOf     []NodePath
-	Skip, Limit int
+	// CallsOf has the nodes whose calls are listed. Offset and Limit choose a page of them.
+	CallsOf       []NodePath
+	Offset, Limit int
 }
 
 // Activity is what has happened at each node on one branch of a thread, in its inline subagents and in its tasks.
@@ -88,7 +88,7 @@ func (e *Engine) Activity(ctx context.Context, threadID string, query ActivityQu
 	activity := Activity{Nodes: map[NodePath]Tally{}, Total: len(c.found)}
 	top.report(activity.Nodes)
 	slices.SortStableFunc(c.found, func(a, b sighting) int { return cmp.Compare(b.started, a.started) })
-	page := c.found[min(max(query.Skip, 0), len(c.found)):]
+	page := c.found[min(max(query.Offset, 0), len(c.found)):]
 	for _, s := range page[:min(len(page), cmp.Or(max(query.Limit, 0), len(page)))] {
 		activity.Calls = append(activity.Calls, s.public())
 	}

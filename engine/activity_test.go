@@ -108,7 +108,7 @@ func TestActivityFollowsTasksAndListsTheirCalls(t *testing.T) {
 	assert.Subset(t, m.tallies(m.thread, ""), map[string]string{"tools:~worker": "1 failed", "tools:~worker:model": "1 done, 1 failed"})
 	assert.Equal(t, waiting, m.tallies(m.thread, then))
 
-	listed := must(m.Activity(m.ctx, m.thread, engine.ActivityQuery{CallsOf: []engine.NodePath{"tools:~worker:model"}, Skip: 1, Limit: 1}))
+	listed := must(m.Activity(m.ctx, m.thread, engine.ActivityQuery{CallsOf: []engine.NodePath{"tools:~worker:model"}, Offset: 1, Limit: 1}))
 	require.Len(t, listed.Calls, 1)
 	assert.Equal(t, []any{2, task, engine.CallDone}, []any{listed.Total, listed.Calls[0].ThreadID, listed.Calls[0].Status})
 	assert.True(t, slices.ContainsFunc(must(m.Events(m.ctx, task, 0, 0)), func(e engine.Event) bool { return e.Subject == listed.Calls[0].ID }))

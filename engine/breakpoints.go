@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -45,15 +46,15 @@ func decodeBreakpoints(stored string) (b graph.Breakpoints, err error) {
 	return b, err
 }
 
-// withBreakpoints adds a run's breakpoints to its context, and its thread's as they change.
-func (w *worker) withBreakpoints(ctx context.Context) (context.Context, error) {
+// breakpoints gives the run's own, and its thread's as they change.
+func (w *worker) breakpoints() (func() graph.Breakpoints, error) {
 	own, err := decodeBreakpoints(w.run.Breakpoints)
 	if err != nil {
 		return nil, err
 	}
 	var mu sync.Mutex
 	all, seen := own, int64(-1)
-	return graph.WithBreakpoints(ctx, func() graph.Breakpoints {
+	return func() graph.Breakpoints {
 		mu.Lock()
 		defer mu.Unlock()
 		if edits := w.engine.breakpointEdits.Load(); edits != seen {
@@ -65,7 +66,7 @@ func (w *worker) withBreakpoints(ctx context.Context) (context.Context, error) {
 			all, seen = graph.Breakpoints{Before: slices.Concat(own.Before, standing.Before), After: slices.Concat(own.After, standing.After)}, edits
 		}
 		return all
-	}), nil
+	}, nil
 }
 
 // passBreakpoints answers those at which a thread's own graph and its subgraphs wait.
@@ -83,7 +84,7 @@ func (c *change) passBreakpoints(t models.Thread, run *models.Run) error {
 func isBreakpoint(request models.Request) bool { return request.Kind == graph.BreakpointType }
 
 // encodeFlow returns "" for the zero Flow, which most checkpoints have.
-func encodeFlow(flow graph.Flow) string {
+func encodeFlow(flow durable.Flow) string {
 	if len(flow.Arrived) == 0 && flow.Break == nil {
 		return ""
 	}

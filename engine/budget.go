@@ -15,6 +15,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -44,14 +45,14 @@ func (c *change) newBudget(t models.Thread, name string) (int64, error) {
 	return budget.ID, err
 }
 
-// purse is a run's agent.Budget.
+// purse is a run's host.Budget.
 type purse struct{ *worker }
 
-// ID implements agent.Budget.
+// ID implements host.Budget.
 func (p purse) ID() string { return strconv.FormatInt(p.run.BudgetID, 10) }
 
-// Take implements agent.Budget.
-func (p purse) Take(call *graph.Call, price *llm.Price, model string, sent agent.Sent) (request *agent.BudgetRequest, _ error) {
+// Take implements host.Budget.
+func (p purse) Take(call *graph.Call, price *llm.Price, model string, sent host.Sent) (*host.Shortage, error) {
 	var budget models.Budget
 	taken := false
 	err := p.write(func(c *change) (err error) {
@@ -71,9 +72,10 @@ func (p purse) Take(call *graph.Call, price *llm.Price, model string, sent agent
 	case err != nil || taken:
 		return nil, err
 	case budget.Declined:
-		return nil, agent.ErrDeclined
+		return nil, host.ErrDeclined
 	}
-	return shortfall(budget), nil
+	request, err := json.Marshal(shortfall(budget))
+	return &host.Shortage{Grants: budget.Grants, Request: request}, err
 }
 
 func shortfall(b models.Budget) *agent.BudgetRequest {
@@ -93,8 +95,8 @@ func shortfall(b models.Budget) *agent.BudgetRequest {
 	}
 }
 
-// Rejection implements agent.Budget.
-func (p purse) Rejection(c llm.ToolCall) (*agent.Decision, error) {
+// Rejection implements host.Budget.
+func (p purse) Rejection(c llm.ToolCall) (message string, found bool, _ error) {
 	answered, err := p.read().BudgetRequests(p.run.BudgetID, string(RequestAnswered))
 	for _, request := range answered {
 		var review agent.Review
@@ -102,10 +104,10 @@ func (p purse) Rejection(c llm.ToolCall) (*agent.Decision, error) {
 		if json.Unmarshal([]byte(request.Answer), &decision) == nil && decision.Type == agent.Reject &&
 			json.Unmarshal([]byte(request.Value), &review) == nil && review.Type == agent.ReviewType &&
 			review.Name == c.Name && sameJSON(review.Args, c.Args) {
-			return &decision, nil
+			return decision.Message, true, nil
 		}
 	}
-	return nil, err
+	return "", false, err
 }
 
 // sameJSON ignores spacing and the order of members.

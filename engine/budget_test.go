@@ -113,7 +113,7 @@ func TestParallelSubagentsAndTasksShareOneBudgetAndOneRequest(t *testing.T) {
 		tasks := r.quiet(thread, engine.ThreadWaiting, engine.TaskWaiting)
 		assert.Equal(t, 20*round, s.count())
 		assert.Equal(t, thread, request.ThreadID)
-		assert.Equal(t, 1, must(r.PendingRequests(r.ctx)))
+		assert.Equal(t, 1, must(r.CountPending(r.ctx)))
 		assert.Equal(t, request.ID, r.pending(tasks[0].ID, 1)[0].ID, "a waiting task's page shows it too")
 		assert.Equal(t, engine.NeverAsked, tasks[0].Decision)
 

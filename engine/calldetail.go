@@ -7,8 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"encoding/json"
+
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -83,7 +86,10 @@ func (e *Engine) ModelRequest(ctx context.Context, threadID, callID string, inde
 		if index < 0 || index >= len(c.requests) {
 			return notFound("call %s has no such request: it sent %d", callID, len(c.requests))
 		}
-		sent := c.requests[index].Sent
+		sent, err := sentOf(c.requests[index])
+		if err != nil {
+			return err
+		}
 		request = ModelRequest{Model: c.requests[index].Model, Summary: sent.Summary != nil, ChangedBy: sent.ChangedBy}
 		if request.Prompt, err = promptOf(r, sent.Prompt); err != nil {
 			return err
@@ -92,12 +98,17 @@ func (e *Engine) ModelRequest(ctx context.Context, threadID, callID string, inde
 		if err != nil {
 			return err
 		}
-		if request.Messages, err = sent.Messages(at.State); errors.Is(err, agent.ErrNotRebuilt) {
+		if request.Messages, err = agent.Rebuild(sent, at.State); errors.Is(err, host.ErrNotRebuilt) {
 			request.Fault, err = err.Error(), nil
 		}
 		return err
 	})
 	return request, err
+}
+
+func sentOf(request Event) (sent host.Sent, _ error) {
+	err := json.Unmarshal(request.Sent, &sent)
+	return sent, err
 }
 
 // tracedCall is a call with all of its own events.

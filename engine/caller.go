@@ -18,7 +18,7 @@ import (
 type Caller struct {
 	// Name is saved with each answer.
 	Name string
-	// ChatOnly binds CreateThread, SearchThreads, Permit, Submit and Cancel to
+	// ChatOnly binds CreateThread, SearchThreads, Permit, Submit and CancelRun to
 	// threads that were made under the same Name, and to what cannot get round a
 	// gate. No method takes such a caller's answer. A server must offer it no other.
 	ChatOnly bool

@@ -6,6 +6,8 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -38,11 +40,11 @@ func resultStatus(result *llm.Message) CallStatus {
 
 // idleStatus is that of a tool call with no result, for which nothing runs or waits.
 // Overtaken says that new input has closed a call that it is inside.
-func idleStatus(saved graph.Status, acted, overtaken bool) CallStatus {
+func idleStatus(saved durable.Status, acted, overtaken bool) CallStatus {
 	switch {
 	case acted:
 		return CallUnknown
-	case overtaken && saved == graph.Paused:
+	case overtaken && saved == durable.Paused:
 		return CallSuperseded
 	}
 	return CallOpen
@@ -60,7 +62,7 @@ func rawArgs(text string) json.RawMessage {
 // That has the results of the step's unfinished tool calls.
 func closingWrites(r models.Reader, t models.Thread, at models.Checkpoint) (_ graph.Update, overtaken bool, _ error) {
 	end, err := r.StepEnd(at)
-	if errors.Is(err, models.ErrNotFound) || (err == nil && graph.Source(end.Source) != graph.SourceInput) {
+	if errors.Is(err, models.ErrNotFound) || (err == nil && durable.Source(end.Source) != durable.SourceInput) {
 		return nil, false, nil
 	} else if err != nil {
 		return nil, false, err
@@ -75,19 +77,19 @@ func (sr *spanReader) concludeTools(run models.Run) error {
 	for _, id := range sr.order { // callers first
 		c := sr.calls[id]
 		last := c.row.RunID == run.ID || c.row.RunID == 0
-		if edited := agent.EditedArgs(c.progress); edited != "" && (last || c.Status != CallWaiting) {
+		if edited := host.EditedArgs(c.progress); edited != "" && (last || c.Status != CallWaiting) {
 			if c.Args, c.Edited = rawArgs(edited), true; c.Status == CallDone {
 				c.Status = CallEdited
 			}
 		}
-		if c.Status == CallFailed && agent.InDoubt(c.progress) {
+		if c.Status == CallFailed && host.InDoubt(c.progress) {
 			c.Status = CallUnknown
 		}
-		if c.Status == CallFailed && agent.WasRejected(c.progress) {
+		if c.Status == CallFailed && host.WasRejected(c.progress) {
 			c.Status = CallRejected
 		}
-		saved := graph.Status(c.row.Status)
-		if c.at.Number == 0 || saved == graph.Done || (c.Status != CallOpen && c.Status != CallWaiting) {
+		saved := durable.Status(c.row.Status)
+		if c.at.Number == 0 || saved == durable.Done || (c.Status != CallOpen && c.Status != CallWaiting) {
 			continue
 		}
 		if _, known := ended[c.at.Number]; !known {
@@ -118,7 +120,7 @@ func (tr *tracer) overtake(step *trail, closing graph.Update) {
 			continue
 		}
 		if id := agent.ToolCallID(at.next[i]); id != "" {
-			call.status = idleStatus(graph.Status(saved.Status), saved.Acted, true)
+			call.status = idleStatus(durable.Status(saved.Status), saved.Acted, true)
 			if result := resultOf(closing, id); result != nil {
 				call.status = resultStatus(result)
 			}

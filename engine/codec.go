@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -22,7 +23,7 @@ const maxInline = 32
 // the result of a call, the effect of a checkpoint and the message of a notification.
 type storedWrite struct {
 	Key     string          `json:"k"`
-	Op      graph.Op        `json:"o"`
+	Op      durable.Op      `json:"o"`
 	ID      string          `json:"i,omitempty"`
 	Payload int64           `json:"p,omitempty"`
 	Value   json.RawMessage `json:"v,omitempty"`
@@ -34,14 +35,14 @@ type codec struct {
 	thread models.Thread
 	// added holds the payloads that this change stores. They learn their place
 	// only once it is on disk.
-	added map[*graph.Payload]int64
+	added map[*durable.Payload]int64
 }
 
 func (c *change) codec(t models.Thread) *codec {
-	codec := &codec{change: c, thread: t, added: map[*graph.Payload]int64{}}
+	codec := &codec{change: c, thread: t, added: map[*durable.Payload]int64{}}
 	c.After(func() {
 		for payload, row := range codec.added {
-			payload.Saved.Store(&graph.Location{Thread: t.UUID, Row: row})
+			durable.NoteSaved(payload, durable.Location{Thread: t.UUID, Row: row})
 		}
 	})
 	return codec
@@ -69,8 +70,8 @@ func (c *codec) encode(update graph.Update) (string, error) {
 	return string(data), err
 }
 
-func (c *codec) store(p *graph.Payload) (row int64, err error) {
-	if at := p.Saved.Load(); at != nil && at.Thread == c.thread.UUID {
+func (c *codec) store(p *durable.Payload) (row int64, err error) {
+	if at := durable.SavedAt(p); at != nil && at.Thread == c.thread.UUID {
 		return at.Row, nil
 	}
 	if row = c.added[p]; row == 0 {
@@ -96,7 +97,7 @@ func decodeWrites(r models.Reader, t models.Thread, lists ...string) (graph.Upda
 }
 
 // decodeSharing is decodeWrites that takes the known payloads, by row, instead of reading them.
-func decodeSharing(r models.Reader, t models.Thread, known map[int64]*graph.Payload, lists []string) (graph.Update, error) {
+func decodeSharing(r models.Reader, t models.Thread, known map[int64]*durable.Payload, lists []string) (graph.Update, error) {
 	var all []storedWrite
 	for _, list := range lists {
 		stored, err := storedWrites(list)
@@ -120,24 +121,24 @@ func decodeKey(r models.Reader, t models.Thread, list, key string, limit int) (g
 	return resolveWrites(r, t, nil, stored)
 }
 
-func resolveWrites(r models.Reader, t models.Thread, known map[int64]*graph.Payload, all []storedWrite) (graph.Update, error) {
+func resolveWrites(r models.Reader, t models.Thread, known map[int64]*durable.Payload, all []storedWrite) (graph.Update, error) {
 	skipOldVersions(all)
 	var update graph.Update
-	payloads := map[int64]*graph.Payload{}
+	payloads := map[int64]*durable.Payload{}
 	for _, s := range all {
 		w := graph.Write{Key: s.Key, Op: s.Op, ID: s.ID}
 		switch {
 		case s.Value != nil:
-			w.Payload = &graph.Payload{JSON: s.Value}
+			w.Payload = &durable.Payload{JSON: s.Value}
 		case known[s.Payload] != nil:
 			w.Payload = known[s.Payload]
 		case s.Payload != 0:
 			if payloads[s.Payload] == nil {
-				payloads[s.Payload] = &graph.Payload{}
+				payloads[s.Payload] = &durable.Payload{}
 			}
 			w.Payload = payloads[s.Payload]
 		}
-		if !w.Sound() {
+		if !durable.Sound(w) {
 			return nil, models.Damaged("a stored write has lost its kind or its value")
 		}
 		update = append(update, w)
@@ -151,12 +152,12 @@ func resolveWrites(r models.Reader, t models.Thread, known map[int64]*graph.Payl
 	}
 	for _, row := range rows {
 		payloads[row.ID].JSON = row.Body
-		payloads[row.ID].Saved.Store(&graph.Location{Thread: t.UUID, Row: row.ID})
+		durable.NoteSaved(payloads[row.ID], durable.Location{Thread: t.UUID, Row: row.ID})
 	}
 	return update, nil
 }
 
-func (c *codec) saveCall(runID int64, at *graph.Checkpoint, index int) error {
+func (c *codec) saveCall(runID int64, at *durable.Checkpoint, index int) error {
 	record := &at.Records[index]
 	result, resultErr := c.encode(record.Result)
 	kept, keptErr := c.encode(record.Kept)
@@ -172,7 +173,7 @@ func (c *codec) saveCall(runID int64, at *graph.Checkpoint, index int) error {
 }
 
 // saveCheckpoint inserts a checkpoint, and gives it its ID and Row.
-func (c *codec) saveCheckpoint(runID int64, cp *graph.Checkpoint) error {
+func (c *codec) saveCheckpoint(runID int64, cp *durable.Checkpoint) error {
 	effect, err := c.encode(cp.Effect)
 	if err != nil {
 		return err
@@ -211,21 +212,21 @@ func findCheckpoint(r models.Reader, threadID int64, id string) (models.Checkpoi
 }
 
 // outline reads a checkpoint without its state and its calls' records.
-func outline(row models.Checkpoint) (*graph.Checkpoint, error) {
-	cp := &graph.Checkpoint{
+func outline(row models.Checkpoint) (*durable.Checkpoint, error) {
+	cp := &durable.Checkpoint{
 		ID: row.UUID, Row: row.Number, ParentRow: row.Parent, Namespace: row.Namespace,
-		Graph: row.Agent, Step: row.Step, Source: graph.Source(row.Source),
+		Graph: row.Agent, Step: row.Step, Source: durable.Source(row.Source),
 	}
 	err := json.Unmarshal([]byte(row.Next), &cp.Next)
 	if err == nil && row.Flow != "" {
 		err = json.Unmarshal([]byte(row.Flow), &cp.Flow)
 	}
-	cp.Records = make([]graph.Record, len(cp.Next))
+	cp.Records = make([]durable.Record, len(cp.Next))
 	return cp, err
 }
 
 // load reads a checkpoint with its state, and if asked with its calls' records.
-func (e *Engine) load(r models.Reader, t models.Thread, row models.Checkpoint, records bool) (*graph.Checkpoint, error) {
+func (e *Engine) load(r models.Reader, t models.Thread, row models.Checkpoint, records bool) (*durable.Checkpoint, error) {
 	cp, err := outline(row)
 	if err != nil {
 		return nil, err
@@ -239,7 +240,7 @@ func (e *Engine) load(r models.Reader, t models.Thread, row models.Checkpoint, r
 	return cp, err
 }
 
-func loadRecords(r models.Reader, t models.Thread, cp *graph.Checkpoint) error {
+func loadRecords(r models.Reader, t models.Thread, cp *durable.Checkpoint) error {
 	if len(cp.Next) == 0 {
 		return nil
 	}
@@ -248,8 +249,8 @@ func loadRecords(r models.Reader, t models.Thread, cp *graph.Checkpoint) error {
 		return err
 	}
 	for _, call := range calls {
-		record := graph.Record{
-			Status: graph.Status(call.Status), Error: call.Error, StartedAt: call.Started.Time(), EndedAt: call.Ended.Time(),
+		record := durable.Record{
+			Status: durable.Status(call.Status), Error: call.Error, StartedAt: call.Started.Time(), EndedAt: call.Ended.Time(),
 		}
 		var resultErr, keptErr error
 		record.Result, resultErr = decodeWrites(r, t, call.Result)

@@ -6,6 +6,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -37,7 +38,7 @@ func (e *Engine) Compare(ctx context.Context, threadID string, numbers [2]int, l
 		if err != nil {
 			return err
 		}
-		var tips [2]*graph.Checkpoint
+		var tips [2]*durable.Checkpoint
 		var states [2]graph.State
 		for i, number := range numbers {
 			if c.Sides[i].Branch, err = branches.numbered(number); err != nil {
@@ -71,7 +72,7 @@ func (e *Engine) Compare(ctx context.Context, threadID string, numbers [2]int, l
 }
 
 // tipOf loads a branch's tip with all that its unfinished step has done.
-func (e *Engine) tipOf(r models.Reader, t models.Thread, b Branch) (*graph.Checkpoint, error) {
+func (e *Engine) tipOf(r models.Reader, t models.Thread, b Branch) (*durable.Checkpoint, error) {
 	row, err := findCheckpoint(r, t.ID, b.Tip.ID)
 	if err != nil {
 		return nil, err
@@ -108,7 +109,7 @@ func (l branchList) parting(a, b Branch) Checkpoint {
 
 // sharedTurns counts the messages that two states start with, less a reply whose results differ.
 func sharedTurns(a, b graph.State) (int, error) {
-	shared := graph.Shared(a, b, agent.Messages.Name())
+	shared := durable.Shared(a, b, agent.Messages.Name())
 	for _, s := range []graph.State{a, b} {
 		for ; shared > 0; shared-- {
 			// The last reply of a branch that waits for its tools has no result yet.

@@ -7,6 +7,8 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -64,17 +66,17 @@ type narrator struct {
 // openCall is a tool call of the step that has not ended.
 type openCall struct {
 	Call
-	record *graph.Record
+	record *durable.Record
 }
 
 // tell returns the conversation at a checkpoint. It is live if the thread's next
 // run, or its active one, goes on from there.
-func (n narrator) tell(at *graph.Checkpoint, live bool) (Conversation, error) {
+func (n narrator) tell(at *durable.Checkpoint, live bool) (Conversation, error) {
 	return n.tellFrom(at, 0, live)
 }
 
 // tellFrom is tell without the first messages.
-func (n narrator) tellFrom(at *graph.Checkpoint, skipped int, live bool) (Conversation, error) {
+func (n narrator) tellFrom(at *durable.Checkpoint, skipped int, live bool) (Conversation, error) {
 	conversation := Conversation{Agent: at.Graph}
 	present := at.Present()
 	messages, first, err := n.lastMessages(present, skipped)
@@ -171,12 +173,12 @@ func (n narrator) lastMessages(s graph.State, skipped int) (messages []llm.Messa
 	return messages, first, nil
 }
 
-func (n narrator) status(callID string, record *graph.Record, live bool) CallStatus {
+func (n narrator) status(callID string, record *durable.Record, live bool) CallStatus {
 	holdsUp := func(r models.Request) bool {
 		return slices.Contains(record.Progress.Waits, r.UUID) || (r.Live && r.CallID == callID)
 	}
 	switch {
-	case record.Status == graph.Done || record.Status == graph.Failed:
+	case record.Status == durable.Done || record.Status == durable.Failed:
 		return CallStatus(record.Status)
 	case slices.ContainsFunc(n.pending, holdsUp):
 		return CallWaiting
@@ -191,11 +193,11 @@ func (n narrator) status(callID string, record *graph.Record, live bool) CallSta
 func (n narrator) toolUse(c llm.ToolCall, later []llm.Message, open openCall, live bool) (ToolUse, error) {
 	use := ToolUse{ToolCall: c, Status: CallOpen}
 	var caller string
-	if result, found := agent.ResultOf(c, later); found {
+	if result, found := host.ResultOf(c, later); found {
 		use.Status, use.Result, caller, live = resultStatus(&result), &result, result.Extra.Delegation, false
 		use.Edited, n.overtaken = rawArgs(result.Extra.Edited), n.overtaken || result.Extra.Overtaken
 	} else if open.ID != "" {
-		use.Edited = rawArgs(agent.EditedArgs(open.record.Progress))
+		use.Edited = rawArgs(host.EditedArgs(open.record.Progress))
 		if live || n.overtaken {
 			use.Status, caller = open.Status, open.ID
 		}
@@ -259,5 +261,5 @@ func queuedMessages(r models.Reader, t models.Thread) ([]llm.Message, error) {
 		return nil, err
 	}
 	messages, err := agent.Messages.Get(graph.State{}.With(update))
-	return agent.OwnMessages(messages), err
+	return host.OwnMessages(messages), err
 }

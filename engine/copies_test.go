@@ -254,7 +254,7 @@ func TestALostSignalOnlyDelays(t *testing.T) {
 	defer thaw()
 	dbtest.Exec(t, url, `SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
 		WHERE application_name = current_schema() AND query ILIKE 'listen%'`)
-	require.NoError(t, web.Cancel(web.ctx, run.ID, engine.Interrupt))
+	require.NoError(t, web.CancelRun(web.ctx, run.ID, engine.Interrupt))
 	web.send(idle, "hello", engine.Enqueue)
 	thaw()
 

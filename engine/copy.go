@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -120,7 +120,7 @@ func (k *copier) copyHistory() error {
 func (k *copier) copyRequests(calls []models.Call) error {
 	var unfinished strings.Builder
 	for _, call := range calls {
-		if graph.Status(call.Status) != graph.Done {
+		if durable.Status(call.Status) != durable.Done {
 			unfinished.WriteString(call.Progress)
 		}
 	}

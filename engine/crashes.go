@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -64,8 +64,8 @@ func (e *Engine) endTrial(threadID int64) {
 
 // noteProgress clears the marks of earlier attempts with the first call that this one finishes.
 // One that fails or pauses is no progress, since it may do so at every attempt.
-func (w *worker) noteProgress(c *change, commit graph.Commit) error {
-	done := func(i int) bool { return commit.At.Records[i].Status == graph.Done }
+func (w *worker) noteProgress(c *change, commit durable.Commit) error {
+	done := func(i int) bool { return commit.At.Records[i].Status == durable.Done }
 	if w.fruitful || w.run.Fruitless == 1 || !slices.ContainsFunc(commit.Ended, done) {
 		return nil
 	}

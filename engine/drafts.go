@@ -9,6 +9,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -132,7 +133,7 @@ func (c *change) keepDrafts(t models.Thread, run models.Run) error {
 }
 
 // findCall returns a call's checkpoint, with its records but no state, and the call's index there.
-func findCall(r models.Reader, t models.Thread, callID string) (*graph.Checkpoint, int, error) {
+func findCall(r models.Reader, t models.Thread, callID string) (*durable.Checkpoint, int, error) {
 	id, index := graph.SplitCallID(callID)
 	row, err := findCheckpoint(r, t.ID, id)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -129,7 +130,7 @@ func (e *Engine) TasksSince(ctx context.Context, threadID, checkpointID string) 
 
 func effectOf(r models.Reader, t models.Thread, call models.ActedCall) (ToolEffect, error) {
 	effect := ToolEffect{ThreadID: t.UUID, Agent: call.Agent, Outcome: EffectDone, Result: call.Error, At: call.Started.Time()}
-	var progress graph.Progress
+	var progress durable.Progress
 	if err := json.Unmarshal([]byte(call.Progress), &progress); err != nil {
 		return effect, err
 	}
@@ -139,7 +140,7 @@ func effectOf(r models.Reader, t models.Thread, call models.ActedCall) (ToolEffe
 		names = append(names, name)
 		switch {
 		case !progress.Effects[key].InDoubt:
-		case call.RunID == t.ActiveRunID && graph.Status(call.Status) == graph.Open:
+		case call.RunID == t.ActiveRunID && durable.Status(call.Status) == durable.Open:
 			effect.Outcome = EffectRunning
 		default:
 			effect.Outcome = EffectUnknown
@@ -150,7 +151,7 @@ func effectOf(r models.Reader, t models.Thread, call models.ActedCall) (ToolEffe
 	if err != nil {
 		return effect, err
 	}
-	failed := graph.Status(call.Status) == graph.Failed
+	failed := durable.Status(call.Status) == durable.Failed
 	if at := slices.IndexFunc(written, func(m llm.Message) bool { return m.Role == llm.Tool }); at >= 0 {
 		effect.Result, failed = written[at].Text, written[at].Failed
 	}
@@ -213,7 +214,7 @@ func proposedCall(r models.Reader, t models.Thread, checkpoint int64, id string)
 }
 
 // editedArgs returns the arguments that a person gave a call in its review, or nil.
-func editedArgs(r models.Reader, progress graph.Progress) (json.RawMessage, error) {
+func editedArgs(r models.Reader, progress durable.Progress) (json.RawMessage, error) {
 	var ids []string
 	for _, asked := range progress.Asked {
 		ids = append(ids, asked.Request)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"atelier/engine/agent"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -32,8 +31,8 @@ type Event struct {
 	Chunks    []llm.Chunk `json:"chunks,omitempty"`
 	Retry     *llm.Retry  `json:"retry,omitempty"`
 	Progress  string      `json:"progress,omitempty"`
-	// Sent describes a request to Model. Engine.ModelRequest rebuilds it.
-	Sent *agent.Sent `json:"sent,omitempty"`
+	// Sent describes a request to Model, in a form that may change. Engine.ModelRequest rebuilds it.
+	Sent json.RawMessage `json:"sent,omitempty"`
 }
 
 // EventType says what an event's Subject is, and what happened to it.

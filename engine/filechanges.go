@@ -12,6 +12,8 @@ import (
 	"atelier/engine/agent"
 	"atelier/engine/files"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
+	"atelier/engine/internal/host"
 	"atelier/models"
 )
 
@@ -44,7 +46,7 @@ func skipOldVersions(writes []storedWrite) {
 }
 
 // fileWrites returns what a checkpoint's step has done to the files.
-func fileWrites(r models.Reader, t models.Thread, at *graph.Checkpoint) (graph.Update, error) {
+func fileWrites(r models.Reader, t models.Thread, at *durable.Checkpoint) (graph.Update, error) {
 	if len(at.Next) == 0 {
 		return nil, nil
 	}
@@ -107,22 +109,22 @@ func (w *worker) liveFiles() (graph.State, error) {
 	return state, err
 }
 
-// Stores implements agent.FileKeeper.
-func (w *worker) Stores(owner string) agent.Stores {
-	return agent.Stores{Memories: itemStore{Reader: w.read(), owner: owner}, Thread: newStateStore(func() (graph.State, error) {
+// Stores implements host.FileKeeper.
+func (w *worker) Stores(owner string) host.Stores {
+	return host.Stores{Memories: itemStore{Reader: w.read(), owner: owner}, Thread: newStateStore(func() (graph.State, error) {
 		w.files.mu.Lock()
 		defer w.files.mu.Unlock()
 		return w.liveFiles()
 	})}
 }
 
-// TaskFiles implements agent.FileKeeper.
+// TaskFiles implements host.FileKeeper.
 func (w *worker) TaskFiles(taskID string) files.Store {
 	return newStateStore(func() (graph.State, error) { return w.filesOf(taskID) })
 }
 
-// ChangeFiles implements agent.FileKeeper.
-func (w *worker) ChangeFiles(asked agent.FileChange) (result string, _ error) {
+// ChangeFiles implements host.FileKeeper.
+func (w *worker) ChangeFiles(asked host.FileChange) (result string, _ error) {
 	w.files.mu.Lock()
 	defer w.files.mu.Unlock()
 	live, err := w.liveFiles()
@@ -140,7 +142,7 @@ func (w *worker) ChangeFiles(asked agent.FileChange) (result string, _ error) {
 			}
 		}
 		state := newStateStore(func() (graph.State, error) { return live, nil })
-		if result, err = asked.Make(agent.Stores{Thread: state, Memories: itemStore{c.Reader, c.Tx, asked.Owner}}); err != nil {
+		if result, err = asked.Make(host.Stores{Thread: state, Memories: itemStore{c.Reader, c.Tx, asked.Owner}}); err != nil {
 			return err
 		}
 		if row.Writes, err = c.codec(w.thread).encode(state.writes); err != nil {
@@ -154,7 +156,7 @@ func (w *worker) ChangeFiles(asked agent.FileChange) (result string, _ error) {
 	return result, err
 }
 
-// FileReceipt implements agent.FileKeeper.
+// FileReceipt implements host.FileKeeper.
 func (w *worker) FileReceipt(callID, name string) (string, bool, error) {
 	row, found, err := w.receipt(w.read(), callID, name)
 	return row.Result, found, err
@@ -188,12 +190,12 @@ func (w *worker) receipt(r models.Reader, callID, name string) (row models.FileC
 
 // mayHaveChanged is false for a step that this run began and that has changed no
 // file, which therefore costs no query.
-func (w *worker) mayHaveChanged(at *graph.Checkpoint) bool {
+func (w *worker) mayHaveChanged(at *durable.Checkpoint) bool {
 	return at.Namespace == "" && (at.Row <= w.thread.Head || w.files.changed.Load())
 }
 
-// Live implements graph.Journal.
-func (w *worker) Live(_ context.Context, at *graph.Checkpoint) (graph.State, error) {
+// Live implements durable.Journal.
+func (w *worker) Live(_ context.Context, at *durable.Checkpoint) (graph.State, error) {
 	if !w.mayHaveChanged(at) {
 		return at.State, nil
 	}
@@ -203,7 +205,7 @@ func (w *worker) Live(_ context.Context, at *graph.Checkpoint) (graph.State, err
 }
 
 // foldFiles puts a step's changes first in the unsaved checkpoint that ends or overtakes it.
-func (w *worker) foldFiles(c *codec, at, next *graph.Checkpoint) error {
+func (w *worker) foldFiles(c *codec, at, next *durable.Checkpoint) error {
 	if next.Namespace != "" || at == nil {
 		return nil
 	}
@@ -224,7 +226,7 @@ func (w *worker) foldFiles(c *codec, at, next *graph.Checkpoint) error {
 
 // forkFiles gives a new branch the changes of the calls that it keeps. The
 // branch has a child for each checkpoint of the line.
-func (c *codec) forkFiles(run models.Run, line, branch []*graph.Checkpoint) error {
+func (c *codec) forkFiles(run models.Run, line, branch []*durable.Checkpoint) error {
 	changes, err := c.FileChanges(c.thread.ID, line[0].Row)
 	if err != nil {
 		return err
@@ -263,7 +265,7 @@ func (c *codec) forkFiles(run models.Run, line, branch []*graph.Checkpoint) erro
 }
 
 // keeps reports whether a fork at the end of a line keeps the last of a chain of calls.
-func keeps(line []*graph.Checkpoint, calls []string) bool {
+func keeps(line []*durable.Checkpoint, calls []string) bool {
 	for level, call := range calls {
 		at := line[level]
 		switch checkpointID, index := graph.SplitCallID(call); {
@@ -272,7 +274,7 @@ func keeps(line []*graph.Checkpoint, calls []string) bool {
 		case level == len(line)-1:
 			return false
 		case call != graph.Caller(line[level+1].Namespace):
-			return at.Records[index].Status == graph.Done
+			return at.Records[index].Status == durable.Done
 		}
 	}
 	return false // a caller's own change, which it makes again

@@ -10,6 +10,7 @@ import (
 	"atelier/engine/agent"
 	"atelier/engine/files"
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/models"
 )
 
@@ -75,28 +76,28 @@ func (e *Engine) ReadFileAt(ctx context.Context, threadID, checkpointID, path st
 }
 
 // browse returns a thread's files, and a path among them in its clean form.
-func (e *Engine) browse(ctx context.Context, threadID, checkpointID, path string) (_ agent.FileView, clean string, _ error) {
+func (e *Engine) browse(ctx context.Context, threadID, checkpointID, path string) (_ host.FileView, clean string, _ error) {
 	r := e.db.Read(ctx)
 	t, err := findThread(r, threadID)
 	if err != nil {
-		return agent.FileView{}, "", err
+		return host.FileView{}, "", err
 	}
 	if clean, err = files.Clean(path); err != nil {
-		return agent.FileView{}, "", invalid("%v", err)
+		return host.FileView{}, "", invalid("%v", err)
 	}
 	state := e.threadFiles(ctx, t.UUID)
 	if checkpointID != "" {
 		past, err := e.filesAt(r, t, checkpointID)
 		if err != nil {
-			return agent.FileView{}, "", err
+			return host.FileView{}, "", err
 		}
 		state = newStateStore(func() (graph.State, error) { return past, nil })
 	}
 	chain, err := convert(append(t.Delegators, t.Agent), e.Agent)
 	if gone := err != nil; gone || checkpointID != "" {
-		return agent.FileView{Tree: files.Stored(state, "/"), Hides: func(string) bool { return false }}, clean, nil
+		return host.FileView{Tree: files.Stored(state, "/"), Hides: func(string) bool { return false }}, clean, nil
 	}
-	return agent.ViewFiles(chain, agent.Stores{Thread: state, Memories: itemStore{Reader: r, owner: chain[0].Name()}}), clean, nil
+	return agent.ViewFiles(chain, host.Stores{Thread: state, Memories: itemStore{Reader: r, owner: chain[0].Name()}}), clean, nil
 }
 
 // filesAt returns a state with a checkpoint's files. Inside a subagent, they are those that a fork would start with.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -38,7 +39,7 @@ type Fork struct {
 // Fork starts a new branch at a checkpoint, and runs it. The old branch stays,
 // and its pending requests are superseded. Every call after the checkpoint runs
 // again and asks again, except the finished siblings of a subagent that it is
-// inside. Its unfinished siblings start again from their input: see Restart. No
+// inside. Its unfinished siblings start again from their input: see Repeats. No
 // tool's effect and no task is undone, and no notification is delivered a second
 // time. It is refused if a finished sibling wrote a file after a change to it that
 // the fork would undo.
@@ -95,7 +96,7 @@ func (c *change) seed(t models.Thread, update graph.Update) (models.Run, error) 
 	if err := cmp.Or(err, requireRest(t)); err != nil {
 		return run, err
 	}
-	first := graph.Checkpoint{Graph: t.Agent, Source: graph.SourceInput}
+	first := durable.Checkpoint{Graph: t.Agent, Source: durable.SourceInput}
 	if err := a.Graph().Amend(&first, nil, update); err != nil {
 		return run, invalid("%v", err)
 	}
@@ -131,7 +132,7 @@ func (c *change) branchOut(t models.Thread, fork Fork, choices graph.Update, cau
 	if run, err = c.startBranch(t, run, fork.Input); err != nil {
 		return run, err
 	}
-	err = errors.Join(c.leaveBranch(t), c.fork(t, run, line, func(level int, child *graph.Checkpoint) error {
+	err = errors.Join(c.leaveBranch(t), c.fork(t, run, line, func(level int, child *durable.Checkpoint) error {
 		if level == 0 {
 			child.Effect = slices.Clone(choices)
 		}
@@ -177,12 +178,12 @@ func (c *change) leaveBranch(t models.Thread) error {
 
 // callers returns the checkpoints from the top graph's down to the given one.
 // All but the last have their calls' records.
-func callers(r models.Reader, t models.Thread, row models.Checkpoint) ([]*graph.Checkpoint, error) {
+func callers(r models.Reader, t models.Thread, row models.Checkpoint) ([]*durable.Checkpoint, error) {
 	at, err := outline(row)
-	line := []*graph.Checkpoint{at}
+	line := []*durable.Checkpoint{at}
 	for err == nil && at.Namespace != "" {
 		at, _, err = findCall(r, t, graph.Caller(at.Namespace))
-		line = append([]*graph.Checkpoint{at}, line...)
+		line = append([]*durable.Checkpoint{at}, line...)
 	}
 	return line, err
 }
@@ -190,10 +191,10 @@ func callers(r models.Reader, t models.Thread, row models.Checkpoint) ([]*graph.
 // fork adds a child to each checkpoint of a line, which edit may change before
 // it is saved. Calls belong to a checkpoint, so the children's are new, and a
 // subagent's namespace moves to the new call above it.
-func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint, edit func(level int, child *graph.Checkpoint) error) error {
+func (c *change) fork(t models.Thread, run models.Run, line []*durable.Checkpoint, edit func(level int, child *durable.Checkpoint) error) error {
 	codec := c.codec(t)
 	namespace := ""
-	var branch []*graph.Checkpoint
+	var branch []*durable.Checkpoint
 	for level, old := range line {
 		old.Flow.Passed = level < len(line)-1
 		child := childOf(old, namespace)
@@ -215,9 +216,9 @@ func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint,
 		for i := range child.Records {
 			switch record := &child.Records[i]; {
 			case i == inside:
-				*record = graph.Record{Progress: before}
-			case record.Status == graph.Done:
-				record.Progress = graph.Progress{} // the effect was the old call's
+				*record = durable.Record{Progress: before}
+			case record.Status == durable.Done:
+				record.Progress = durable.Progress{} // the effect was the old call's
 			default:
 				continue
 			}
@@ -236,14 +237,14 @@ func (c *change) fork(t models.Thread, run models.Run, line []*graph.Checkpoint,
 }
 
 // childOf returns an unsaved child of old, with no effect, in a namespace.
-func childOf(old *graph.Checkpoint, namespace string) graph.Checkpoint {
+func childOf(old *durable.Checkpoint, namespace string) durable.Checkpoint {
 	child := *old
-	child.ParentRow, child.Namespace, child.Step, child.Source = old.Row, namespace, old.Step+1, graph.SourceFork
+	child.ParentRow, child.Namespace, child.Step, child.Source = old.Row, namespace, old.Step+1, durable.SourceFork
 	child.Flow.Request = "" // its breakpoint asks again
 	return child
 }
 
-func (c *codec) saveFork(run models.Run, child *graph.Checkpoint) error {
+func (c *codec) saveFork(run models.Run, child *durable.Checkpoint) error {
 	if err := c.saveCheckpoint(run.ID, child); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -47,7 +48,7 @@ func (e *Engine) Arrival(ctx context.Context, threadID, checkpointID, messageID 
 			}
 			if slices.ContainsFunc(writes, func(w storedWrite) bool { return w.Key == agent.Messages.Name() && w.ID == messageID }) {
 				// Forks made at that point may have edited the message, or chosen a model.
-				for i > 0 && graph.Source(line[i-1].Source) == graph.SourceFork {
+				for i > 0 && durable.Source(line[i-1].Source) == durable.SourceFork {
 					i--
 				}
 				id = line[i].UUID
@@ -60,7 +61,7 @@ func (e *Engine) Arrival(ctx context.Context, threadID, checkpointID, messageID 
 }
 
 // amend makes a fork's changes to the state in its unsaved checkpoint, a child of the line's last.
-func (c *change) amend(t models.Thread, line []*graph.Checkpoint, child *graph.Checkpoint, fork Fork) error {
+func (c *change) amend(t models.Thread, line []*durable.Checkpoint, child *durable.Checkpoint, fork Fork) error {
 	blank := fork.Checkpoint == Beginning && (fork.Input != nil || len(fork.Update) > 0)
 	if !blank && fork.Message == nil && fork.AsNode == "" && len(fork.Values)+len(fork.Update) == 0 {
 		return nil
@@ -135,9 +136,9 @@ func (c *change) changeFiles(t models.Thread, update graph.Update) (Checkpoint, 
 }
 
 // stepBefore returns the checkpoint whose step chose what comes next at another, or nil if input did.
-func stepBefore(r models.Reader, t models.Thread, row models.Checkpoint) (_ *graph.Checkpoint, err error) {
-	for source := graph.SourceFork; source == graph.SourceFork; {
-		if source = graph.Source(row.Source); source == graph.SourceInput {
+func stepBefore(r models.Reader, t models.Thread, row models.Checkpoint) (_ *durable.Checkpoint, err error) {
+	for source := durable.SourceFork; source == durable.SourceFork; {
+		if source = durable.Source(row.Source); source == durable.SourceInput {
 			return nil, nil
 		}
 		if row, err = r.Checkpoint(t.ID, row.Parent); err != nil {

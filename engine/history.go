@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -17,13 +18,23 @@ type Checkpoint struct {
 	Namespace string
 	Agent     string
 	Step      int
-	Source    graph.Source
+	Source    Source
 	// Next lists the calls of the step that starts here. It is empty at an end.
 	Next []graph.Target
 	// Head marks where the thread stands now.
 	Head      bool
 	CreatedAt time.Time
 }
+
+// Source is what made a checkpoint.
+type Source string
+
+// The sources of a checkpoint.
+const (
+	SourceInput = Source(durable.SourceInput)
+	SourceStep  = Source(durable.SourceStep)
+	SourceFork  = Source(durable.SourceFork)
+)
 
 // Snapshot is the state at a checkpoint.
 type Snapshot struct {
@@ -90,7 +101,7 @@ func checkpointOf(t models.Thread, row models.HistoryEntry) (Checkpoint, error) 
 	cp, err := outline(row.Checkpoint)
 	return Checkpoint{
 		ID: row.UUID, ParentID: row.ParentUUID, RunID: row.RunUUID, Namespace: row.Namespace, Agent: row.Agent,
-		Step: row.Step, Source: cp.Source, Next: cp.Next, Head: row.Number == t.Head, CreatedAt: row.Created.Time(),
+		Step: row.Step, Source: Source(cp.Source), Next: cp.Next, Head: row.Number == t.Head, CreatedAt: row.Created.Time(),
 	}, err
 }
 
@@ -129,9 +140,9 @@ func (e *Engine) Snapshot(ctx context.Context, threadID, checkpointID string) (s
 
 // checkpointAt loads a checkpoint as it was saved. For an empty id it loads the
 // head with its calls' records, which is the zero Checkpoint on a new thread.
-func (e *Engine) checkpointAt(r models.Reader, t models.Thread, id string) (*graph.Checkpoint, error) {
+func (e *Engine) checkpointAt(r models.Reader, t models.Thread, id string) (*durable.Checkpoint, error) {
 	if id == "" && t.Head == 0 {
-		return &graph.Checkpoint{Graph: t.Agent}, nil
+		return &durable.Checkpoint{Graph: t.Agent}, nil
 	}
 	row, err := checkpointOrHead(r, t, id)
 	if err != nil {

@@ -59,7 +59,7 @@ func TestAForkAsksAgainAndLeavesTheOldBranch(t *testing.T) {
 	assert.Equal(t, 1, refund.count())
 	assert.Equal(t, oldLines, linesOf(must(agent.Messages.Get(must(r.Snapshot(r.ctx, thread, oldHead.ID)).State))))
 	fork := r.before(thread, agent.ToolsNode)
-	assert.Equal(t, graph.SourceFork, fork.Source)
+	assert.Equal(t, engine.SourceFork, fork.Source)
 	assert.Equal(t, point.ID, fork.ParentID)
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"atelier/engine/agent"
+	"atelier/engine/internal/host"
 	"atelier/models"
 )
 
@@ -103,6 +104,6 @@ func (e *Engine) FileEdit(ctx context.Context, request Request) (*agent.FileEdit
 	if gone := err != nil; gone || len(chain) <= len(t.Delegators) {
 		return nil, nil
 	}
-	stores := agent.Stores{Thread: e.threadFiles(ctx, t.UUID), Memories: itemStore{Reader: r, owner: chain[0].Name()}}
+	stores := host.Stores{Thread: e.threadFiles(ctx, t.UUID), Memories: itemStore{Reader: r, owner: chain[0].Name()}}
 	return agent.PreviewEdit(chain, len(t.Delegators), stores, review), nil
 }

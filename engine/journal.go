@@ -7,8 +7,9 @@ import (
 	"errors"
 	"slices"
 
-	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
+	"atelier/engine/internal/host"
 	"atelier/models"
 )
 
@@ -50,8 +51,8 @@ func (w *worker) permit(c *change) error {
 	return cmp.Or(err, w.timedOut())
 }
 
-// Head implements graph.Journal.
-func (w *worker) Head(_ context.Context, namespace string) (*graph.Checkpoint, error) {
+// Head implements durable.Journal.
+func (w *worker) Head(_ context.Context, namespace string) (*durable.Checkpoint, error) {
 	r := w.read()
 	var row models.Checkpoint
 	var err error
@@ -72,15 +73,15 @@ func (w *worker) Head(_ context.Context, namespace string) (*graph.Checkpoint, e
 	return w.engine.load(r, w.thread, row, true)
 }
 
-// Commit implements graph.Journal.
-func (w *worker) Commit(_ context.Context, commit graph.Commit) error {
+// Commit implements durable.Journal.
+func (w *worker) Commit(_ context.Context, commit durable.Commit) error {
 	if err := w.commit(commit); err != nil {
 		return setbackError{err}
 	}
 	return nil
 }
 
-func (w *worker) commit(commit graph.Commit) error {
+func (w *worker) commit(commit durable.Commit) error {
 	return w.write(func(c *change) error {
 		if commit.Acting {
 			if err := w.permit(c); err != nil {
@@ -136,7 +137,7 @@ func (w *worker) commit(commit graph.Commit) error {
 	})
 }
 
-func (w *worker) saveCheckpoint(c *codec, at, next *graph.Checkpoint) error {
+func (w *worker) saveCheckpoint(c *codec, at, next *durable.Checkpoint) error {
 	effect, state := next.Effect, next.State
 	c.IfLost(func() { next.Effect, next.State = effect, state })
 	if err := w.foldFiles(c, at, next); err != nil {
@@ -162,7 +163,7 @@ func (w *worker) saveCheckpoint(c *codec, at, next *graph.Checkpoint) error {
 		}
 	}
 	w.mail = nil
-	if next.Source != graph.SourceInput || w.joined {
+	if next.Source != durable.SourceInput || w.joined {
 		return nil
 	}
 	w.joined = true
@@ -174,14 +175,14 @@ func (w *worker) saveCheckpoint(c *codec, at, next *graph.Checkpoint) error {
 	return errors.Join(c.SetJoined(w.run.ID), c.closeRequests(w.thread, RequestSuperseded))
 }
 
-func checkpointEvent(c *graph.Checkpoint) Event {
+func checkpointEvent(c *durable.Checkpoint) Event {
 	return Event{Type: EventCheckpoint, Subject: c.ID, Namespace: c.Namespace}
 }
 
-func callEvent(at *graph.Checkpoint, index int) Event {
+func callEvent(at *durable.Checkpoint, index int) Event {
 	target, record := at.Next[index], &at.Records[index]
 	status := CallStatus(record.Status)
-	if record.Status == graph.Open {
+	if record.Status == durable.Open {
 		status = CallRunning
 	}
 	return Event{
@@ -190,8 +191,8 @@ func callEvent(at *graph.Checkpoint, index int) Event {
 	}
 }
 
-// Replies implements graph.Journal.
-func (w *worker) Replies(_ context.Context, ids []string) (map[string]graph.Reply, <-chan struct{}, error) {
+// Replies implements durable.Journal.
+func (w *worker) Replies(_ context.Context, ids []string) (map[string]durable.Reply, <-chan struct{}, error) {
 	w.mu.Lock()
 	more := w.answered
 	w.mu.Unlock()
@@ -199,16 +200,16 @@ func (w *worker) Replies(_ context.Context, ids []string) (map[string]graph.Repl
 	if err != nil {
 		return nil, nil, err
 	}
-	replies := make(map[string]graph.Reply, len(ids))
+	replies := make(map[string]durable.Reply, len(ids))
 	for _, id := range ids {
-		replies[id] = graph.Reply{}
+		replies[id] = durable.Reply{}
 	}
 	for _, row := range rows {
 		switch RequestStatus(row.Status) {
 		case RequestPending:
 			delete(replies, row.UUID)
 		case RequestAnswered:
-			replies[row.UUID] = graph.Reply{Answer: json.RawMessage(row.Answer)}
+			replies[row.UUID] = durable.Reply{Answer: json.RawMessage(row.Answer)}
 		case RequestSuperseded, RequestCancelled:
 		}
 	}
@@ -222,7 +223,7 @@ func (w *worker) signalAnswer() {
 	w.answered = make(chan struct{})
 }
 
-// Mail implements graph.Journal.
+// Mail implements durable.Journal.
 func (w *worker) Mail(context.Context) (_ graph.Update, err error) {
 	r := w.read()
 	if w.mail, err = r.Mailbox(w.thread.ID); err != nil {
@@ -235,8 +236,8 @@ func (w *worker) Mail(context.Context) (_ graph.Update, err error) {
 	return decodeWrites(r, w.thread, lists...)
 }
 
-// Prompt implements agent.Log.
-func (w *worker) Prompt(_ context.Context, prompt agent.Prompt) error {
+// Prompt implements host.Log.
+func (w *worker) Prompt(_ context.Context, prompt host.Prompt) error {
 	stored, _ := w.engine.prompts.Get(prompt.Hash)
 	if stored && w.engine.cluster != nil { // another copy's pruning knows nothing of this cache
 		stored, _ = w.read().HasPrompt(prompt.Hash) // the write meets the same failure

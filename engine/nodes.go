@@ -4,13 +4,13 @@ import (
 	"slices"
 
 	"atelier/engine/agent"
-	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/engine/llm"
 )
 
 // nodeEntries returns an entry for each unfinished node of a step that is
 // running an agent, with what that has added to the step's messages so far.
-func (n narrator) nodeEntries(at *graph.Checkpoint, calls []Call) (entries []Entry, _ error) {
+func (n narrator) nodeEntries(at *durable.Checkpoint, calls []Call) (entries []Entry, _ error) {
 	for i, call := range calls {
 		if call.Status == CallDone || call.Node == agent.ModelNode || agent.ToolCallID(at.Next[i]) != "" {
 			continue

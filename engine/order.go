@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -151,7 +152,7 @@ func (c *change) carryOut(t models.Thread, order *Order, answered []models.Reque
 
 // beforeForks passes back over forks that changed nothing, so that a client's edits of one message are siblings.
 func (c *change) beforeForks(at models.Checkpoint) (id string, _ error) {
-	for graph.Source(at.Source) == graph.SourceFork && at.Namespace == "" {
+	for durable.Source(at.Source) == durable.SourceFork && at.Namespace == "" {
 		writes, err := storedWrites(at.Effect)
 		parent, parentErr := c.Checkpoint(at.ThreadID, at.Parent)
 		if err := errors.Join(err, parentErr); err != nil || len(writes) > 0 || parent.Next != at.Next {

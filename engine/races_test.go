@@ -166,7 +166,7 @@ func TestAnApprovalRacesTheEndOfItsWork(t *testing.T) {
 				} else {
 					outcomes[[]string{"stopped before it ran", "ran"}[min(runs, 1)]]++
 				}
-				assert.Zero(t, must(r.PendingRequests(r.ctx)))
+				assert.Zero(t, must(r.CountPending(r.ctx)))
 				if tc.fate == "" {
 					_, err := r.Thread(r.ctx, request.ThreadID)
 					assert.ErrorIs(t, err, engine.ErrNotFound)

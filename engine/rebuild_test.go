@@ -15,6 +15,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
 	"atelier/engine/tool"
@@ -218,9 +219,10 @@ func TestMessagesThatNoLongerFollowFromTheirCheckpointAreNotShown(t *testing.T) 
 	r := newRig(t, solo(sayingAlways("OK")))
 	thread := r.start("hello")
 	r.rests(thread, engine.ThreadIdle)
-	sent := must(r.LatestEvents(r.ctx, thread, engine.EventQuery{Type: engine.EventModel}))[0].Sent
-	_, err := sent.Messages(must(r.Snapshot(r.ctx, thread, "")).State)
-	assert.ErrorIs(t, err, agent.ErrNotRebuilt)
+	var sent host.Sent
+	require.NoError(t, json.Unmarshal(must(r.LatestEvents(r.ctx, thread, engine.EventQuery{Type: engine.EventModel}))[0].Sent, &sent))
+	_, err := agent.Rebuild(sent, must(r.Snapshot(r.ctx, thread, "")).State)
+	assert.ErrorIs(t, err, host.ErrNotRebuilt)
 }
 
 func sayingAlways(text string) llm.Model {

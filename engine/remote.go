@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"atelier/engine/agent"
+	"atelier/engine/internal/host"
 	"atelier/models"
 )
 
@@ -45,11 +46,11 @@ func (r roster) on(t models.Thread, name string) (*agent.Agent, error) {
 
 func supervisorOf(task models.Thread) string { return task.Delegators[len(task.Delegators)-1] }
 
-func addressOf(a *agent.Agent) string {
-	if a.Remote() == nil {
+func addressOf(remote host.Remote) string {
+	if remote == nil {
 		return ""
 	}
-	return a.Remote().Address()
+	return remote.Address()
 }
 
 // AgentOf returns the agent that a thread's next input goes to. Unlike Agent, it finds a remote task's.
@@ -106,16 +107,16 @@ func (e *Engine) awaitRemoteStop(ctx context.Context, threadID string) {
 	}
 }
 
-// RemoteRun implements agent.RemoteHost.
-func (w *worker) RemoteRun() (agent.RemoteRun, error) {
+// RemoteRun implements host.RemoteTask.
+func (w *worker) RemoteRun() (host.RemoteRun, error) {
 	if w.thread.Remote == "" {
-		return agent.RemoteRun{}, errors.New("a remote agent runs only as a task: make it an async subagent")
+		return host.RemoteRun{}, errors.New("a remote agent runs only as a task: make it an async subagent")
 	}
 	parent, err := w.read().Thread(w.thread.ParentID)
-	return agent.RemoteRun{ID: w.run.UUID, TaskID: w.thread.UUID, ParentID: parent.UUID, Continued: Cause(w.run.Cause) == CauseContinue}, err
+	return host.RemoteRun{ID: w.run.UUID, TaskID: w.thread.UUID, ParentID: parent.UUID, Continued: Cause(w.run.Cause) == CauseContinue}, err
 }
 
-// RemoteTrouble implements agent.RemoteHost.
+// RemoteTrouble implements host.RemoteTask.
 func (w *worker) RemoteTrouble(text string) error {
 	if t, err := w.read().Thread(w.thread.ID); err != nil || t.Trouble == text {
 		return err
@@ -123,12 +124,12 @@ func (w *worker) RemoteTrouble(text string) error {
 	return w.write(func(c *change) error { return c.setTrouble(w.thread.UUID, text) })
 }
 
-// RemoteOvertaken implements agent.RemoteHost.
+// RemoteOvertaken implements host.RemoteTask.
 func (w *worker) RemoteOvertaken() error {
 	return w.write(func(c *change) error { return c.SetDecision(w.thread.ID, string(Undecided)) })
 }
 
-// RemoteCancelled implements agent.RemoteHost.
+// RemoteCancelled implements host.RemoteTask.
 func (w *worker) RemoteCancelled() error {
 	return w.write(func(c *change) error {
 		// A run that is being stopped makes way for a correction, which must live.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"atelier/engine/agent"
-	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -59,8 +59,8 @@ func (e *Engine) Request(ctx context.Context, id string) (Request, error) {
 	return requestOf(row), err
 }
 
-// PendingRequests counts the requests that wait, on all threads.
-func (e *Engine) PendingRequests(ctx context.Context) (int, error) {
+// CountPending counts the requests that wait, on all threads.
+func (e *Engine) CountPending(ctx context.Context) (int, error) {
 	return e.db.Read(ctx).CountPendingRequests()
 }
 
@@ -157,7 +157,7 @@ func (c *change) emitRequest(t models.Thread, request models.Request, status Req
 }
 
 // raise saves a call's request.
-func (c *change) raise(t models.Thread, run models.Run, asked graph.Request) error {
+func (c *change) raise(t models.Thread, run models.Run, asked durable.Request) error {
 	if asked.Replaces != "" {
 		old, err := c.Request(asked.Replaces) // it may have been answered
 		if err == nil {
@@ -181,7 +181,7 @@ func (c *change) raise(t models.Thread, run models.Run, asked graph.Request) err
 	return errors.Join(c.noteDecision(t, request), c.emitRequest(t, request, RequestPending))
 }
 
-func requestType(asked graph.Request) string {
+func requestType(asked durable.Request) string {
 	if named, shaped := agent.RequestType(asked); shaped {
 		return named
 	}

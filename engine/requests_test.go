@@ -169,7 +169,7 @@ func TestSeveralAnswersAreTakenAllOrNone(t *testing.T) {
 	r := newRig(t, gated("solo", calling(call("refund"), call("refund")), refund.Tool))
 	thread := r.start("go")
 	r.until(thread, func() bool {
-		n := must(r.PendingRequests(r.ctx))
+		n := must(r.CountPending(r.ctx))
 		assert.NotEqual(t, 1, n, "a step's gates are raised together")
 		return n == 2
 	})
@@ -180,7 +180,7 @@ func TestSeveralAnswersAreTakenAllOrNone(t *testing.T) {
 
 	assert.ErrorIs(t, second(r.Answer(r.ctx, thread, yes(0), engine.Answer{RequestID: requests[1].ID, Value: json.RawMessage(`1`)})), engine.ErrInvalid)
 	assert.ErrorIs(t, second(r.Answer(r.ctx, thread, yes(0), yes(0))), engine.ErrConflict)
-	assert.Equal(t, 2, must(r.PendingRequests(r.ctx)))
+	assert.Equal(t, 2, must(r.CountPending(r.ctx)))
 
 	assert.Len(t, must(r.Answer(r.ctx, thread, yes(0), yes(1))), 1)
 	r.rests(thread, engine.ThreadIdle)

@@ -61,10 +61,10 @@ func findRun(r models.Reader, id string) (t models.Thread, _ models.Run, _ error
 	return t, run, err
 }
 
-// Cancel asks one run to end, by Interrupt or Rollback, and leaves the thread's
+// CancelRun asks one run to end, by Interrupt or Rollback, and leaves the thread's
 // others alone. Wait tells when it has. A run that waits behind another ends at
 // once, without its input. Ending a task's only run cancels the task.
-func (e *Engine) Cancel(ctx context.Context, runID string, how Strategy) error {
+func (e *Engine) CancelRun(ctx context.Context, runID string, how Strategy) error {
 	if how != Interrupt && how != Rollback {
 		return invalid("there is no way to cancel named %q: use interrupt or rollback", how)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/models"
 )
 
@@ -109,7 +110,7 @@ func (c *change) sendOrCorrect(t models.Thread, input Input, run models.Run) (mo
 	if err != nil || t.ParentID == 0 {
 		return run, err
 	}
-	return run, c.notify(t, run, statusCorrected, agent.TaskReport{Result: input.said()})
+	return run, c.notify(t, run, statusCorrected, host.TaskReport{Result: input.said()})
 }
 
 // Continue makes a run without input, which goes on with the calls that a stop

@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -51,7 +52,7 @@ type callTrace struct {
 	at       models.Checkpoint
 	target   graph.Target
 	row      models.Call
-	progress graph.Progress
+	progress durable.Progress
 	// reply is a model call's, and proposal a tool call's.
 	reply    *llm.Message
 	proposal *llm.ToolCall

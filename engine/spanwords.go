@@ -10,6 +10,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -57,7 +58,7 @@ func (c *callTrace) describeTool(id string, proposals []llm.ToolCall) {
 }
 
 func (c *callTrace) noteSetback() {
-	if setback := agent.Setback(c.progress); setback != "" && c.Status == CallDone {
+	if setback := host.Setback(c.progress); setback != "" && c.Status == CallDone {
 		c.Status, c.Text = CallFailed, glimpse(setback)
 	}
 }
@@ -84,14 +85,18 @@ func (sr *spanReader) describeNode(c *callTrace) error {
 		said, c.Usage, c.Cost = glimpse(cmp.Or(m.Text, calledTools(*m), m.Reasoning)), m.Usage, m.Cost
 	}
 	asked, modelNode := len(c.requests) > 0, c.target.Node == agent.ModelNode
+	var last host.Sent
+	if asked {
+		last, _ = sentOf(c.requests[len(c.requests)-1]) // ModelRequest reports a damaged one
+	}
 	switch {
-	case asked && c.requests[len(c.requests)-1].Sent.Summary != nil:
+	case last.Summary != nil:
 		c.Kind = SpanSummary
 	case modelNode && c.reply != nil && c.reply.Extra.Source == llm.FromLimit:
 		c.Kind = SpanLimit
-	case modelNode && slices.ContainsFunc(keys, agent.MakesRoom) && agent.Setback(c.progress) == "":
+	case modelNode && slices.ContainsFunc(keys, agent.MakesRoom) && host.Setback(c.progress) == "":
 		c.Kind = SpanSummary
-	case modelNode && (asked || c.reply != nil || c.Status != CallDone || agent.Setback(c.progress) != ""):
+	case modelNode && (asked || c.reply != nil || c.Status != CallDone || host.Setback(c.progress) != ""):
 		c.Kind = SpanModel
 	default:
 		c.Kind, c.Name, c.Args = SpanNode, c.target.Node, c.target.Input

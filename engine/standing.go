@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -25,8 +26,9 @@ type CallOutcome struct {
 	ID string
 	graph.Target
 	// Step is that of the checkpoint where the call starts.
-	Step   int
-	Status graph.Status
+	Step int
+	// Status is CallWaiting, CallDone or CallFailed, or empty for a call that has not got so far.
+	Status CallStatus
 	Error  string
 	Result graph.Update
 	Took   time.Duration
@@ -212,10 +214,10 @@ func askersOf(r models.Reader, t models.Thread, requests []models.Request) (aske
 	return askers, nil
 }
 
-func outcomeOf(at *graph.Checkpoint, index int) CallOutcome {
+func outcomeOf(at *durable.Checkpoint, index int) CallOutcome {
 	record := at.Records[index]
 	call := CallOutcome{
-		ID: graph.CallID(at.ID, index), Target: at.Next[index], Step: at.Step, Status: record.Status, Error: record.Error, Result: record.Result,
+		ID: graph.CallID(at.ID, index), Target: at.Next[index], Step: at.Step, Status: CallStatus(record.Status), Error: record.Error, Result: record.Result,
 	}
 	if !record.StartedAt.IsZero() && !record.EndedAt.IsZero() {
 		call.Took = record.EndedAt.Sub(record.StartedAt)

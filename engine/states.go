@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -53,11 +54,11 @@ func (e *Engine) rebuild(r models.Reader, t models.Thread, at models.Ancestor) (
 		return graph.State{}, err
 	}
 	head, _ := r.Checkpoint(t.ID, t.Head) // without it there is only less to share
-	known, newest := map[int64]*graph.Payload{}, int64(0)
+	known, newest := map[int64]*durable.Payload{}, int64(0)
 	for _, id := range []string{t.UUID, head.UUID} {
 		donor, _ := e.states.Get(id)
-		for p := range donor.Payloads() {
-			if saved := p.Saved.Load(); saved != nil && saved.Thread == t.UUID {
+		for p := range durable.Payloads(donor) {
+			if saved := durable.SavedAt(p); saved != nil && saved.Thread == t.UUID {
 				known[saved.Row], newest = p, max(newest, saved.Row)
 			}
 		}
@@ -69,7 +70,7 @@ func (e *Engine) rebuild(r models.Reader, t models.Thread, at models.Ancestor) (
 	state := graph.State{}.With(update)
 	e.states.Add(at.UUID, state)
 	if slices.ContainsFunc(update, func(w graph.Write) bool {
-		return w.Payload != nil && w.Payload.Saved.Load() != nil && w.Payload.Saved.Load().Row > newest
+		return w.Payload != nil && durable.SavedAt(w.Payload) != nil && durable.SavedAt(w.Payload).Row > newest
 	}) {
 		e.states.Add(t.UUID, state)
 	}

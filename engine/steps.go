@@ -10,6 +10,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -95,7 +96,7 @@ func (e *Engine) Tree(ctx context.Context, threadID string, query TreeQuery) (tr
 func stepsOf(r models.Reader, t models.Thread, branches branchList, rows []models.HistoryEntry) ([]Step, error) {
 	var starts []int64
 	for _, row := range rows {
-		if graph.Source(row.Source) == graph.SourceStep {
+		if durable.Source(row.Source) == durable.SourceStep {
 			starts = append(starts, row.Parent)
 		}
 	}
@@ -116,7 +117,7 @@ func stepsOf(r models.Reader, t models.Thread, branches branchList, rows []model
 			return nil, err
 		}
 		at := slices.IndexFunc(parents, func(p models.Checkpoint) bool { return p.Number == row.Parent })
-		if at < 0 || step.Source != graph.SourceStep {
+		if at < 0 || step.Source != SourceStep {
 			continue
 		}
 		if err := json.Unmarshal([]byte(parents[at].Next), &step.Ran); err != nil {
@@ -142,7 +143,7 @@ func stepsOf(r models.Reader, t models.Thread, branches branchList, rows []model
 }
 
 func notedPrompt(call models.Call) string {
-	var progress graph.Progress
+	var progress durable.Progress
 	if !strings.Contains(call.Progress, `"prompt"`) || json.Unmarshal([]byte(call.Progress), &progress) != nil {
 		return ""
 	}
@@ -235,7 +236,7 @@ func (e *Engine) Changes(ctx context.Context, threadID, checkpointID string) (ch
 			}
 		}
 		after, err := e.stateAt(r, t, row)
-		if changes = graph.Diff(before, after); err != nil || row.Namespace == "" || graph.Source(row.Source) != graph.SourceStep {
+		if changes = graph.Diff(before, after); err != nil || row.Namespace == "" || durable.Source(row.Source) != durable.SourceStep {
 			return err
 		}
 		filesBefore, beforeErr := e.filesAt(r, t, parent.UUID)

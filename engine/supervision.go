@@ -10,6 +10,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -88,15 +89,15 @@ func (c *change) taskStatus(t models.Thread) (TaskStatus, error) {
 }
 
 // report reads what a supervisor may know of a task.
-func (e *Engine) report(r models.Reader, t models.Thread) (agent.TaskReport, error) {
-	report := agent.TaskReport{Status: t.TaskStatus, ThreadID: t.UUID, Decision: t.Decision, Trouble: t.Trouble}
+func (e *Engine) report(r models.Reader, t models.Thread) (host.TaskReport, error) {
+	report := host.TaskReport{Status: t.TaskStatus, ThreadID: t.UUID, Decision: t.Decision, Trouble: t.Trouble}
 	switch TaskStatus(t.TaskStatus) {
 	case TaskFailed, TaskTimedOut:
 		report.Error = t.Error
 	case TaskWaiting:
 		pending, err := r.PendingRequests(t.ID)
 		for _, request := range pending {
-			report.Requests = append(report.Requests, agent.TaskRequest{ID: cmp.Or(request.MemberOf, request.UUID), Value: json.RawMessage(request.Value)})
+			report.Requests = append(report.Requests, host.TaskRequest{ID: cmp.Or(request.MemberOf, request.UUID), Value: json.RawMessage(request.Value)})
 		}
 		return report, err
 	case TaskSuccess:
@@ -115,12 +116,12 @@ func (e *Engine) report(r models.Reader, t models.Thread) (agent.TaskReport, err
 // notify puts news of a task's run in its supervisor's mailbox, and wakes the
 // supervisor if it is at rest. A busy one reads its mail before its next model
 // call, and a waiting one after the answer.
-func (c *change) notify(task models.Thread, run models.Run, status string, report agent.TaskReport) error {
+func (c *change) notify(task models.Thread, run models.Run, status string, report host.TaskReport) error {
 	parent, err := c.Thread(task.ParentID)
 	if err != nil {
 		return err
 	}
-	message, err := agent.NotificationMessage(llm.Notification{TaskID: task.UUID, Agent: task.Agent, Status: status, RunID: run.UUID}, report)
+	message, err := host.NotificationMessage(llm.Notification{TaskID: task.UUID, Agent: task.Agent, Status: status, RunID: run.UUID}, report)
 	if err != nil {
 		return err
 	}
@@ -154,7 +155,7 @@ func (c *change) noteDecision(t models.Thread, request models.Request) error {
 }
 
 // decisionOf is empty for a request that asks for facts rather than a decision.
-func decisionOf(request models.Request) Decision {
+func decisionOf(request models.Request) TaskDecision {
 	var answer struct {
 		Type     agent.DecisionType
 		Approved bool
@@ -174,12 +175,8 @@ func decisionOf(request models.Request) Decision {
 	return Answered
 }
 
-// Start implements agent.Tasks.
-func (w *worker) Start(_ context.Context, callID string, chain []*agent.Agent, description string, input graph.Update) (id string, _ error) {
-	names := make([]string, len(chain))
-	for i, a := range chain {
-		names[i] = a.Name()
-	}
+// Start implements host.Tasks.
+func (w *worker) Start(_ context.Context, callID string, names []string, remote host.Remote, description string, input graph.Update) (id string, _ error) {
 	last := len(names) - 1
 	err := w.write(func(c *change) error {
 		if run, err := c.RunByOrigin(callID); !errors.Is(err, models.ErrNotFound) {
@@ -190,7 +187,7 @@ func (w *worker) Start(_ context.Context, callID string, chain []*agent.Agent, d
 		if err := w.permit(c); err != nil {
 			return err
 		}
-		task := models.Thread{Agent: names[last], Delegators: names[:last], ParentID: w.thread.ID, RootID: w.thread.Root(), ParentRunID: w.run.ID, Remote: addressOf(chain[last])}
+		task := models.Thread{Agent: names[last], Delegators: names[:last], ParentID: w.thread.ID, RootID: w.thread.Root(), ParentRunID: w.run.ID, Remote: addressOf(remote)}
 		err := c.createThread(&task, map[string]json.RawMessage{
 			parentKey:       json.RawMessage(strconv.Quote(w.thread.UUID)),
 			"subagent_name": json.RawMessage(strconv.Quote(task.Agent)),
@@ -205,8 +202,8 @@ func (w *worker) Start(_ context.Context, callID string, chain []*agent.Agent, d
 	return id, err
 }
 
-// Update implements agent.Tasks.
-func (w *worker) Update(_ context.Context, callID, taskID, message string, strategy agent.UpdateStrategy) error {
+// Update implements host.Tasks.
+func (w *worker) Update(_ context.Context, callID, taskID, message, strategy string) error {
 	return w.write(func(c *change) error {
 		if _, err := c.RunByOrigin(callID); !errors.Is(err, models.ErrNotFound) {
 			return err
@@ -223,24 +220,24 @@ func (w *worker) Update(_ context.Context, callID, taskID, message string, strat
 	})
 }
 
-// Cancel implements agent.Tasks.
+// Cancel implements host.Tasks.
 func (w *worker) Cancel(ctx context.Context, taskID string) error {
 	return w.engine.stop(ctx, taskID, bySupervisor, w.write)
 }
 
-// List implements agent.Tasks.
-func (w *worker) List(context.Context) ([]agent.TaskSummary, error) {
+// List implements host.Tasks.
+func (w *worker) List(context.Context) ([]host.TaskSummary, error) {
 	rows, err := w.read().Tasks(w.thread.ID)
 	if err != nil {
 		return nil, err
 	}
-	return convert(rows, func(row models.Task) (agent.TaskSummary, error) {
-		return agent.TaskSummary{ID: row.UUID, Agent: row.Agent, Status: row.TaskStatus, Title: row.Title}, nil
+	return convert(rows, func(row models.Task) (host.TaskSummary, error) {
+		return host.TaskSummary{ID: row.UUID, Agent: row.Agent, Status: row.TaskStatus, Title: row.Title}, nil
 	})
 }
 
-// Report implements agent.Tasks.
-func (w *worker) Report(_ context.Context, taskID string) (report agent.TaskReport, _ error) {
+// Report implements host.Tasks.
+func (w *worker) Report(_ context.Context, taskID string) (report host.TaskReport, _ error) {
 	err := w.view(taskID, func(r models.Reader, task models.Thread) (err error) {
 		report, err = w.engine.report(r, task)
 		return err

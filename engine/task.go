@@ -24,7 +24,7 @@ type Task struct {
 	Runs  int
 	RunID string
 	// Decision is what a person last decided on the task's present instructions.
-	Decision  Decision
+	Decision  TaskDecision
 	CreatedAt time.Time
 	UpdatedAt time.Time
 }
@@ -49,16 +49,16 @@ func (s TaskStatus) Ended() bool { return s == TaskSuccess || s.Failed() || s ==
 // Failed reports whether the task ended with an Error: by a failure or a time-out.
 func (s TaskStatus) Failed() bool { return s == TaskFailed || s == TaskTimedOut }
 
-// Decision sums up a person's say in a task.
-type Decision string
+// TaskDecision sums up a person's say in a task.
+type TaskDecision string
 
 // The decisions that a task can show.
 const (
-	NeverAsked Decision = "never asked"
-	Undecided  Decision = "undecided" // asked, and not answered
-	Approved   Decision = "approved"
-	Rejected   Decision = "rejected"
-	Answered   Decision = "answered" // with something other than yes or no
+	NeverAsked TaskDecision = "never asked"
+	Undecided  TaskDecision = "undecided" // asked, and not answered
+	Approved   TaskDecision = "approved"
+	Rejected   TaskDecision = "rejected"
+	Answered   TaskDecision = "answered" // with something other than yes or no
 )
 
 // Tasks returns a thread's own tasks, oldest first.
@@ -92,7 +92,7 @@ func findTask(r models.Reader, id string) (models.Task, error) {
 func taskOf(row models.Task) Task {
 	task := Task{
 		ID: row.UUID, ParentID: row.ParentUUID, Agent: row.Agent, Title: row.Title, Status: TaskStatus(row.TaskStatus),
-		Runs: row.Runs, RunID: row.LastRun, Decision: Decision(row.Decision), CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
+		Runs: row.Runs, RunID: row.LastRun, Decision: TaskDecision(row.Decision), CreatedAt: row.Created.Time(), UpdatedAt: row.Updated.Time(),
 		Remote: row.Remote, Trouble: row.Trouble,
 	}
 	if task.Status.Failed() {

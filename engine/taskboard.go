@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -108,7 +109,7 @@ func openCalls(r models.Reader, row models.Checkpoint) (names []string, _ error)
 	}
 	for i, target := range at.Next {
 		if slices.ContainsFunc(saved, func(c models.Call) bool {
-			return c.Position == i && (graph.Status(c.Status) == graph.Done || graph.Status(c.Status) == graph.Failed)
+			return c.Position == i && (durable.Status(c.Status) == durable.Done || durable.Status(c.Status) == durable.Failed)
 		}) {
 			continue
 		}

@@ -15,6 +15,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
 	"atelier/engine/tool"
@@ -112,10 +113,10 @@ func TestATaskWaitsIsApprovedAndWakesItsSupervisor(t *testing.T) {
 	assert.Contains(t, m.hears("waiting").Text, request.ID)
 	assert.Equal(t, engine.Undecided, m.becomes(id, engine.TaskWaiting).Decision)
 
-	var report agent.TaskReport
+	var report host.TaskReport
 	require.NoError(t, json.Unmarshal([]byte(m.order(taskCall("check_async_task", " "+id)).Text), &report))
 	assert.Equal(t, "waiting", report.Status)
-	assert.Equal(t, []agent.TaskRequest{{ID: request.ID, Value: request.Value}}, report.Requests)
+	assert.Equal(t, []host.TaskRequest{{ID: request.ID, Value: request.Value}}, report.Requests)
 	assert.Equal(t, engine.RequestPending, m.statusOf(request), "talking to the supervisor leaves it alone")
 
 	m.answer(request, approve)

@@ -114,16 +114,16 @@ func (e *Engine) Threads(ctx context.Context, query ThreadQuery) ([]Thread, erro
 	return convert(rows, threadOf)
 }
 
-// UnseenThreads counts the threads that are Unseen.
-func (e *Engine) UnseenThreads(ctx context.Context) (int, error) { return e.db.Read(ctx).CountUnseen() }
+// CountUnseen counts the threads that are Unseen.
+func (e *Engine) CountUnseen(ctx context.Context) (int, error) { return e.db.Read(ctx).CountUnseen() }
 
 // MarkSeen records that a person has looked at a thread.
 func (e *Engine) MarkSeen(ctx context.Context, threadID string) error {
 	return e.amend(ctx, threadID, func(c *change, t models.Thread) error { return c.SetSeen(t.ID) })
 }
 
-// Rename gives a thread a title, of up to 80 characters.
-func (e *Engine) Rename(ctx context.Context, threadID, title string) error {
+// RenameThread gives a thread a title, of up to 80 characters.
+func (e *Engine) RenameThread(ctx context.Context, threadID, title string) error {
 	line := oneLine(title, titleLength+1)
 	switch {
 	case line == "":

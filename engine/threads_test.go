@@ -26,7 +26,7 @@ func TestThreadsAreFoundByTheirWordsInAnyCase(t *testing.T) {
 		return thread
 	}
 	paris, maths := talk("Plan a trip", "Stay at the Élysée, <b>50%</b> off."), talk("What is a[i] * 2?", "Twice \"that\".")
-	require.NoError(t, r.Rename(r.ctx, maths, "  Some\n sums "))
+	require.NoError(t, r.RenameThread(r.ctx, maths, "  Some\n sums "))
 	for search, want := range map[string][]string{
 		"TRIP": {paris}, "éLYSÉE plan": {paris}, "<b>50%": {paris}, paris: {paris},
 		"a[i]": {maths}, "*": {maths}, "?": {maths}, `"that"`: {maths}, "some sums": {maths},
@@ -40,8 +40,8 @@ func TestThreadsAreFoundByTheirWordsInAnyCase(t *testing.T) {
 		assert.Equal(t, want, found, search)
 	}
 
-	assert.ErrorIs(t, r.Rename(r.ctx, maths, " "), engine.ErrInvalid)
-	assert.ErrorContains(t, r.Rename(r.ctx, maths, strings.Repeat("é", 81)), "80 characters")
+	assert.ErrorIs(t, r.RenameThread(r.ctx, maths, " "), engine.ErrInvalid)
+	assert.ErrorContains(t, r.RenameThread(r.ctx, maths, strings.Repeat("é", 81)), "80 characters")
 	r.send(maths, "More", "")
 	model.next().say("Done")
 	assert.Equal(t, "Some sums", r.rests(maths, engine.ThreadIdle).Title)
@@ -60,7 +60,7 @@ func TestAThreadIsUnseenOnceItFinishesOrFails(t *testing.T) {
 	model.next().say("done")
 	assert.True(t, r.rests(thread, engine.ThreadIdle).Unseen)
 	r.restart()
-	assert.Equal(t, 1, must(r.UnseenThreads(r.ctx)))
+	assert.Equal(t, 1, must(r.CountUnseen(r.ctx)))
 	require.NoError(t, r.MarkSeen(r.ctx, thread))
 	assert.Empty(t, must(r.Threads(r.ctx, engine.ThreadQuery{Unseen: true})))
 

@@ -63,7 +63,7 @@ func (w *worker) saveClock(c *change) error {
 	return c.SetWorked(w.run.ID, worked)
 }
 
-// Idle implements graph.Warden.
+// Idle implements durable.Warden.
 func (w *worker) Idle() (resume func()) {
 	k := w.clock
 	if k == nil {

@@ -5,8 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"atelier/engine/agent"
+	"encoding/json"
+
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 )
 
@@ -97,19 +99,23 @@ func (b *tokenBuffer) close() {
 }
 
 // logRequest logs a request to a model, after whatever the call's earlier ones have left in the buffer.
-func (w *worker) logRequest(c *change, call *graph.Call, model string, sent agent.Sent) error {
-	event := Event{Type: EventModel, Subject: call.ID, Namespace: call.Namespace, Model: model, Sent: &sent}
+func (w *worker) logRequest(c *change, call *graph.Call, model string, sent host.Sent) error {
+	described, err := json.Marshal(sent)
+	if err != nil {
+		return err
+	}
+	event := Event{Type: EventModel, Subject: call.ID, Namespace: call.Namespace, Model: model, Sent: described}
 	return c.emit(w.thread, w.run.ID, append(w.takeTokens(c), event)...)
 }
 
-// Chunk implements agent.Log.
+// Chunk implements host.Log.
 func (w *worker) Chunk(call *graph.Call, messageID, model string, chunk llm.Chunk) {
 	w.buffer(Event{
 		Type: EventTokens, Subject: call.ID, Namespace: call.Namespace, MessageID: messageID, Model: model, Chunks: []llm.Chunk{chunk},
 	})
 }
 
-// Retry implements agent.Log.
+// Retry implements host.Log.
 func (w *worker) Retry(call *graph.Call, messageID string, retry llm.Retry) {
 	w.buffer(Event{Type: EventRetry, Subject: call.ID, Namespace: call.Namespace, MessageID: messageID, Retry: &retry})
 }
@@ -117,7 +123,7 @@ func (w *worker) Retry(call *graph.Call, messageID string, retry llm.Retry) {
 // maxProgress bounds a progress text, in characters.
 const maxProgress = 200
 
-// ShowProgress implements graph.Journal.
-func (w *worker) ShowProgress(call *graph.Call, text string) {
-	w.buffer(Event{Type: EventProgress, Subject: call.ID, Namespace: call.Namespace, Progress: oneLine(text, maxProgress)})
+// ShowProgress implements durable.Journal.
+func (w *worker) ShowProgress(callID, namespace, text string) {
+	w.buffer(Event{Type: EventProgress, Subject: callID, Namespace: namespace, Progress: oneLine(text, maxProgress)})
 }

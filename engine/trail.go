@@ -11,6 +11,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -115,7 +116,7 @@ func (tr *tracer) upTo(at *tracedStep) (found *trail, err error) {
 	}
 	for _, child := range slices.Backward(line) {
 		// Any other child starts a branch, which takes its parent's step anew.
-		if source := graph.Source(child.Source); source == graph.SourceStep || source == graph.SourceInput {
+		if source := durable.Source(child.Source); source == durable.SourceStep || source == durable.SourceInput {
 			if found, err = tr.ended(found, at, child); err != nil {
 				return nil, err
 			}
@@ -130,7 +131,7 @@ func (tr *tracer) upTo(at *tracedStep) (found *trail, err error) {
 // ended is extend for a step that led to a checkpoint, by finishing or by new input.
 func (tr *tracer) ended(before *trail, at, end *tracedStep) (*trail, error) {
 	step, err := tr.extend(before, at, false)
-	if err != nil || graph.Source(end.Source) != graph.SourceInput || len(at.next) == 0 {
+	if err != nil || durable.Source(end.Source) != durable.SourceInput || len(at.next) == 0 {
 		return step, err
 	}
 	row, err := tr.reader.Checkpoint(tr.thread.ID, end.Number)
@@ -151,14 +152,14 @@ func (tr *tracer) extend(before *trail, at *tracedStep, live bool) (*trail, erro
 			call.label = target.Label
 		}
 		var err error
-		finished := graph.Status(saved.Status) != graph.Open && graph.Status(saved.Status) != graph.Paused
+		finished := durable.Status(saved.Status) != durable.Open && durable.Status(saved.Status) != durable.Paused
 		if !finished {
 			call.ended = 0
 			if call.status, err = tr.unfinished(at, i, live); err != nil {
 				return nil, err
 			}
 			if call.status == CallOpen && call.label != "" {
-				call.status = idleStatus(graph.Status(saved.Status), saved.Acted, false)
+				call.status = idleStatus(durable.Status(saved.Status), saved.Acted, false)
 			}
 		}
 		if call.inner, err = tr.inside(at, i, live && !finished); err != nil {
@@ -173,8 +174,8 @@ func (tr *tracer) unfinished(at *tracedStep, index int, live bool) (CallStatus, 
 	if !live {
 		return CallOpen, nil
 	}
-	var flow graph.Flow
-	var record graph.Record
+	var flow durable.Flow
+	var record durable.Record
 	err := cmp.Or(json.Unmarshal([]byte(cmp.Or(at.Flow, "{}")), &flow), json.Unmarshal([]byte(cmp.Or(at.calls[index].Progress, "{}")), &record.Progress))
 	record.Progress.Waits = append(record.Progress.Waits, flow.Request) // a breakpoint holds the whole step
 	return tr.status(graph.CallID(at.UUID, index), &record, live), err
@@ -184,7 +185,7 @@ func (tr *tracer) unfinished(at *tracedStep, index int, live bool) (CallStatus, 
 func (tr *tracer) inside(at *tracedStep, index int, live bool) (inner []*trail, _ error) {
 	ends := tr.ends[graph.CallID(at.UUID, index)]
 	// A fork keeps a finished call, whose subgraphs stay under the one that it copies.
-	if len(ends) == 0 && graph.Source(at.Source) == graph.SourceFork && at.calls[index].Status != "" && at.calls[index].Ended < at.Created {
+	if len(ends) == 0 && durable.Source(at.Source) == durable.SourceFork && at.calls[index].Status != "" && at.calls[index].Ended < at.Created {
 		parent, err := tr.step(at.Parent)
 		if err != nil || index >= len(parent.next) {
 			return nil, err

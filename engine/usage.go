@@ -115,7 +115,7 @@ type charge struct {
 	unpriced bool
 }
 
-// Settle implements agent.Budget.
+// Settle implements host.Budget.
 func (p purse) Settle(call *graph.Call, price *llm.Price, u llm.Usage, cost *float64) {
 	usage := models.Usage{
 		Unpriced: -inDoubt(price), Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Reasoning: u.Reasoning,

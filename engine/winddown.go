@@ -85,7 +85,7 @@ func (t *turnstile) count() (total int, changed <-chan struct{}) {
 	return total, t.changed
 }
 
-// Admit implements graph.Warden.
+// Admit implements durable.Warden.
 func (w *worker) Admit(ctx context.Context, hold bool) error {
 	t := &w.engine.tools
 	t.mu.Lock()
@@ -101,7 +101,7 @@ func (w *worker) Admit(ctx context.Context, hold bool) error {
 	return context.Cause(ctx)
 }
 
-// Hold implements graph.Warden.
+// Hold implements durable.Warden.
 func (w *worker) Hold(delta int) {
 	t := &w.engine.tools
 	t.mu.Lock()

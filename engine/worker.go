@@ -11,11 +11,13 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
+	"atelier/engine/internal/host"
 	"atelier/models"
 )
 
-// worker carries out one run under its lease. It is the run's graph.Journal,
-// graph.Warden, agent.Log and agent.Tasks.
+// worker carries out one run under its lease. It is the run's durable.Journal,
+// durable.Warden, host.Log and host.Tasks.
 type worker struct {
 	engine *Engine
 	// thread, run and agents are as they were when the run was claimed.
@@ -209,10 +211,13 @@ func (w *worker) execute(again bool) error {
 	if err != nil {
 		return setbackError{err}
 	}
-	ctx := agent.WithRuntime(graph.WithStepLimit(graph.WithRunContext(graph.WithWarden(w.ctx, w), w.context), w.run.StepLimit), agent.Runtime{Log: w, Tasks: w, Budget: purse{w}, Files: w, Delegators: delegators, Supervisors: len(delegators), Models: chosen})
-	if ctx, err = w.withBreakpoints(ctx); err != nil {
+	breakpoints, err := w.breakpoints()
+	if err != nil {
 		return err
 	}
+	ctx := durable.WithTerms(w.ctx, durable.Terms{Warden: w, StepLimit: w.run.StepLimit, Breakpoints: breakpoints})
+	ctx = host.WithRemoteTask(graph.WithRunContext(ctx, w.context), w)
+	ctx = agent.Hosted(ctx, host.Run{Log: w, Tasks: w, Budget: purse{w}, Files: w, Models: chosen}, delegators)
 	switch {
 	case hasInput:
 		input, err := decodeWrites(w.read(), w.thread, w.run.Input)

@@ -65,7 +65,7 @@ func TestTheBoardFollowsEveryTask(t *testing.T) {
 	b.inspect("board-empty")
 
 	first := s.converse("boss", delegate(postParcel, askFirst))
-	require.NoError(t, s.engine.Rename(t.Context(), first, "Parcels for the north"))
+	require.NoError(t, s.engine.RenameThread(t.Context(), first, "Parcels for the north"))
 	b.taskIs("success", "worker", "boss", "Parcels for the north", "1 run", "just now", "2 calls")
 	b.see(`.task[data-status="waiting"] .task-step`, "request_approval")
 	b.see("#slots", "0 of 3")

@@ -102,7 +102,7 @@ func TestTheInboxIsFilteredAndPagedByItsAddress(t *testing.T) {
 	b.inspect("inbox-empty")
 
 	proposal := s.converse("cashier", `request_approval {"action_description":"Close the books at 100% for R&D"}`)
-	require.NoError(t, s.engine.Rename(t.Context(), proposal, "Quarter end"))
+	require.NoError(t, s.engine.RenameThread(t.Context(), proposal, "Quarter end"))
 	s.converse("cashier", payments(1, 25))
 	last := s.converse("cashier", payments(26, 30))
 	b.see(".switch a", "All 31")

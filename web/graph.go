@@ -75,7 +75,7 @@ type Graph struct {
 
 // ActivityQuery asks for what the page's diagram shows.
 func (p Thread) ActivityQuery() engine.ActivityQuery {
-	query := engine.ActivityQuery{Checkpoint: p.View.Checkpoint, Skip: p.View.Graph.Skip, Limit: callPage}
+	query := engine.ActivityQuery{Checkpoint: p.View.Checkpoint, Offset: p.View.Graph.Skip, Limit: callPage}
 	if n := p.chosenNode(); n != nil {
 		query.CallsOf = n.covers
 	}

@@ -117,11 +117,11 @@ type Travel struct {
 	Saved graph.State
 
 	// The rest is set while the page is rewound. Effects and Tasks are what a fork would not undo,
-	// and Restart what it would do again beside them.
+	// and Repeats what it would do again beside them.
 	Place   engine.Place
 	Effects engine.ToolEffects
 	Tasks   []engine.Task
-	Restart engine.Restart
+	Repeats engine.Repeats
 	Models  []string
 }
 
@@ -195,13 +195,13 @@ func (t Travel) deed(s engine.Step) (actor, text string) {
 		last = s.Messages[len(s.Messages)-1]
 	}
 	switch text = messageLine(last); {
-	case s.Source == graph.SourceFork && text != "":
+	case s.Source == engine.SourceFork && text != "":
 		return "fork", "edited: " + text
-	case s.Source == graph.SourceFork:
+	case s.Source == engine.SourceFork:
 		return "fork", forkReason(t.branchOf(s), t.Branches)
-	case s.Source == graph.SourceInput && isNotification(last):
+	case s.Source == engine.SourceInput && isNotification(last):
 		return "notification", text
-	case s.Source == graph.SourceInput:
+	case s.Source == engine.SourceInput:
 		return "input", text
 	case text == "" && slices.ContainsFunc(s.Keys, isInternal):
 		return targetNames(s.Ran), "made room in the context window"

@@ -120,9 +120,9 @@ func linesFor(text string) string {
 }
 
 // lasting parts what a fork would not undo into what it also starts again, and the rest since its checkpoint.
-func (p Thread) lasting() (again engine.Restart, effects engine.ToolEffects, tasks []engine.Task) {
+func (p Thread) lasting() (again engine.Repeats, effects engine.ToolEffects, tasks []engine.Task) {
 	if p.forkKind() != ForkInput { // a new message takes the place of the calls
-		again = p.Travel.Restart
+		again = p.Travel.Repeats
 	}
 	effects = p.Travel.Effects
 	effects.List = slices.DeleteFunc(slices.Clone(effects.List), func(e engine.ToolEffect) bool {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/internal/secret"
 	"atelier/engine/llm"
 )
@@ -37,7 +38,7 @@ type Agent struct {
 	tools  map[string]*boundTool
 	specs  []llm.ToolSpec
 	// prompt is what each model call is sent, unless middleware changes it.
-	prompt Prompt
+	prompt host.Prompt
 	// format is nil without a ResponseFormat.
 	format *responseFormat
 	// depth counts the levels of subagents below this agent.
@@ -48,7 +49,7 @@ type Agent struct {
 	// general marks the general-purpose subagent itself.
 	general bool
 	// remote is nil for an agent that runs here.
-	remote Remote
+	remote host.Remote
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)

@@ -3,10 +3,10 @@ package agent
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 )
 
@@ -48,44 +48,26 @@ const (
 	UnknownPrice Shortfall = "unknown_price" // it bounds dollars, and a call's cost cannot be told
 )
 
-// Budget counts a run's model calls. It is safe for concurrent use.
-type Budget interface {
-	// Take counts a call that is about to start, at a price that is nil if
-	// unknown. If there is no room it counts nothing, and returns what to ask.
-	// Once a person has said no, it returns ErrDeclined.
-	// A call that it counts is logged in the same commit, as sent to the named model.
-	Take(call *graph.Call, price *llm.Price, model string, sent Sent) (*BudgetRequest, error)
-	// Settle records what a call that was taken at that price used. A nil cost is unknown.
-	Settle(call *graph.Call, price *llm.Price, usage llm.Usage, cost *float64)
-	// ID names the budget.
-	ID() string
-	// Rejection returns the decision with which a person has rejected the same tool call under this budget, or nil.
-	Rejection(c llm.ToolCall) (*Decision, error)
-}
-
-// ErrDeclined says that a person chose not to renew an empty budget.
-var ErrDeclined = errors.New("the budget ran out, and a person chose not to go on")
-
 const budgetAnswer = `{"type":"object","required":["approved"],"additionalProperties":false,` +
 	`"properties":{"approved":{"type":"boolean"},"reason":{"type":"string"}}}`
 
 // paid makes a model call once the budget has room for it. Its retries and fallbacks count as that one call.
-func (a *attempts) paid(ctx context.Context, budget Budget, model llm.Model) (llm.Message, error) {
+func (a *attempts) paid(ctx context.Context, budget host.Budget, model llm.Model) (llm.Message, error) {
 	price := llm.SettingsOf(model).Price
 	for {
 		if halt := a.call.Halted(); halt != nil { // middleware has dropped a pause
 			return llm.Message{}, halt
 		}
-		request, err := budget.Take(a.call, price, model.Name(), a.sent)
+		shortage, err := budget.Take(a.call, price, model.Name(), a.sent)
 		if err != nil {
 			return llm.Message{}, err
 		}
-		if request == nil {
+		if shortage == nil {
 			break
 		}
 		// The answer has changed the budget by the time that it is returned here.
-		key := fmt.Sprintf("budget:%s:%d", budget.ID(), request.Grants)
-		if _, err := a.call.Ask(ctx, graph.Question{Key: key, Value: request, Schema: json.RawMessage(budgetAnswer), Shared: true}); err != nil {
+		key := fmt.Sprintf("budget:%s:%d", budget.ID(), shortage.Grants)
+		if _, err := a.call.Ask(ctx, graph.Question{Key: key, Value: shortage.Request, Schema: json.RawMessage(budgetAnswer), Shared: true}); err != nil {
 			return llm.Message{}, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"atelier/engine/files"
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/tool"
 )
 
@@ -28,7 +29,7 @@ type fileCall struct {
 	tool.Call
 	tool    *fileTool
 	agent   *Agent
-	runtime Runtime
+	runtime runtime
 	path    string
 	// tree is for reading.
 	tree files.Backend
@@ -62,13 +63,13 @@ func (a *Agent) newFileCall(ctx context.Context, t *fileTool, call tool.Call) (_
 }
 
 // reader reads the agent's files outside any tool call, without its tasks' files.
-func (a *Agent) reader(runtime Runtime, stores Stores) *fileCall {
+func (a *Agent) reader(runtime runtime, stores host.Stores) *fileCall {
 	c := &fileCall{tool: &fileTool{ops: reads}, agent: a, runtime: runtime}
 	c.tree = c.treeOn(stores)
 	return c
 }
 
-func (c *fileCall) treeOn(stores Stores) files.Backend {
+func (c *fileCall) treeOn(stores host.Stores) files.Backend {
 	base, mounts := c.agent.layout(c.runtime, stores)
 	maps.Copy(mounts, c.tasks)
 	c.mounts = slices.Collect(maps.Keys(mounts))
@@ -144,9 +145,9 @@ func (c *fileCall) change(ctx context.Context, apply func(files.Backend) (string
 	if c.onDisk(c.path) {
 		text, err = graph.Attempt(ctx, c.tool.spec.Name, c.Args, json.RawMessage(`{"type":"string"}`), func() (string, error) { return apply(c.tree) })
 	} else {
-		text, err = c.runtime.Files.ChangeFiles(FileChange{
+		text, err = c.runtime.Files.ChangeFiles(host.FileChange{
 			CallID: c.ID, Name: toolChange, Owner: c.runtime.owner(c.agent), Acting: true,
-			Make: func(stores Stores) (string, error) { return apply(c.treeOn(stores)) },
+			Make: func(stores host.Stores) (string, error) { return apply(c.treeOn(stores)) },
 		})
 	}
 	return tool.Result{Text: text}, err

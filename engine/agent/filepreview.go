@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"atelier/engine/files"
+	"atelier/engine/internal/host"
 )
 
 // FileEdit is what a call of write_file or edit_file would do if it ran now.
@@ -24,7 +25,7 @@ func EditsFile(name string) bool { return name == "write_file" || name == "edit_
 // PreviewEdit works a reviewed call out with the tool's own code, and changes nothing.
 // The calling agent ends the chain, whose first agents are its thread's supervisors.
 // It returns nil if the tool is not the built-in one, or the agent cannot read the file as text.
-func PreviewEdit(chain []*Agent, supervisors int, stores Stores, review Review) *FileEdit {
+func PreviewEdit(chain []*Agent, supervisors int, stores host.Stores, review Review) *FileEdit {
 	last := len(chain) - 1
 	var args struct {
 		editArgs
@@ -33,7 +34,7 @@ func PreviewEdit(chain []*Agent, supervisors int, stores Stores, review Review) 
 	if !EditsFile(review.Name) || chain[last].fileTool(review.Name) == nil || json.Unmarshal(review.Args, &args) != nil {
 		return nil
 	}
-	c := chain[last].reader(Runtime{Delegators: chain[:last], Supervisors: supervisors}, stores)
+	c := chain[last].reader(runtime{Delegators: chain[:last], Supervisors: supervisors}, stores)
 	path, err := files.Clean(args.Path)
 	if err != nil || c.modeAt(path) == files.Deny {
 		return nil

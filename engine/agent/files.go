@@ -8,6 +8,7 @@ import (
 
 	"atelier/engine/files"
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 )
 
 // The folders that are never in a workspace on disk.
@@ -25,47 +26,18 @@ var shelves = []string{resultsFolder, historyFolder, attachedFolder}
 // graph's state has it, and its subagents share that one.
 var Files = graph.NewMap[files.File]("files")
 
-// FileKeeper keeps the files that are not on disk. It is safe for concurrent use.
-type FileKeeper interface {
-	// Stores returns the files for reading, by one goroutine. It queries nothing
-	// until they are read. Owner is the agent whose memories they are.
-	Stores(owner string) Stores
-	// TaskFiles does the same for the files in a task's state.
-	TaskFiles(taskID string) files.Store
-	// ChangeFiles commits what change does together with its result, or nothing
-	// if it fails. For a call and name that it has seen, it returns that result
-	// and runs nothing.
-	ChangeFiles(change FileChange) (string, error)
-	// FileReceipt returns the result of such a change, if it was made.
-	FileReceipt(callID, name string) (result string, found bool, _ error)
-}
-
-// Stores are a thread's own files, and those that last across threads.
-type Stores struct{ Thread, Memories files.Store }
-
-// FileChange is a change that a call makes once.
-type FileChange struct {
-	// Name tells the change from the call's others.
-	CallID, Name string
-	Owner        string
-	// Acting marks a change that the model asked for, which a stop forbids.
-	Acting bool
-	// Make holds up every other commit while it runs.
-	Make func(Stores) (result string, _ error)
-}
-
 // inline returns the running agent and those above it on its own thread, outermost first.
-func (r Runtime) inline(a *Agent) []*Agent { return r.chain(a)[r.Supervisors:] }
+func (r runtime) inline(a *Agent) []*Agent { return r.chain(a)[r.Supervisors:] }
 
 // owner names the agent whose memories a team shares.
-func (r Runtime) owner(a *Agent) string { return r.chain(a)[0].Name() }
+func (r runtime) owner(a *Agent) string { return r.chain(a)[0].Name() }
 
 // stores returns the stores of the running agent a.
-func (r Runtime) stores(a *Agent) Stores { return r.Files.Stores(r.owner(a)) }
+func (r runtime) stores(a *Agent) host.Stores { return r.Files.Stores(r.owner(a)) }
 
 // workspace returns the folder that has the running agent's files: its own, or
 // else its nearest inline caller's. It is "" if they are in the thread's state.
-func (a *Agent) workspace(runtime Runtime) string {
+func (a *Agent) workspace(runtime runtime) string {
 	for _, link := range slices.Backward(runtime.inline(a)) {
 		if link.config.Workspace != "" {
 			return link.config.Workspace
@@ -75,7 +47,7 @@ func (a *Agent) workspace(runtime Runtime) string {
 }
 
 // layout returns the parts of the running agent's tree, for files.Route.
-func (a *Agent) layout(runtime Runtime, stores Stores) (base files.Backend, mounts map[string]files.Backend) {
+func (a *Agent) layout(runtime runtime, stores host.Stores) (base files.Backend, mounts map[string]files.Backend) {
 	mounts = map[string]files.Backend{memoriesFolder: files.Stored(stores.Memories, "/")}
 	for _, folder := range shelves {
 		mounts[folder] = files.Stored(stores.Thread, folder)
@@ -92,18 +64,11 @@ func (a *Agent) layout(runtime Runtime, stores Stores) (base files.Backend, moun
 	return files.Stored(stores.Thread, "/"), mounts
 }
 
-// FileView is a thread's files, for a person to read.
-type FileView struct {
-	Tree files.Backend
-	// Hides reports a file in a workspace that the agent may not read, such as one with keys.
-	Hides func(path string) bool
-}
-
 // ViewFiles returns the files of a thread whose agent ends the chain, after its supervisors.
-func ViewFiles(chain []*Agent, stores Stores) FileView {
+func ViewFiles(chain []*Agent, stores host.Stores) host.FileView {
 	last := len(chain) - 1
-	c := chain[last].reader(Runtime{Delegators: chain[:last], Supervisors: last}, stores)
-	return FileView{c.tree, func(path string) bool { return c.onDisk(path) && c.modeAt(path) == files.Deny }}
+	c := chain[last].reader(runtime{Delegators: chain[:last], Supervisors: last}, stores)
+	return host.FileView{Tree: c.tree, Hides: func(path string) bool { return c.onDisk(path) && c.modeAt(path) == files.Deny }}
 }
 
 // saveFile puts a text in the thread's state, once however often the call starts.
@@ -113,7 +78,7 @@ func saveFile(ctx context.Context, callID, path, text string) error {
 	if err != nil {
 		return err
 	}
-	_, err = runtime.Files.ChangeFiles(FileChange{CallID: callID, Name: path + " " + fingerprint([]byte(text)), Make: func(s Stores) (string, error) {
+	_, err = runtime.Files.ChangeFiles(host.FileChange{CallID: callID, Name: path + " " + fingerprint([]byte(text)), Make: func(s host.Stores) (string, error) {
 		return "", files.Stored(s.Thread, "/").Write(path, func() ([]byte, error) { return []byte(text), nil })
 	}})
 	return err

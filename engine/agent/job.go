@@ -52,7 +52,7 @@ func jobInput(ctx context.Context, sub Subagent, job string) (graph.Update, erro
 
 // shelvedFiles returns a copy of what was moved out of the conversation, for a
 // task that is given that conversation. An inline subagent shares those files.
-func (a *Agent) shelvedFiles(runtime Runtime, sub Subagent) (seed graph.Update, _ error) {
+func (a *Agent) shelvedFiles(runtime runtime, sub Subagent) (seed graph.Update, _ error) {
 	if sub.Mode != Fork || !sub.Agent.config.DefaultTools {
 		return nil, nil
 	}
@@ -67,14 +67,4 @@ func (a *Agent) shelvedFiles(runtime Runtime, sub Subagent) (seed graph.Update, 
 		}
 	}
 	return seed, nil
-}
-
-// OwnMessages leaves out the messages that a subagent was given as a copy of its supervisor's.
-func OwnMessages(messages []llm.Message) []llm.Message {
-	for i := range slices.Backward(messages) {
-		if messages[i].Extra.Forked {
-			return messages[i:]
-		}
-	}
-	return messages
 }

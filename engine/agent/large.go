@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"atelier/engine/files"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 )
 
@@ -25,7 +26,7 @@ const (
 
 // maxResult returns how many characters a result may have. At four to a token,
 // that is no more than a quarter of the model's window.
-func (a *Agent) maxResult(runtime Runtime) int {
+func (a *Agent) maxResult(runtime runtime) int {
 	if window := llm.SettingsOf(a.model(runtime)).ContextWindow; window > 0 {
 		return min(max(window, minResultChars), maxResultChars)
 	}
@@ -49,7 +50,7 @@ func (a *Agent) shelve(ctx context.Context, callID string, c llm.ToolCall, text 
 		return text, ""
 	}
 	id, _ := splitChars(notInName.ReplaceAllString(c.ID, "_"), 100)
-	name, err := runtime.Files.ChangeFiles(FileChange{CallID: callID, Name: "result " + fingerprint([]byte(text)), Make: func(s Stores) (string, error) {
+	name, err := runtime.Files.ChangeFiles(host.FileChange{CallID: callID, Name: "result " + fingerprint([]byte(text)), Make: func(s host.Stores) (string, error) {
 		return saveBeside(files.Stored(s.Thread, "/"), resultsFolder+"/"+id, text)
 	}})
 	where := fmt.Sprintf("It is saved as %s. Read it in parts with read_file, or search it with grep.", name)

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 )
 
@@ -103,10 +104,10 @@ func (a *Agent) limited(ctx context.Context, call *graph.Call) (graph.Update, er
 	}
 	if why == "" {
 		update, err := a.callModel(ctx, call)
-		if !errors.Is(err, ErrDeclined) {
+		if !errors.Is(err, host.ErrDeclined) {
 			return update, err
 		}
-		why = ErrDeclined.Error()
+		why = host.ErrDeclined.Error()
 	}
 	return graph.Update{Messages.Add(llm.Message{
 		ID: uuid.NewString(), Role: llm.AI, Name: a.Name(), Extra: llm.Extra{Source: llm.FromLimit},

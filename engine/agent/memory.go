@@ -39,7 +39,7 @@ func (a *Agent) checkMemory() error {
 }
 
 // memoryPrompt quotes the agent's memory files, or is empty if it names none.
-func (a *Agent) memoryPrompt(runtime Runtime) (string, error) {
+func (a *Agent) memoryPrompt(runtime runtime) (string, error) {
 	if len(a.config.Memory) == 0 {
 		return "", nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 )
 
@@ -31,13 +32,13 @@ func (a *Agent) callModel(ctx context.Context, call *graph.Call) (graph.Update, 
 }
 
 // ask makes a model call through the middleware.
-func (t *turn) ask(ctx context.Context, req llm.Request, sent Sent) (llm.Message, error) {
+func (t *turn) ask(ctx context.Context, req llm.Request, sent host.Sent) (llm.Message, error) {
 	a, summary, own, estimate := t.agent, req.Summary, req.Messages, requestSize(req)
 	next := keepingReplies(t.call, fmt.Sprint(summary, ":", estimate), func(ctx context.Context, req llm.Request) (llm.Message, error) {
 		req.Summary = summary // even if middleware has made the request anew
 		sent := sent
 		if sent.ChangedBy = changers(ctx); sent.ChangedBy != nil && !alike(own, req.Messages) {
-			sent = sent.edited(own, req.Messages)
+			sent = withEdits(sent, own, req.Messages)
 		}
 		return a.generate(ctx, t.runtime, t.call, req, sent)
 	})
@@ -63,7 +64,7 @@ func (t *turn) ask(ctx context.Context, req llm.Request, sent Sent) (llm.Message
 }
 
 // model returns the agent's model, or else its nearest delegator's, or nil.
-func (a *Agent) model(runtime Runtime) (model llm.Model) {
+func (a *Agent) model(runtime runtime) (model llm.Model) {
 	for _, link := range runtime.chain(a) {
 		if chosen := runtime.Models[link.Name()]; chosen != nil {
 			model = chosen
@@ -75,7 +76,7 @@ func (a *Agent) model(runtime Runtime) (model llm.Model) {
 }
 
 // generate calls the agent's model.
-func (a *Agent) generate(ctx context.Context, runtime Runtime, call *graph.Call, req llm.Request, sent Sent) (llm.Message, error) {
+func (a *Agent) generate(ctx context.Context, runtime runtime, call *graph.Call, req llm.Request, sent host.Sent) (llm.Message, error) {
 	model := a.model(runtime)
 	if model == nil {
 		return llm.Message{}, fmt.Errorf("agent %s has no model: give it one, or reach it through its supervisor", a.Name())
@@ -130,7 +131,7 @@ func wellFormed(messages []llm.Message) []llm.Message {
 		default:
 			history = append(history, m)
 			for _, c := range m.ToolCalls {
-				result, found := ResultOf(c, messages[i+1:])
+				result, found := host.ResultOf(c, messages[i+1:])
 				if !found {
 					result = failure(c, errNotRun)
 					result.ID = m.ID + ":" + c.ID // the same whenever the request is rebuilt
@@ -159,18 +160,4 @@ func soundStart(messages []llm.Message) (count int) {
 		count += 1 + len(m.ToolCalls)
 	}
 	return count
-}
-
-// ResultOf finds a tool call's result among the messages after the call's own.
-// It looks no further than the next reply, since models reuse ids across turns.
-func ResultOf(call llm.ToolCall, later []llm.Message) (llm.Message, bool) {
-	for i := range later {
-		switch m := &later[i]; {
-		case m.Role == llm.AI:
-			return llm.Message{}, false
-		case m.Role == llm.Tool && m.ToolCallID == call.ID:
-			return *m, true
-		}
-	}
-	return llm.Message{}, false
 }

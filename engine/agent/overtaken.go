@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 )
 
 // What the model is told of a call that new input overtook.
@@ -31,7 +32,7 @@ func (a *Agent) closeTool(ctx context.Context, call *graph.Call) (graph.Update, 
 	delegates := t != nil && t.delegates
 	// Input may bring the result of a call that nothing has come of, as from a tool that a client runs.
 	sent, _ := Messages.Get(call.Overtaker.Values())
-	if _, brought := ResultOf(p.ToolCall, sent); brought && !delegates && !call.Acted() {
+	if _, brought := host.ResultOf(p.ToolCall, sent); brought && !delegates && !call.Acted() {
 		return nil, nil
 	}
 	cause := errCutShort

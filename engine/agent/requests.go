@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 )
 
 // The "type" of the requests that an agent raises. See also ElicitationType,
@@ -15,7 +16,8 @@ const (
 
 // RequestType returns the built-in type that a request's value names, or "". The request
 // is of that type only if it is also shaped like one, in its value and its answer.
-func RequestType(r graph.Request) (named string, shaped bool) {
+// It is for an engine.
+func RequestType(r durable.Request) (named string, shaped bool) {
 	var value, answer struct{ Type string }
 	_, _ = json.Unmarshal(r.Value, &value), json.Unmarshal(r.Schema, &answer) // any JSON is allowed
 	fits := func(into any) bool {

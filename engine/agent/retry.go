@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 )
 
@@ -26,10 +27,10 @@ const (
 // until it answers or fails for good.
 type attempts struct {
 	agent   *Agent
-	log     Log
+	log     host.Log
 	call    *graph.Call
 	request llm.Request
-	sent    Sent
+	sent    host.Sent
 	failed  []llm.Retry
 }
 

@@ -40,12 +40,12 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 		return Decision{Type: Approve}, nil
 	}
 	if _, raised := call.Asked(reviewKey); !raised {
-		earlier, err := runtime.Budget.Rejection(c)
+		earlier, rejected, err := runtime.Budget.Rejection(c)
 		if err != nil {
 			return Decision{}, err
 		}
-		if earlier != nil {
-			return Decision{Type: Reject, Message: earlier.Message, repeated: true}, nil
+		if rejected {
+			return Decision{Type: Reject, Message: earlier, repeated: true}, nil
 		}
 	}
 	allowed := gate.Decisions

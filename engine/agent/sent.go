@@ -2,43 +2,13 @@ package agent
 
 import (
 	"encoding/json"
-	"errors"
 	"reflect"
 	"slices"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 )
-
-// Sent is what is logged of a request to a model. With the state at the start
-// of its step, it is enough to rebuild the request's messages. Its JSON form is stored.
-type Sent struct {
-	// Prompt is the hash of the system prompt and the tools.
-	Prompt string `json:"prompt"`
-	// Size is the estimate of the agent's own messages, against which a rebuild is checked.
-	Size int `json:"size"`
-	// Room is what the messages had to fit, or 0 if there was no bound.
-	Room int `json:"room,omitempty"`
-	// Shelved lists the long messages that named a file, counting from the pinned one.
-	Shelved []int `json:"shelved,omitempty"`
-	// Summary is set on a request for a summary.
-	Summary *excerption `json:"summary,omitempty"`
-	// ChangedBy names the middleware that changed the request, outermost first.
-	ChangedBy []string `json:"changed_by,omitempty"`
-	// Edited says that Parts gives the messages, in place of the agent's own.
-	Edited bool   `json:"edited,omitempty"`
-	Parts  []part `json:"parts,omitempty"`
-}
-
-// part is a stretch of a request whose messages middleware has changed.
-type part struct {
-	// From and Count choose some of the agent's own messages.
-	From  int `json:"from,omitempty"`
-	Count int `json:"count,omitempty"`
-	// Message is one that middleware wrote or changed, and Lost counts such messages that were not kept.
-	Message *llm.Message `json:"message,omitempty"`
-	Lost    int          `json:"lost,omitempty"`
-}
 
 // maxKept bounds, in tokens, what one request keeps of middleware's own
 // messages. One that rewrites them all would else store the conversation at every call.
@@ -53,11 +23,8 @@ type SentMessage struct {
 	Lost int `json:"messages_not_kept,omitempty"`
 }
 
-// ErrNotRebuilt says that a request's messages no longer follow from its checkpoint.
-var ErrNotRebuilt = errors.New("the messages cannot be rebuilt, because the version of Atelier that sent them chose them in another way")
-
-// Messages rebuilds the request's messages from the state at the start of its step. It needs no agent.
-func (s Sent) Messages(state graph.State) ([]SentMessage, error) {
+// Rebuild gives an engine a request's messages, from the state at the start of its step. It needs no agent.
+func Rebuild(s host.Sent, state graph.State) ([]SentMessage, error) {
 	v, err := viewOf(state)
 	if err != nil {
 		return nil, err
@@ -75,11 +42,11 @@ func (s Sent) Messages(state graph.State) ([]SentMessage, error) {
 		own, _ = fit(wellFormed(v.messages(room)), room)
 	}
 	if sizeOf(own...) != s.Size {
-		return nil, ErrNotRebuilt
+		return nil, host.ErrNotRebuilt
 	}
 	parts := s.Parts
 	if !s.Edited {
-		parts = []part{{Count: len(own)}}
+		parts = []host.Part{{Count: len(own)}}
 	}
 	messages := make([]SentMessage, 0, len(own))
 	for _, p := range parts {
@@ -89,7 +56,7 @@ func (s Sent) Messages(state graph.State) ([]SentMessage, error) {
 		case p.Lost > 0:
 			messages = append(messages, SentMessage{Changed: true, Lost: p.Lost})
 		case p.From+p.Count > len(own):
-			return nil, ErrNotRebuilt
+			return nil, host.ErrNotRebuilt
 		}
 		for _, m := range own[p.From : p.From+p.Count] {
 			messages = append(messages, SentMessage{Message: m})
@@ -99,16 +66,16 @@ func (s Sent) Messages(state graph.State) ([]SentMessage, error) {
 }
 
 // sent describes a request that the turn has made of its view.
-func (t *turn) sent(req llm.Request, summary *excerption) Sent {
-	s := Sent{Size: sizeOf(req.Messages...), Shelved: t.shelved, Summary: summary}
+func (t *turn) sent(req llm.Request, summary *host.Excerption) host.Sent {
+	s := host.Sent{Size: sizeOf(req.Messages...), Shelved: t.shelved, Summary: summary}
 	if t.room != unbounded {
 		s.Room = t.room
 	}
 	return s
 }
 
-// edited returns s with the parts that make the agent's own messages into those that were sent.
-func (s Sent) edited(own, sent []llm.Message) Sent {
+// withEdits returns s with the parts that make the agent's own messages into those that were sent.
+func withEdits(s host.Sent, own, sent []llm.Message) host.Sent {
 	index := make(map[string]int, len(own))
 	for i := range own {
 		index[own[i].ID] = i
@@ -116,7 +83,7 @@ func (s Sent) edited(own, sent []llm.Message) Sent {
 	room := maxKept
 	s.Edited, s.Parts = true, nil
 	for _, m := range slices.Backward(sent) { // the newest are the ones worth keeping
-		var next *part
+		var next *host.Part
 		if n := len(s.Parts); n > 0 {
 			next = &s.Parts[n-1]
 		}
@@ -125,13 +92,13 @@ func (s Sent) edited(own, sent []llm.Message) Sent {
 		case same && next != nil && next.Count > 0 && next.From == at+1:
 			next.From, next.Count = at, next.Count+1
 		case same:
-			s.Parts = append(s.Parts, part{From: at, Count: 1})
+			s.Parts = append(s.Parts, host.Part{From: at, Count: 1})
 		case keepable(m, &room):
-			s.Parts = append(s.Parts, part{Message: &m})
+			s.Parts = append(s.Parts, host.Part{Message: &m})
 		case next != nil && next.Lost > 0:
 			next.Lost++
 		default:
-			s.Parts = append(s.Parts, part{Lost: 1})
+			s.Parts = append(s.Parts, host.Part{Lost: 1})
 		}
 	}
 	slices.Reverse(s.Parts)

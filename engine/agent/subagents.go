@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/engine/tool"
 )
@@ -109,7 +110,7 @@ func (a *Agent) delegate(ctx context.Context, sub Subagent, job string) (string,
 			below.leadPrompt = runtime.leadPrompt + system + "\n\n"
 		}
 	}
-	state, err := sub.Agent.graph.Invoke(WithRuntime(ctx, below), input)
+	state, err := sub.Agent.graph.Invoke(withRuntime(ctx, below), input)
 	if err != nil {
 		return "", fmt.Errorf("subagent %s failed: %w", sub.Agent.Name(), err)
 	}
@@ -163,7 +164,7 @@ func spoken(m llm.Message) string {
 func digest(name string, s graph.State) (string, error) {
 	messages, err := Messages.Get(s)
 	var parts []string
-	for _, m := range OwnMessages(messages) {
+	for _, m := range host.OwnMessages(messages) {
 		switch m.Role {
 		case llm.Human:
 			if m.Extra.Source == "" {

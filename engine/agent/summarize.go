@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 )
 
@@ -45,7 +46,7 @@ func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 	}
 	req := llm.Request{Summary: true, System: strings.TrimSpace(
 		fmt.Sprintf(summaryPrompt, min(min(room, t.threshold*2)/10, maxSummaryWords)) + "\n\n" + t.agent.config.Summarize.Instructions)}
-	chosen := excerption{Count: count, Notes: room / 3, Room: room + t.fixed - requestSize(req)}
+	chosen := host.Excerption{Count: count, Notes: room / 3, Room: room + t.fixed - requestSize(req)}
 	count, source := t.material(chosen)
 	req.Messages = summaryMessages(source)
 
@@ -71,21 +72,13 @@ func (t *turn) summarize(ctx context.Context, count int) (graph.Update, error) {
 	return t.again(summaryKey.Write(summary))
 }
 
-// excerption chooses what a summary is written from: up to Count of the tail's
-// first messages, after the summary so far. Notes bounds that one, and Room both, in tokens.
-type excerption struct {
-	Count int `json:"count"`
-	Notes int `json:"notes"`
-	Room  int `json:"room"`
-}
-
 // material is what a summary is written from.
 type material struct{ notes, transcript string }
 
 const summaryFrame = "%s<transcript>\n%s\n</transcript>\n\nWrite the notes."
 
 // material returns what is chosen, and how many of the tail's messages that is.
-func (v view) material(chosen excerption) (taken int, m material) {
+func (v view) material(chosen host.Excerption) (taken int, m material) {
 	if v.summary.Cut > 0 {
 		m.notes = "<notes>\n" + excerpt(v.summary.words(), chosen.Notes*bytesPerToken) + "\n</notes>\n\n"
 	}
@@ -152,7 +145,7 @@ func transcribe(messages []llm.Message) string {
 
 // nextSummary returns the summary that also covers the tail's first messages, all
 // but the model's words. What must survive is written here, and not left to the model.
-func (t *turn) nextSummary(ctx context.Context, count int, tasks []TaskSummary) Summary {
+func (t *turn) nextSummary(ctx context.Context, count int, tasks []host.TaskSummary) Summary {
 	s := Summary{Cut: t.summary.Cut + count, Through: t.tail[count-1].ID, Request: t.summary.Request, RequestAt: t.summary.RequestAt, Files: t.summary.Files}
 	if at := lastRequest(t.tail[:count]); at >= 0 {
 		s.Request, s.RequestAt = t.tail[at].ID, t.summary.Cut+at
@@ -184,12 +177,12 @@ func (t *turn) nextSummary(ctx context.Context, count int, tasks []TaskSummary) 
 }
 
 // unfinishedTasks lists the thread's tasks that have yet to end, for an agent that can have any.
-func (t *turn) unfinishedTasks(ctx context.Context) ([]TaskSummary, error) {
+func (t *turn) unfinishedTasks(ctx context.Context) ([]host.TaskSummary, error) {
 	if !slices.ContainsFunc(t.agent.config.Subagents, func(s Subagent) bool { return s.Async }) {
 		return nil, nil
 	}
 	tasks, err := t.runtime.Tasks.List(ctx)
-	return slices.DeleteFunc(tasks, func(task TaskSummary) bool {
+	return slices.DeleteFunc(tasks, func(task host.TaskSummary) bool {
 		return task.Status != "pending" && task.Status != "running" && task.Status != "waiting"
 	}), err
 }

@@ -7,50 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/engine/tool"
 )
-
-// Tasks is a thread's subagents in the background. Start and Update save the
-// call's id with their effect, and do nothing for a call that they have seen.
-type Tasks interface {
-	// Start returns the new task's id. The chain ends with the agent to run.
-	Start(ctx context.Context, callID string, chain []*Agent, description string, input graph.Update) (string, error)
-	Update(ctx context.Context, callID, taskID, message string, strategy UpdateStrategy) error
-	// Cancel returns once the task has stopped.
-	Cancel(ctx context.Context, taskID string) error
-	// List returns the tasks, oldest first.
-	List(ctx context.Context) ([]TaskSummary, error)
-	Report(ctx context.Context, taskID string) (TaskReport, error)
-}
-
-// TaskSummary is a line in a list of tasks.
-type TaskSummary struct {
-	ID, Agent, Status, Title string
-}
-
-// TaskReport is what a supervisor may know of a task.
-type TaskReport struct {
-	Status   string `json:"status"`
-	ThreadID string `json:"thread_id"`
-	// Decision is what a person last decided on the task's present instructions.
-	Decision string        `json:"decision"`
-	Result   string        `json:"result,omitempty"`
-	Error    string        `json:"error,omitempty"`
-	Requests []TaskRequest `json:"interrupts,omitempty"`
-	// Files are the paths at which the supervisor can read what the task wrote.
-	Files []string `json:"files,omitempty"`
-	Note  string   `json:"note,omitempty"`
-	// Trouble is what holds up a remote task.
-	Trouble string `json:"trouble,omitempty"`
-}
-
-// TaskRequest is a request that a task waits on.
-type TaskRequest struct {
-	ID    string          `json:"id"`
-	Value json.RawMessage `json:"value"`
-}
 
 type taskArgs struct {
 	TaskID string `json:"task_id" jsonschema:"The full id that start_async_task gave."`
@@ -90,7 +50,11 @@ func (a *Agent) startTask(ctx context.Context, callID string, sub Subagent, desc
 	if err != nil {
 		return "", err
 	}
-	id, err := runtime.Tasks.Start(ctx, callID, append(runtime.chain(a), sub.Agent), description, append(input, shelved...))
+	var chain []string
+	for _, link := range append(runtime.chain(a), sub.Agent) {
+		chain = append(chain, link.Name())
+	}
+	id, err := runtime.Tasks.Start(ctx, callID, chain, sub.Agent.remote, description, append(input, shelved...))
 	if err != nil {
 		return "", err
 	}
@@ -98,23 +62,23 @@ func (a *Agent) startTask(ctx context.Context, callID string, sub Subagent, desc
 }
 
 // findTask matches an id exactly, and lists the real ones when it cannot.
-func findTask(ctx context.Context, id string) (Tasks, TaskSummary, error) {
+func findTask(ctx context.Context, id string) (host.Tasks, host.TaskSummary, error) {
 	runtime, err := runtimeOf(ctx)
 	if err != nil {
-		return nil, TaskSummary{}, err
+		return nil, host.TaskSummary{}, err
 	}
 	all, err := runtime.Tasks.List(ctx)
 	if err != nil {
-		return nil, TaskSummary{}, err
+		return nil, host.TaskSummary{}, err
 	}
 	id = strings.TrimSpace(id)
-	if at := slices.IndexFunc(all, func(t TaskSummary) bool { return t.ID == id }); at >= 0 {
+	if at := slices.IndexFunc(all, func(t host.TaskSummary) bool { return t.ID == id }); at >= 0 {
 		return runtime.Tasks, all[at], nil
 	}
-	return nil, TaskSummary{}, fmt.Errorf("no task has the id %q. A label, a shortened id or a run id will not do: use a full task id. This conversation has %s", id, describeTasks(all))
+	return nil, host.TaskSummary{}, fmt.Errorf("no task has the id %q. A label, a shortened id or a run id will not do: use a full task id. This conversation has %s", id, describeTasks(all))
 }
 
-func describeTasks(tasks []TaskSummary) string {
+func describeTasks(tasks []host.TaskSummary) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%d task", len(tasks))
 	if len(tasks) != 1 {
@@ -139,7 +103,7 @@ func checkTask(ctx context.Context, args taskArgs) (string, error) {
 	case "pending":
 		report.Note = "It is queued until a worker slot is free."
 	case "waiting":
-		report.Note = advice["waiting"]
+		report.Note = host.Advice["waiting"]
 	}
 	text, err := json.Marshal(report)
 	return string(text), err
@@ -177,7 +141,7 @@ func (a *Agent) updateTask(ctx context.Context, call tool.Call) (tool.Result, er
 	}) {
 		strategy = UpdateEnqueue
 	}
-	if err := tasks.Update(ctx, call.ID, task.ID, args.Message, strategy); err != nil {
+	if err := tasks.Update(ctx, call.ID, task.ID, args.Message, string(strategy)); err != nil {
 		return tool.Result{}, err
 	}
 	outcome := "It starts a new run with your message."
@@ -224,7 +188,7 @@ func listTasks(ctx context.Context, args listArgs) (string, error) {
 	}
 	tasks, err := runtime.Tasks.List(ctx)
 	if args.Filter != "" && args.Filter != "all" {
-		tasks = slices.DeleteFunc(tasks, func(t TaskSummary) bool { return t.Status != args.Filter })
+		tasks = slices.DeleteFunc(tasks, func(t host.TaskSummary) bool { return t.Status != args.Filter })
 	}
 	return describeTasks(tasks), err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/internal/schema"
 	"atelier/engine/llm"
 	"atelier/engine/tool"
@@ -66,7 +67,7 @@ func lastReply(s graph.State) (reply llm.Message, later []llm.Message, err error
 func toolTargets(s graph.State) (targets []graph.Target, _ error) {
 	reply, later, err := lastReply(s)
 	for _, c := range reply.ToolCalls {
-		if _, answered := ResultOf(c, later); !answered {
+		if _, answered := host.ResultOf(c, later); !answered {
 			target := graph.Send(ToolsNode, c.ID)
 			target.Label = c.Name
 			targets = append(targets, target)
@@ -140,7 +141,7 @@ func (a *Agent) gateTool(ctx context.Context, call *graph.Call) error {
 
 // ending adds a call's result to the conversation, with the arguments that a person gave it, if any.
 func ending(call *graph.Call, result llm.Message) graph.Update {
-	result.Extra.Edited = call.Noted(editNote)
+	result.Extra.Edited = call.Noted(host.EditNote)
 	return graph.Update{Messages.Add(result)}
 }
 
@@ -165,8 +166,8 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	if err != nil {
 		return nil, err
 	}
-	if decision.Type != Edit && call.Noted(editNote) != "" { // it was reviewed again
-		call.Note(editNote, "")
+	if decision.Type != Edit && call.Noted(host.EditNote) != "" { // it was reviewed again
+		call.Note(host.EditNote, "")
 	}
 	var preface string
 	switch decision.Type {
@@ -184,7 +185,7 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 		return ending(call, success(c, decision.Message)), nil
 	case Edit:
 		c.Args = decision.Edited.Args
-		call.Note(editNote, string(c.Args))
+		call.Note(host.EditNote, string(c.Args))
 		preface = fmt.Sprintf("A person changed the arguments to %s before the call ran.\n\n", c.Args)
 	case Approve:
 	}

@@ -7,16 +7,8 @@ import (
 	"strings"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
-)
-
-// A call's notes, by which a timeline knows what became of it without reading its result.
-const (
-	failureNote  = "failure"
-	overflowNote = "overflow"
-	doubtNote    = "doubt"
-	rejectNote   = "rejection"
-	editNote     = "edit"
 )
 
 // workNote is how long a tool call ran before it paused or was stopped.
@@ -30,29 +22,16 @@ func (a *Agent) notingFailure(ctx context.Context, call *graph.Call) (graph.Upda
 	}
 	// The state keeps what is decoded here.
 	if result, _ := Messages.At(graph.State{}.With(update[:1]), 0); result.Failed {
-		call.Note(failureNote, shorten(result.Text, 160))
+		call.Note(host.FailureNote, shorten(result.Text, 160))
 		if result.Extra.InDoubt {
-			call.Note(doubtNote, "yes")
+			call.Note(host.DoubtNote, "yes")
 		}
 		if result.Extra.Rejected {
-			call.Note(rejectNote, "yes")
+			call.Note(host.RejectNote, "yes")
 		}
 	}
 	return update, nil
 }
-
-// Setback returns the start of the error with which a finished call ended without
-// failing its step: a tool's error result, or a request that overflowed the model's window.
-func Setback(p graph.Progress) string { return p.Notes[failureNote] + p.Notes[overflowNote] }
-
-// InDoubt reports whether a finished tool call's result has Extra.InDoubt.
-func InDoubt(p graph.Progress) bool { return p.Notes[doubtNote] != "" }
-
-// WasRejected reports whether a finished tool call's result has Extra.Rejected.
-func WasRejected(p graph.Progress) bool { return p.Notes[rejectNote] != "" }
-
-// EditedArgs returns the Extra.Edited of a tool call that has started, even before its result.
-func EditedArgs(p graph.Progress) string { return p.Notes[editNote] }
 
 // IsHook reports whether a node's name is that of a middleware's hook.
 func IsHook(node string) bool {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 )
 
@@ -18,7 +19,7 @@ type turn struct {
 	view
 	space
 	agent   *Agent
-	runtime Runtime
+	runtime runtime
 	call    *graph.Call
 	// bare is the request without its messages.
 	bare llm.Request
@@ -26,7 +27,7 @@ type turn struct {
 	shelved []int
 }
 
-func (a *Agent) newTurn(runtime Runtime, call *graph.Call, bare llm.Request) (*turn, error) {
+func (a *Agent) newTurn(runtime runtime, call *graph.Call, bare llm.Request) (*turn, error) {
 	v, err := viewOf(call.State)
 	t := &turn{view: v, agent: a, runtime: runtime, call: call, bare: bare}
 	var g gauge
@@ -99,7 +100,7 @@ func (t *turn) retreat(refused llm.Request, err error) (graph.Update, error) {
 		return nil, err
 	}
 	t.compaction.Ceiling, t.compaction.Request = room, t.request()
-	t.call.Note(overflowNote, err.Error())
+	t.call.Note(host.OverflowNote, err.Error())
 	return t.again()
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"atelier/engine/internal/durable"
 	"atelier/engine/internal/schema"
 )
 
@@ -30,7 +31,7 @@ func Await(ctx context.Context, value any, answerSchema json.RawMessage) (json.R
 	}
 	request.Live = true
 	journal := c.run.journal
-	if err := journal.Commit(ctx, Commit{At: c.at, Requests: []Request{request}}); err != nil {
+	if err := journal.Commit(ctx, durable.Commit{At: c.at, Requests: []durable.Request{request}}); err != nil {
 		return nil, err
 	}
 	defer c.idle(ctx)()
@@ -49,7 +50,7 @@ func Await(ctx context.Context, value any, answerSchema json.RawMessage) (json.R
 				err = context.Cause(ctx)
 			}
 		}
-		return nil, errors.Join(err, journal.Commit(ctx, Commit{At: c.at, Withdrawn: request.ID}))
+		return nil, errors.Join(err, journal.Commit(ctx, durable.Commit{At: c.at, Withdrawn: request.ID}))
 	}
 }
 
@@ -57,6 +58,6 @@ func Await(ctx context.Context, value any, answerSchema json.RawMessage) (json.R
 // to has come. It does not wait for the disk, and no model sees the text.
 func ShowProgress(ctx context.Context, text string) {
 	if c, err := current(ctx); err == nil && ctx.Err() == nil {
-		c.run.journal.ShowProgress(c, text)
+		c.run.journal.ShowProgress(c.ID, c.Namespace, text)
 	}
 }

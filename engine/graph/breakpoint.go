@@ -6,41 +6,22 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"atelier/engine/internal/durable"
 )
 
-// Breakpoints names nodes before and after which a graph waits for a person.
+// Breakpoints names nodes Before and After which a graph waits for a person.
 // It waits between two steps, so no call of the next one starts. "*" is every node,
 // and "<node>/<label>" only the calls with that label, as in "tools/refund". Before
 // may also have Start, and After may have End.
-type Breakpoints struct {
-	Before []string `json:"before,omitempty"`
-	After  []string `json:"after,omitempty"`
-}
+type Breakpoints = durable.Breakpoints
+
+// Breakpoint is the request that a graph raises at one: a Type, and the Breakpoints
+// that made it wait. Its answer is null.
+type Breakpoint = durable.Breakpoint
 
 // BreakpointType is the Type of a Breakpoint.
 const BreakpointType = "breakpoint"
-
-// Breakpoint is the request that a graph raises at one. Its answer is null.
-type Breakpoint struct {
-	Type string `json:"type"`
-	// Breakpoints has the nodes that made the graph wait.
-	Breakpoints
-}
-
-// Of returns those of a run's breakpoints that are meant for one graph. A run
-// names a node of its top graph plainly, and any graph's as "<graph>:<node>".
-func (b Breakpoints) Of(graph string, top bool) Breakpoints {
-	pick := func(names []string) (nodes []string) {
-		for _, name := range names {
-			colon := strings.LastIndex(name, ":")
-			if (colon < 0 && top) || (colon >= 0 && name[:colon] == graph) {
-				nodes = append(nodes, name[colon+1:])
-			}
-		}
-		return nodes
-	}
-	return Breakpoints{pick(b.Before), pick(b.After)}
-}
 
 // Breakpoints returns those of the graph's Config. Their slices must not be changed.
 func (g *Graph) Breakpoints() Breakpoints { return g.config.Breakpoints }
@@ -59,14 +40,6 @@ func (g *Graph) CheckBreakpoints(b Breakpoints) error {
 	return nil
 }
 
-type breakpointsKey struct{}
-
-// WithBreakpoints returns the context for a run that has breakpoints of its own.
-// They may change while it runs: current is called between steps, concurrently too.
-func WithBreakpoints(ctx context.Context, current func() Breakpoints) context.Context {
-	return context.WithValue(ctx, breakpointsKey{}, current)
-}
-
 // breakpoint returns the one between two steps, or nil.
 func (r *runner) breakpoint(ctx context.Context, ran, next []Target) *Breakpoint {
 	set := r.breakpoints(ctx)
@@ -80,17 +53,17 @@ func (r *runner) breakpoint(ctx context.Context, ran, next []Target) *Breakpoint
 	if len(hit.Before)+len(hit.After) == 0 {
 		return nil
 	}
-	return &Breakpoint{BreakpointType, hit}
+	return &Breakpoint{Type: BreakpointType, Breakpoints: hit}
 }
 
 // breakpoints returns the graph's own and the run's.
 func (r *runner) breakpoints(ctx context.Context) Breakpoints {
 	var run Breakpoints
-	if current, ok := ctx.Value(breakpointsKey{}).(func() Breakpoints); ok {
+	if current := durable.TermsOf(ctx).Breakpoints; current != nil {
 		run = current().Of(r.Name(), r.namespace == "")
 	}
 	own := r.config.Breakpoints
-	return Breakpoints{slices.Concat(own.Before, run.Before), slices.Concat(own.After, run.After)}
+	return Breakpoints{Before: slices.Concat(own.Before, run.Before), After: slices.Concat(own.After, run.After)}
 }
 
 // among returns the names that the targets have, each once.
@@ -113,8 +86,8 @@ func among(targets []Target, names []string) (found []string) {
 }
 
 // reconsider gives a fork the breakpoint that holds now, in place of the one that it copied.
-func (r *runner) reconsider(ctx context.Context, at *Checkpoint) {
-	if at.Source != SourceFork || at.Flow.Request != "" || at.Flow.Passed {
+func (r *runner) reconsider(ctx context.Context, at *durable.Checkpoint) {
+	if at.Source != durable.SourceFork || at.Flow.Request != "" || at.Flow.Passed {
 		return
 	}
 	var ran []Target // as far as the old breakpoint tells
@@ -133,13 +106,13 @@ func (r *runner) reconsider(ctx context.Context, at *Checkpoint) {
 		}
 	}
 	at.Flow.Break = nil
-	if !slices.ContainsFunc(at.Records, func(record Record) bool { return !record.StartedAt.IsZero() }) {
+	if !slices.ContainsFunc(at.Records, func(record durable.Record) bool { return !record.StartedAt.IsZero() }) {
 		at.Flow.Break = r.breakpoint(ctx, ran, at.Next)
 	}
 }
 
 // hold returns ErrPaused while a checkpoint's breakpoint waits for its answer.
-func (r *runner) hold(ctx context.Context, at *Checkpoint) error {
+func (r *runner) hold(ctx context.Context, at *durable.Checkpoint) error {
 	r.reconsider(ctx, at)
 	pending, passed, err := r.breakStatus(ctx, at)
 	switch {
@@ -149,9 +122,9 @@ func (r *runner) hold(ctx context.Context, at *Checkpoint) error {
 		return context.Cause(ctx)
 	case !pending:
 		value, _ := json.Marshal(at.Flow.Break) // strings cannot fail
-		request := Request{ID: newRequestID(), Graphs: r.path, Value: value, Schema: json.RawMessage(`{"type":"null"}`)}
+		request := durable.Request{ID: newRequestID(), Graphs: r.path, Value: value, Schema: json.RawMessage(`{"type":"null"}`)}
 		at.Flow.Request = request.ID
-		if err := r.commit(ctx, Commit{At: at, Held: true, Requests: []Request{request}}); err != nil {
+		if err := r.commit(ctx, durable.Commit{At: at, Held: true, Requests: []durable.Request{request}}); err != nil {
 			return err
 		}
 	}
@@ -161,7 +134,7 @@ func (r *runner) hold(ctx context.Context, at *Checkpoint) error {
 
 // breakStatus says whether a breakpoint's request is pending, and whether the
 // graph may pass. With neither, it has to be asked, perhaps again.
-func (r *runner) breakStatus(ctx context.Context, at *Checkpoint) (pending, passed bool, _ error) {
+func (r *runner) breakStatus(ctx context.Context, at *durable.Checkpoint) (pending, passed bool, _ error) {
 	if at.Flow.Request == "" {
 		return false, at.Flow.Break == nil || at.Flow.Passed, nil
 	}

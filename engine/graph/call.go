@@ -3,8 +3,12 @@ package graph
 import (
 	"context"
 	"errors"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
+
+	"atelier/engine/internal/durable"
 )
 
 // Call is one execution of a node.
@@ -19,7 +23,7 @@ type Call struct {
 	Overtaker Update
 
 	run   *runner
-	at    *Checkpoint
+	at    *durable.Checkpoint
 	index int
 	// serial is what the node's Serial said.
 	serial bool
@@ -31,10 +35,22 @@ type Call struct {
 	mu        sync.Mutex // guards the call's record, and what follows
 	pauses    int        // Pause calls so far
 	subgraphs int        // Invoke calls so far
-	raised    []Request
+	raised    []durable.Request
 	// halt is ErrPaused or a journal's error. It outranks whatever the node
 	// returns, so that code which drops an error cannot hide a pause.
 	halt error
+}
+
+// CallID returns the id of a checkpoint's call.
+func CallID(checkpointID string, index int) string {
+	return checkpointID + "_" + strconv.Itoa(index)
+}
+
+// SplitCallID is the inverse of CallID.
+func SplitCallID(id string) (checkpointID string, index int) {
+	checkpointID, number, _ := strings.Cut(id, "_")
+	index, _ = strconv.Atoi(number)
+	return checkpointID, index
 }
 
 type callKey struct{}
@@ -49,7 +65,7 @@ func current(ctx context.Context) (*Call, error) {
 	return nil, errNoCall
 }
 
-func (c *Call) record() *Record { return &c.at.Records[c.index] }
+func (c *Call) record() *durable.Record { return &c.at.Records[c.index] }
 
 // Note attaches a short text to the call. It is saved when the call ends, pauses or is stopped.
 func (c *Call) Note(name, text string) {

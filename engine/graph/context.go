@@ -13,7 +13,7 @@ type RunContext map[string]json.RawMessage
 
 type runContextKey struct{}
 
-// WithRunContext returns the context in which to run a graph. An engine calls it.
+// WithRunContext gives a context a RunContext, as for a test of a tool. An engine does so for each run.
 func WithRunContext(ctx context.Context, values RunContext) context.Context {
 	return context.WithValue(ctx, runContextKey{}, values)
 }

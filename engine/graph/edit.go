@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"atelier/engine/internal/durable"
 )
 
 // Replace returns the writes that give a key the value in a state, past any
@@ -22,25 +24,25 @@ func (g *Graph) Replace(s State, name string, value json.RawMessage) (Update, er
 	if err != nil {
 		return nil, fmt.Errorf("the value does not suit %s: %w", name, err)
 	}
-	whole := len(writes) == 1 && (writes[0].Op == opSet || writes[0].Op == opMerge)
+	whole := len(writes) == 1 && (writes[0].Op == durable.OpSet || writes[0].Op == durable.OpMerge)
 	// Decoding would take null for the zero value.
 	if isNull(value) && (!whole || !isNull(writes[0].Payload.JSON)) {
 		return nil, fmt.Errorf("%s cannot be null: give it a value of its type", name)
 	}
 	if whole {
-		writes[0].Op = opSet
+		writes[0].Op = durable.OpSet
 		return writes, nil
 	}
-	stored := map[string]*Payload{}
-	for _, e := range s.slots[name].entries {
-		stored[string(e.payload.JSON)] = e.payload
+	stored := map[string]*durable.Payload{}
+	for _, e := range durable.Entries(s, name) {
+		stored[string(e.Payload.JSON)] = e.Payload
 	}
 	for i, w := range writes {
 		if same := stored[string(w.Payload.JSON)]; same != nil {
 			writes[i].Payload = same
 		}
 	}
-	return append(s.clearing([]string{name}), writes...), nil
+	return append(durable.Clearing(s, []string{name}), writes...), nil
 }
 
 func isNull(value json.RawMessage) bool { return string(bytes.TrimSpace(value)) == "null" }
@@ -48,7 +50,7 @@ func isNull(value json.RawMessage) bool { return string(bytes.TrimSpace(value)) 
 // Amend folds updates, one after the other, into the unsaved checkpoint of a
 // fork, and lets the edges choose again on the new state. Origin is the
 // checkpoint whose step led there, with its Records, or nil after input.
-func (g *Graph) Amend(fork, origin *Checkpoint, updates ...Update) error {
+func (g *Graph) Amend(fork, origin *durable.Checkpoint, updates ...Update) error {
 	before := fork.State
 	for _, update := range updates {
 		if err := g.Check(update); err != nil {
@@ -66,29 +68,23 @@ func (g *Graph) Amend(fork, origin *Checkpoint, updates ...Update) error {
 	}
 	next, err := g.follow(origin, fork.State)
 	if err == nil && !sameTargets(next, fork.Next) {
-		fork.Next, fork.Records, fork.Flow.Break = next, make([]Record, len(next)), nil
+		fork.Next, fork.Records, fork.Flow.Break = next, make([]durable.Record, len(next)), nil
 	}
 	return err
 }
 
-// Empty takes all state and calls from the unsaved checkpoint of a fork.
-func (c *Checkpoint) Empty() {
-	c.Effect = append(c.State.clearing(c.State.Keys()), c.Effect...)
-	c.State, c.Next, c.Records, c.Flow = State{}, nil, nil, Flow{}
-}
-
 // AmendAs has the calls that follow a node come next at the unsaved checkpoint of a fork.
-func (g *Graph) AmendAs(fork *Checkpoint, node string) error {
+func (g *Graph) AmendAs(fork *durable.Checkpoint, node string) error {
 	if err := g.CheckTargets(To(node)); err != nil {
 		return err
 	}
 	next, err := g.route(To(node), nil, fork.State)
-	fork.Next, fork.Records, fork.Flow.Break = next, make([]Record, len(next)), nil
+	fork.Next, fork.Records, fork.Flow.Break = next, make([]durable.Record, len(next)), nil
 	return err
 }
 
 // follow returns the calls that would come after a finished step, given the state.
-func (g *Graph) follow(step *Checkpoint, s State) ([]Target, error) {
+func (g *Graph) follow(step *durable.Checkpoint, s State) ([]Target, error) {
 	if step == nil {
 		return g.route(To(Start), nil, s)
 	}

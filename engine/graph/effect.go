@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"atelier/engine/internal/durable"
 	"atelier/engine/internal/schema"
 )
 
@@ -24,14 +25,6 @@ type UnknownOutcome struct {
 	Args json.RawMessage `json:"args"`
 	// Reason is the effect's own error. A crash or a stop leaves none.
 	Reason string `json:"reason,omitempty"`
-}
-
-// effect is what a call remembers of something that it did to the world.
-type effect struct {
-	Attempts int `json:"attempts"`
-	// InDoubt is saved before each attempt, and cleared when its outcome is known.
-	InDoubt bool            `json:"in_doubt,omitempty"`
-	Result  json.RawMessage `json:"result,omitempty"`
 }
 
 // Once runs a side effect of the node or tool that ctx belongs to, and saves
@@ -84,7 +77,7 @@ func perform[T any](ctx context.Context, key, name string, args, resultSchema js
 			}
 		}
 		if e.Result != nil {
-			c.remember(key, effect{Attempts: e.Attempts, Result: e.Result})
+			c.remember(key, durable.Effect{Attempts: e.Attempts, Result: e.Result})
 			return result, json.Unmarshal(e.Result, &result)
 		}
 
@@ -94,7 +87,7 @@ func perform[T any](ctx context.Context, key, name string, args, resultSchema js
 		if err := c.begin(ctx, key, e); err != nil {
 			return result, err
 		}
-		e = effect{Attempts: e.Attempts + 1}
+		e = durable.Effect{Attempts: e.Attempts + 1}
 		result, err = fn()
 		switch {
 		case errors.Is(c.Halted(), ErrPaused):
@@ -134,7 +127,7 @@ func (c *Call) resolve(ctx context.Context, key string, question UnknownOutcome,
 }
 
 // begin saves that an attempt is starting. Nothing may happen unless it succeeds.
-func (c *Call) begin(ctx context.Context, key string, last effect) error {
+func (c *Call) begin(ctx context.Context, key string, last durable.Effect) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.halt != nil {
@@ -144,7 +137,7 @@ func (c *Call) begin(ctx context.Context, key string, last effect) error {
 		return context.Cause(ctx)
 	}
 	effects := &c.record().Progress.Effects
-	put(effects, key, effect{Attempts: last.Attempts + 1, InDoubt: true})
+	put(effects, key, durable.Effect{Attempts: last.Attempts + 1, InDoubt: true})
 	err := c.save(ctx, true)
 	if err != nil {
 		put(effects, key, last)
@@ -152,7 +145,7 @@ func (c *Call) begin(ctx context.Context, key string, last effect) error {
 	return err
 }
 
-func (c *Call) remember(key string, e effect) {
+func (c *Call) remember(key string, e durable.Effect) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	put(&c.record().Progress.Effects, key, e)
@@ -160,7 +153,7 @@ func (c *Call) remember(key string, e effect) {
 
 // save commits the call's progress. The caller holds c.mu.
 func (c *Call) save(ctx context.Context, acting bool) error {
-	if err := c.run.commit(ctx, Commit{At: c.at, Noted: []int{c.index}, Acting: acting}); err != nil {
+	if err := c.run.commit(ctx, durable.Commit{At: c.at, Noted: []int{c.index}, Acting: acting}); err != nil {
 		return c.stop(err)
 	}
 	return nil
@@ -183,14 +176,4 @@ func (c *Call) Acted() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.record().Progress.Acted()
-}
-
-// Acted reports whether any attempt of the call began an effect.
-func (p Progress) Acted() bool {
-	for _, e := range p.Effects {
-		if e.Attempts > 0 {
-			return true
-		}
-	}
-	return false
 }

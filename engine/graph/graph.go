@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"atelier/engine/internal/durable"
 )
 
 // The two ends of every graph, for use in edges.
@@ -89,16 +91,10 @@ type Branch struct {
 	Choose func(State) ([]Target, error)
 }
 
-// Target is a call to make in the next step.
-type Target struct {
-	Node string `json:"node"`
-	// Label tells a person one call of a node from another.
-	Label string `json:"label,omitempty"`
-	// Input makes the target a call of its own. Targets of one node without
-	// Input are a single call.
-	Input json.RawMessage `json:"input,omitempty"`
-	err   error
-}
+// Target is a call to make in the next step, of a Node. An Input, as JSON, makes it a call
+// of its own: targets of one node without one are a single call. A Label tells a person
+// one call of a node from another.
+type Target = durable.Target
 
 // To returns a target for each node.
 func To(nodes ...string) []Target {
@@ -112,7 +108,7 @@ func To(nodes ...string) []Target {
 // Send returns a target with an input, for fanning out to many calls of one node.
 func Send[T any](node string, input T) Target {
 	data, err := json.Marshal(input)
-	return Target{Node: node, Input: data, err: err}
+	return Target{Node: node, Input: data, Err: err}
 }
 
 // Graph is a checked Config. It is safe for concurrent use.
@@ -218,11 +214,11 @@ func (g *Graph) Nodes() []string {
 // Check reports a write that the graph's state cannot take.
 func (g *Graph) Check(update Update) error {
 	for _, w := range update {
-		if w.Op == opGoto {
+		if w.Op == durable.OpGoto {
 			return errors.New("only a node's Run can return Goto or FanOut")
 		}
-		if w.err != nil {
-			return fmt.Errorf("state key %q: %w", w.Key, w.err)
+		if w.Err != nil {
+			return fmt.Errorf("state key %q: %w", w.Key, w.Err)
 		}
 		if g.keys[w.Key] == nil {
 			return fmt.Errorf("%s has no state key %q: add it to the Keys", g.Name(), w.Key)
@@ -240,32 +236,32 @@ func (g *Graph) Check(update Update) error {
 // fold runs the reducers over a step's updates, and returns their effect and the new state.
 func (g *Graph) fold(s State, updates []Update) (effect Update, _ State, err error) {
 	defer contain(&err)
-	d := s.edit()
+	d := durable.Edit(s)
 	setBy := map[string]int{}
 	for i, update := range updates {
 		for _, w := range update {
 			switch w.Op {
-			case opGoto:
+			case durable.OpGoto:
 				continue
-			case opSet:
+			case durable.OpSet:
 				if other, set := setBy[w.Key]; set && other != i {
 					return nil, s, fmt.Errorf("two calls of one step set the state key %q: make it with NewReduced, NewList or NewMap", w.Key)
 				}
 				setBy[w.Key] = i
-			case opMerge:
+			case durable.OpMerge:
 				if w, err = g.merge(d.State, w); err != nil {
 					return nil, s, err
 				}
 			default:
 			}
-			effect = append(effect, d.apply(w))
+			effect = append(effect, d.Apply(w))
 		}
 	}
 	return effect, d.State, nil
 }
 
 func (g *Graph) merge(s State, w Write) (Write, error) {
-	var merged *Payload
+	var merged *durable.Payload
 	if key := g.keys[w.Key]; key != nil {
 		var err error
 		if merged, err = key.merge(s, w.Payload); err != nil {
@@ -275,7 +271,7 @@ func (g *Graph) merge(s State, w Write) (Write, error) {
 	if merged == nil {
 		return w, fmt.Errorf("a write needs the reducer of state key %q, which %s lacks: declare the key with NewReduced", w.Key, g.Name())
 	}
-	return Write{Key: w.Key, Op: opSet, Payload: merged}, nil
+	return Write{Key: w.Key, Op: durable.OpSet, Payload: merged}, nil
 }
 
 // contain, when deferred, turns a panic in a user's function into an error.

@@ -3,6 +3,8 @@ package graph
 import (
 	"encoding/json"
 	"errors"
+
+	"atelier/engine/internal/durable"
 )
 
 // Key is a part of a graph's state: a ValueKey, ListKey or MapKey. Its values
@@ -10,7 +12,7 @@ import (
 type Key interface {
 	Name() string
 	// merge folds a write into the key's value, or returns nil if the key has no reducer.
-	merge(s State, p *Payload) (*Payload, error)
+	merge(s State, p *durable.Payload) (*durable.Payload, error)
 	// schema describes the JSON that writes takes.
 	schema() json.RawMessage
 	writes(data json.RawMessage) (Update, error)
@@ -21,7 +23,7 @@ type named string
 // Name is the key's name in the state's JSON.
 func (n named) Name() string { return string(n) }
 
-func (named) merge(State, *Payload) (*Payload, error) { return nil, nil }
+func (named) merge(State, *durable.Payload) (*durable.Payload, error) { return nil, nil }
 
 // ValueKey holds one value.
 type ValueKey[T any] struct {
@@ -41,23 +43,23 @@ func NewReduced[T any](name string, reduce func(old, update T) T) ValueKey[T] {
 
 // Get returns the value, or the zero value before the first write.
 func (k ValueKey[T]) Get(s State) (T, error) {
-	entries := s.slots[k.Name()].entries
+	entries := durable.Entries(s, k.Name())
 	if len(entries) == 0 {
 		var zero T
 		return zero, nil
 	}
-	return decode[T](k.Name(), entries[0].payload)
+	return durable.Decode[T](k.Name(), entries[0].Payload)
 }
 
 // Write sets the value, through the reducer if the key has one.
 func (k ValueKey[T]) Write(value T) Write {
 	if k.reduce != nil {
-		return encode(k.Name(), opMerge, "", value)
+		return durable.Encode(k.Name(), durable.OpMerge, "", value)
 	}
-	return encode(k.Name(), opSet, "", value)
+	return durable.Encode(k.Name(), durable.OpSet, "", value)
 }
 
-func (k ValueKey[T]) merge(s State, p *Payload) (*Payload, error) {
+func (k ValueKey[T]) merge(s State, p *durable.Payload) (*durable.Payload, error) {
 	if k.reduce == nil {
 		return nil, nil
 	}
@@ -65,12 +67,12 @@ func (k ValueKey[T]) merge(s State, p *Payload) (*Payload, error) {
 	if err != nil {
 		return nil, err
 	}
-	update, err := decode[T](k.Name(), p)
+	update, err := durable.Decode[T](k.Name(), p)
 	if err != nil {
 		return nil, err
 	}
-	merged := encode(k.Name(), opSet, "", k.reduce(old, update))
-	return merged.Payload, merged.err
+	merged := durable.Encode(k.Name(), durable.OpSet, "", k.reduce(old, update))
+	return merged.Payload, merged.Err
 }
 
 // ListKey holds items in order. Each is stored once, however long the list grows.
@@ -87,39 +89,43 @@ func NewList[T any](name string, id func(T) string) ListKey[T] {
 
 // Get returns the items.
 func (k ListKey[T]) Get(s State) ([]T, error) {
-	entries := s.slots[k.Name()].entries
+	entries := durable.Entries(s, k.Name())
 	items := make([]T, len(entries))
 	for i, e := range entries {
 		var err error
-		if items[i], err = decode[T](k.Name(), e.payload); err != nil {
+		if items[i], err = durable.Decode[T](k.Name(), e.Payload); err != nil {
 			return nil, err
 		}
 	}
 	return items, nil
 }
 
+// View returns the items from an index on, for a caller that changes nothing in the slice.
+// It costs little however many there are, if the list has only grown since the last View.
+func (k ListKey[T]) View(s State, from int) ([]T, error) { return durable.View[T](s, k.Name(), from) }
+
 // Len counts the items.
-func (k ListKey[T]) Len(s State) int { return len(s.slots[k.Name()].entries) }
+func (k ListKey[T]) Len(s State) int { return len(durable.Entries(s, k.Name())) }
 
 // At returns the item at an index below Len.
 func (k ListKey[T]) At(s State, index int) (T, error) {
-	return decode[T](k.Name(), s.slots[k.Name()].entries[index].payload)
+	return durable.Decode[T](k.Name(), durable.Entries(s, k.Name())[index].Payload)
 }
 
 // Add appends the item, or replaces the one with its id.
 func (k ListKey[T]) Add(item T) Write {
 	if k.id == nil || k.id(item) == "" {
-		return encode(k.Name(), opAppend, "", item)
+		return durable.Encode(k.Name(), durable.OpAppend, "", item)
 	}
-	return encode(k.Name(), opAdd, k.id(item), item)
+	return durable.Encode(k.Name(), durable.OpAdd, k.id(item), item)
 }
 
 // Copies returns, by id, a write that adds each item to another state without storing it again.
 func (k ListKey[T]) Copies(s State) map[string]Write {
 	copies := map[string]Write{}
-	for _, e := range s.slots[k.Name()].entries {
-		if e.id != "" {
-			copies[e.id] = Write{Key: k.Name(), Op: opAdd, ID: e.id, Payload: e.payload}
+	for _, e := range durable.Entries(s, k.Name()) {
+		if e.ID != "" {
+			copies[e.ID] = Write{Key: k.Name(), Op: durable.OpAdd, ID: e.ID, Payload: e.Payload}
 		}
 	}
 	return copies
@@ -127,9 +133,9 @@ func (k ListKey[T]) Copies(s State) map[string]Write {
 
 // Delete removes the item with the id, if there is one.
 func (k ListKey[T]) Delete(id string) Write {
-	w := Write{Key: k.Name(), Op: opDelete, ID: id}
+	w := Write{Key: k.Name(), Op: durable.OpDelete, ID: id}
 	if id == "" {
-		w.err = errors.New("only an item with an id can be deleted")
+		w.Err = errors.New("only an item with an id can be deleted")
 	}
 	return w
 }
@@ -142,20 +148,22 @@ func NewMap[T any](name string) MapKey[T] { return MapKey[T]{named(name)} }
 
 // Get returns the items.
 func (k MapKey[T]) Get(s State) (map[string]T, error) {
-	entries := s.slots[k.Name()].entries
+	entries := durable.Entries(s, k.Name())
 	items := make(map[string]T, len(entries))
 	for _, e := range entries {
-		item, err := decode[T](k.Name(), e.payload)
+		item, err := durable.Decode[T](k.Name(), e.Payload)
 		if err != nil {
 			return nil, err
 		}
-		items[e.id] = item
+		items[e.ID] = item
 	}
 	return items, nil
 }
 
 // Put adds or replaces an item.
-func (k MapKey[T]) Put(id string, item T) Write { return encode(k.Name(), opPut, id, item) }
+func (k MapKey[T]) Put(id string, item T) Write {
+	return durable.Encode(k.Name(), durable.OpPut, id, item)
+}
 
 // Delete removes an item, if it is there.
-func (k MapKey[T]) Delete(id string) Write { return Write{Key: k.Name(), Op: opDelete, ID: id} }
+func (k MapKey[T]) Delete(id string) Write { return Write{Key: k.Name(), Op: durable.OpDelete, ID: id} }

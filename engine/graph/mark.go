@@ -2,25 +2,18 @@ package graph
 
 import (
 	"strings"
-	"time"
+
+	"atelier/engine/internal/durable"
 )
 
-// Mark is something that took time within a call, for a timeline to show. It is stored as JSON.
-type Mark struct {
-	Kind  MarkKind  `json:"kind"`
-	Name  string    `json:"name"`
-	Text  string    `json:"text,omitempty"`
-	Start time.Time `json:"start"`
-	End   time.Time `json:"end"`
-}
-
-// MarkKind says what a Mark is. Its values are stored, and so never change.
-type MarkKind string
+// Mark is something that took time within a call, for a timeline to show. It has a Kind,
+// a Name, a Text, and the times of its Start and End.
+type Mark = durable.Mark
 
 // The kinds of mark.
 const (
-	MarkWrapper MarkKind = "wrapper" // code around the call's work; Text is what it changed
-	MarkAttempt MarkKind = "attempt" // an attempt that failed and was followed by another; Text is its error
+	MarkWrapper durable.MarkKind = "wrapper" // code around the call's work; Text is what it changed
+	MarkAttempt durable.MarkKind = "attempt" // an attempt that failed and was followed by another; Text is its error
 )
 
 // A call keeps its last maxMarks marks, each with up to maxMarkText bytes of text.

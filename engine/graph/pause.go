@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"atelier/engine/internal/durable"
 	"atelier/engine/internal/schema"
 )
 
@@ -56,11 +57,6 @@ type Question struct {
 	Shared bool
 }
 
-type asked struct {
-	Request string `json:"request"`
-	Version string `json:"version,omitempty"`
-}
-
 // Ask returns the answer to a question, or ErrPaused until there is one.
 func (c *Call) Ask(ctx context.Context, q Question) (json.RawMessage, error) {
 	c.mu.Lock()
@@ -92,17 +88,17 @@ func (c *Call) Ask(ctx context.Context, q Question) (json.RawMessage, error) {
 	}
 	request.Replaces, request.Shared = earlier.Request, q.Shared
 	c.raised = append(c.raised, request)
-	put(&progress.Asked, q.Key, asked{request.ID, q.Version})
+	put(&progress.Asked, q.Key, durable.Asked{Request: request.ID, Version: q.Version})
 	return nil, c.wait(request.ID)
 }
 
 // request returns an unsaved request with a new id.
-func (c *Call) request(value any, answerSchema json.RawMessage) (Request, error) {
+func (c *Call) request(value any, answerSchema json.RawMessage) (durable.Request, error) {
 	data, err := json.Marshal(value)
 	if err != nil {
-		return Request{}, fmt.Errorf("the value of a pause: %w", err)
+		return durable.Request{}, fmt.Errorf("the value of a pause: %w", err)
 	}
-	return Request{ID: newRequestID(), CallID: c.ID, Graphs: c.run.path, Value: data, Schema: answerSchema}, nil
+	return durable.Request{ID: newRequestID(), CallID: c.ID, Graphs: c.run.path, Value: data, Schema: answerSchema}, nil
 }
 
 func newRequestID() string {
@@ -126,7 +122,7 @@ func (c *Call) Waiting(ctx context.Context) (waiting bool, answers []json.RawMes
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	record := c.record()
-	if record.Status != Paused {
+	if record.Status != durable.Paused {
 		_, passed, err := c.run.breakStatus(ctx, c.at)
 		return !passed, nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"atelier/engine/internal/durable"
 )
 
 // Join runs To once all of From have run, in however many steps. Then it starts
@@ -19,27 +21,16 @@ func (j Join) name() string {
 	return j.To + ":" + strings.Join(slices.Sorted(slices.Values(j.From)), "|")
 }
 
-// Flow is what a checkpoint holds beside its state and its calls. It is stored as JSON.
-type Flow struct {
-	// Arrived lists, for each join that waits, the nodes that have run.
-	Arrived map[string][]string `json:"arrived,omitempty"`
-	// Break is the breakpoint at the checkpoint, and Request is its request, once raised.
-	Break   *Breakpoint `json:"break,omitempty"`
-	Request string      `json:"request,omitempty"`
-	// Passed says that the branch was forked from somewhere beyond the breakpoint.
-	Passed bool `json:"passed,omitempty"`
-}
-
 // Goto is a write that makes the nodes run in the next step, beside those that
 // edges lead to. The node that returns it lists them in its Node.Goto.
 func Goto(nodes ...string) Write { return FanOut(To(nodes...)...) }
 
 // FanOut is Goto for targets with an input, which Send makes.
 func FanOut(targets ...Target) Write {
-	w := encode("", opGoto, "", targets)
+	w := durable.Encode("", durable.OpGoto, "", targets)
 	for _, t := range targets {
-		if t.err != nil {
-			w.err = fmt.Errorf("the input for %q: %w", t.Node, t.err)
+		if t.Err != nil {
+			w.Err = fmt.Errorf("the input for %q: %w", t.Node, t.Err)
 		}
 	}
 	return w
@@ -49,11 +40,11 @@ func FanOut(targets ...Target) Write {
 func commanded(updates ...Update) (targets []Target, _ error) {
 	for _, update := range updates {
 		for _, w := range update {
-			if w.Op != opGoto {
+			if w.Op != durable.OpGoto {
 				continue
 			}
-			if w.err != nil {
-				return nil, w.err
+			if w.Err != nil {
+				return nil, w.Err
 			}
 			var more []Target
 			if err := json.Unmarshal(w.Payload.JSON, &more); err != nil {
@@ -76,7 +67,7 @@ func (g *Graph) checkResult(node string, update Update) error {
 			return fmt.Errorf("node %q went to %q: add that to the node's Goto", node, t.Node)
 		}
 	}
-	return g.Check(slices.DeleteFunc(slices.Clone(update), func(w Write) bool { return w.Op == opGoto }))
+	return g.Check(slices.DeleteFunc(slices.Clone(update), func(w Write) bool { return w.Op == durable.OpGoto }))
 }
 
 // CheckTargets reports a target that is neither a node nor an end of the graph.
@@ -128,8 +119,8 @@ func (g *Graph) route(ran, chosen []Target, s State) (_ []Target, err error) {
 			return nil, fmt.Errorf("the branch from %q: %w", branch.From, err)
 		}
 		for _, t := range targets {
-			if t.err != nil {
-				return nil, fmt.Errorf("the input for %q: %w", t.Node, t.err)
+			if t.Err != nil {
+				return nil, fmt.Errorf("the input for %q: %w", t.Node, t.Err)
 			}
 			if !slices.Contains(branch.To, t.Node) {
 				return nil, fmt.Errorf("the branch from %q chose %q: add it to the branch's To", branch.From, t.Node)

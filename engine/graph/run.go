@@ -3,13 +3,15 @@ package graph
 import (
 	"context"
 	"fmt"
+
+	"atelier/engine/internal/durable"
 )
 
 // Run gives a thread new input and runs it until it ends, pauses (ErrPaused),
 // fails, or ctx ends. Calls left unfinished by the last run are closed first.
 // The input is saved even if ctx has already ended. A Goto in it replaces the
 // edges from Start, unless it names Start.
-func (g *Graph) Run(ctx context.Context, journal Journal, input Update) error {
+func (g *Graph) Run(ctx context.Context, journal durable.Journal, input Update) error {
 	r := &runner{Graph: g, journal: journal, path: []string{g.Name()}}
 	at, err := r.head(ctx)
 	if err != nil {
@@ -23,7 +25,7 @@ func (g *Graph) Run(ctx context.Context, journal Journal, input Update) error {
 }
 
 // Continue runs a thread on from where it stands, as Run does after its input.
-func (g *Graph) Continue(ctx context.Context, journal Journal) error {
+func (g *Graph) Continue(ctx context.Context, journal durable.Journal) error {
 	r := &runner{Graph: g, journal: journal, path: []string{g.Name()}}
 	at, err := r.head(ctx)
 	if err != nil || at == nil {
@@ -39,13 +41,13 @@ func (g *Graph) Continue(ctx context.Context, journal Journal) error {
 // runner takes one graph through its steps in one namespace.
 type runner struct {
 	*Graph
-	journal   Journal
+	journal   durable.Journal
 	namespace string
 	path      []string
 	// announced is the checkpoint whose calls the journal knows to be starting.
-	announced *Checkpoint
+	announced *durable.Checkpoint
 	// base, if set, is the caller's checkpoint, from which the first one here descends.
-	base *Checkpoint
+	base *durable.Checkpoint
 	// heldBy has the request of the breakpoint at which the graph waits, if it does.
 	heldBy []string
 }
@@ -56,7 +58,7 @@ type journalError struct{ error }
 
 func (e journalError) Unwrap() error { return e.error }
 
-func (r *runner) head(ctx context.Context) (*Checkpoint, error) {
+func (r *runner) head(ctx context.Context) (*durable.Checkpoint, error) {
 	at, err := r.journal.Head(ctx, r.namespace)
 	if err != nil {
 		return nil, journalError{err}
@@ -64,7 +66,7 @@ func (r *runner) head(ctx context.Context) (*Checkpoint, error) {
 	return at, nil
 }
 
-func (r *runner) commit(ctx context.Context, c Commit) error {
+func (r *runner) commit(ctx context.Context, c durable.Commit) error {
 	c.StartNext = c.Next != nil && c.Next.Flow.Break == nil && ctx.Err() == nil
 	if err := r.journal.Commit(ctx, c); err != nil {
 		return journalError{err}
@@ -75,17 +77,10 @@ func (r *runner) commit(ctx context.Context, c Commit) error {
 	return nil
 }
 
-type stepLimitKey struct{}
-
-// WithStepLimit replaces the top graph's Config.StepLimit, unless limit is 0. An engine calls it.
-func WithStepLimit(ctx context.Context, limit int) context.Context {
-	return context.WithValue(ctx, stepLimitKey{}, limit)
-}
-
 // drive takes steps until none is next, and returns the last checkpoint even with an error.
-func (r *runner) drive(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
+func (r *runner) drive(ctx context.Context, at *durable.Checkpoint) (*durable.Checkpoint, error) {
 	limit := r.config.StepLimit
-	if own, _ := ctx.Value(stepLimitKey{}).(int); own > 0 && r.namespace == "" {
+	if own := durable.TermsOf(ctx).StepLimit; own > 0 && r.namespace == "" {
 		limit = own
 	}
 	for steps := 0; ; steps++ {
@@ -107,8 +102,8 @@ func (r *runner) drive(ctx context.Context, at *Checkpoint) (*Checkpoint, error)
 }
 
 // after returns an unsaved checkpoint that follows at, which may be nil, with nothing changed yet.
-func (r *runner) after(at *Checkpoint, source Source) *Checkpoint {
-	next := &Checkpoint{Namespace: r.namespace, Graph: r.Name(), Source: source}
+func (r *runner) after(at *durable.Checkpoint, source durable.Source) *durable.Checkpoint {
+	next := &durable.Checkpoint{Namespace: r.namespace, Graph: r.Name(), Source: source}
 	if at != nil {
 		next.ParentRow, next.Step, next.State = at.Row, at.Step+1, at.State
 	} else if r.base != nil {
@@ -118,13 +113,13 @@ func (r *runner) after(at *Checkpoint, source Source) *Checkpoint {
 }
 
 // add folds the updates of one step into an unsaved checkpoint.
-func (r *runner) add(next *Checkpoint, updates ...Update) error {
+func (r *runner) add(next *durable.Checkpoint, updates ...Update) error {
 	effect, state, err := r.fold(next.State, updates)
 	next.Effect, next.State = append(next.Effect, effect...), state
 	return err
 }
 
-func (r *runner) addMail(ctx context.Context, next *Checkpoint) error {
+func (r *runner) addMail(ctx context.Context, next *durable.Checkpoint) error {
 	if r.namespace != "" {
 		return nil
 	}
@@ -139,24 +134,24 @@ func (r *runner) addMail(ctx context.Context, next *Checkpoint) error {
 }
 
 // plan decides what follows the calls that ran, given their updates and the joins' progress before them.
-func (r *runner) plan(ctx context.Context, next *Checkpoint, ran []Target, updates []Update, arrived map[string][]string) error {
+func (r *runner) plan(ctx context.Context, next *durable.Checkpoint, ran []Target, updates []Update, arrived map[string][]string) error {
 	chosen, err := commanded(updates...)
 	if err != nil {
 		return err
 	}
 	arrived, joined := r.arrive(arrived, ran)
 	next.Next, err = r.route(ran, append(chosen, joined...), next.State)
-	next.Flow = Flow{Arrived: arrived, Break: r.breakpoint(ctx, ran, next.Next)}
-	next.Records = make([]Record, len(next.Next))
+	next.Flow = durable.Flow{Arrived: arrived, Break: r.breakpoint(ctx, ran, next.Next)}
+	next.Records = make([]durable.Record, len(next.Next))
 	return err
 }
 
-func (r *runner) atInbox(c *Checkpoint) bool {
+func (r *runner) atInbox(c *durable.Checkpoint) bool {
 	return len(c.Next) == 1 && c.Next[0].Node == r.config.Inbox
 }
 
 // advance returns the unsaved checkpoint that ends a step whose calls are all done.
-func (r *runner) advance(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
+func (r *runner) advance(ctx context.Context, at *durable.Checkpoint) (*durable.Checkpoint, error) {
 	updates := make([]Update, len(at.Records))
 	for i := range at.Records {
 		updates[i] = written(&at.Records[i], nil)
@@ -165,7 +160,7 @@ func (r *runner) advance(ctx context.Context, at *Checkpoint) (*Checkpoint, erro
 	if err != nil {
 		return nil, journalError{err}
 	}
-	next := r.after(at, SourceStep)
+	next := r.after(at, durable.SourceStep)
 	next.State = live
 	if err := r.add(next, updates...); err != nil {
 		return nil, err
@@ -178,8 +173,8 @@ func (r *runner) advance(ctx context.Context, at *Checkpoint) (*Checkpoint, erro
 
 // overtake returns an unsaved checkpoint with what the calls of an unfinished
 // step wrote, and their closing updates.
-func (r *runner) overtake(ctx context.Context, at *Checkpoint, input Update) (*Checkpoint, error) {
-	next := r.after(at, SourceInput)
+func (r *runner) overtake(ctx context.Context, at *durable.Checkpoint, input Update) (*durable.Checkpoint, error) {
+	next := r.after(at, durable.SourceInput)
 	for i := 0; at != nil && i < len(at.Next); i++ {
 		closing, err := r.close(ctx, at, i, input)
 		if err != nil {
@@ -194,7 +189,7 @@ func (r *runner) overtake(ctx context.Context, at *Checkpoint, input Update) (*C
 }
 
 // join saves the checkpoint that holds new input, after the overtaken step and the mail.
-func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Checkpoint, error) {
+func (r *runner) join(ctx context.Context, at *durable.Checkpoint, input Update) (*durable.Checkpoint, error) {
 	next, err := r.overtake(ctx, at, input)
 	if err != nil {
 		return nil, err
@@ -202,7 +197,7 @@ func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Check
 	if err := r.addMail(ctx, next); err != nil {
 		return nil, err
 	}
-	if err := r.add(next, next.State.clearing(r.config.Cleared), input); err != nil {
+	if err := r.add(next, durable.Clearing(next.State, r.config.Cleared), input); err != nil {
 		return nil, err
 	}
 	ran := To(Start)
@@ -212,17 +207,17 @@ func (r *runner) join(ctx context.Context, at *Checkpoint, input Update) (*Check
 	if err := r.plan(ctx, next, ran, []Update{input}, nil); err != nil {
 		return nil, err
 	}
-	return next, r.commit(ctx, Commit{At: at, Next: next})
+	return next, r.commit(ctx, durable.Commit{At: at, Next: next})
 }
 
-func (r *runner) close(ctx context.Context, at *Checkpoint, index int, input Update) (_ Update, err error) {
+func (r *runner) close(ctx context.Context, at *durable.Checkpoint, index int, input Update) (_ Update, err error) {
 	defer contain(&err)
 	node := r.nodes[at.Next[index].Node]
-	if at.Records[index].Status == Done || node.Close == nil {
+	if at.Records[index].Status == durable.Done || node.Close == nil {
 		return nil, nil
 	}
 	call := r.call(at, index)
-	if at.Records[index].Status != Paused {
+	if at.Records[index].Status != durable.Paused {
 		call.Overtaker = input
 	}
 	update, err := node.Close(ctx, call)
@@ -234,18 +229,18 @@ func (r *runner) close(ctx context.Context, at *Checkpoint, index int, input Upd
 
 // catchUp lets mail in before the inbox node starts again, unless that call has
 // progress which a new checkpoint would lose.
-func (r *runner) catchUp(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
+func (r *runner) catchUp(ctx context.Context, at *durable.Checkpoint) (*durable.Checkpoint, error) {
 	if !r.atInbox(at) {
 		return at, nil
 	}
 	record := &at.Records[0]
-	if record.Status == Done || record.Status == Paused || len(record.Progress.Asked)+len(record.Progress.Effects) > 0 {
+	if record.Status == durable.Done || record.Status == durable.Paused || len(record.Progress.Asked)+len(record.Progress.Effects) > 0 {
 		return at, nil
 	}
 	if inner, err := r.call(at, 0).subgraph(r.Graph, 0).head(ctx); err != nil || inner != nil {
 		return at, err
 	}
-	next := r.after(at, SourceInput)
+	next := r.after(at, durable.SourceInput)
 	if err := r.add(next, record.Kept); err != nil {
 		return nil, err
 	}
@@ -253,12 +248,12 @@ func (r *runner) catchUp(ctx context.Context, at *Checkpoint) (*Checkpoint, erro
 	if err := r.addMail(ctx, next); err != nil || len(next.Effect) == kept {
 		return at, err
 	}
-	next.Next, next.Records, next.Flow = at.Next, make([]Record, 1), at.Flow
-	return next, r.commit(ctx, Commit{At: at, Next: next})
+	next.Next, next.Records, next.Flow = at.Next, make([]durable.Record, 1), at.Flow
+	return next, r.commit(ctx, durable.Commit{At: at, Next: next})
 }
 
 // written returns all that a call adds to the state.
-func written(record *Record, closing Update) Update {
+func written(record *durable.Record, closing Update) Update {
 	if len(record.Kept)+len(closing) == 0 {
 		return record.Result
 	}

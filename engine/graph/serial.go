@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"atelier/engine/internal/durable"
 )
 
 // passTurn starts the first serial call in the queue, if its turn has come. The
@@ -21,7 +23,7 @@ func (s *step) passTurn(ctx context.Context) error {
 	s.turn, s.queue = s.queue[0], s.queue[1:]
 	s.turn.record().StartedAt = time.Now()
 	if s.turn.deferred {
-		if err := s.save(ctx, Commit{At: s.at, Started: []int{s.turn.index}}); err != nil {
+		if err := s.save(ctx, durable.Commit{At: s.at, Started: []int{s.turn.index}}); err != nil {
 			return err
 		}
 	}
@@ -31,7 +33,7 @@ func (s *step) passTurn(ctx context.Context) error {
 
 // deferQueue tells the journal that the queued calls are not running after all.
 func (s *step) deferQueue(ctx context.Context) error {
-	commit := Commit{At: s.at}
+	commit := durable.Commit{At: s.at}
 	for _, c := range s.queue {
 		if !c.deferred {
 			c.deferred, commit.Deferred = true, append(commit.Deferred, c.index)
@@ -43,7 +45,7 @@ func (s *step) deferQueue(ctx context.Context) error {
 // keepsTurn reports whether a serial call has halted with its outcome unknown.
 // Those after it may depend on what it was to do.
 func (s *step) keepsTurn(index int) bool {
-	if status := s.at.Records[index].Status; status != Paused && status != Failed {
+	if status := s.at.Records[index].Status; status != durable.Paused && status != durable.Failed {
 		return false
 	}
 	c := s.call(s.at, index)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"slices"
+
+	"atelier/engine/internal/durable"
 )
 
 // Subgraph is something that a node can invoke, such as an agent.
@@ -40,34 +42,34 @@ func (g *Graph) Overtaken(ctx context.Context, call *Call) (_ State, started boo
 func (c *Call) subgraph(g *Graph, index int) *runner {
 	return &runner{
 		Graph: g, journal: c.run.journal,
-		namespace: namespaceOf(c.Namespace, c.Node, c.ID, index), path: append(slices.Clip(c.run.path), g.Name()),
+		namespace: durable.Namespace(c.Namespace, c.Node, c.ID, index), path: append(slices.Clip(c.run.path), g.Name()),
 	}
 }
 
 // Changes returns the writes that do to a list what happened to it between two
 // states, of which the second follows from the first. They store no item again.
 func (k ListKey[T]) Changes(from, to State) (update Update) {
-	old, unnamed := map[string]*Payload{}, 0
-	for _, e := range from.slots[k.Name()].entries {
-		if old[e.id] = e.payload; e.id == "" {
+	old, unnamed := map[string]*durable.Payload{}, 0
+	for _, e := range durable.Entries(from, k.Name()) {
+		if old[e.ID] = e.Payload; e.ID == "" {
 			unnamed++
 		}
 	}
-	for _, e := range to.slots[k.Name()].entries {
-		was := old[e.id]
-		delete(old, e.id)
+	for _, e := range durable.Entries(to, k.Name()) {
+		was := old[e.ID]
+		delete(old, e.ID)
 		switch {
-		case e.id == "" && unnamed > 0: // such items are only ever appended
+		case e.ID == "" && unnamed > 0: // such items are only ever appended
 			unnamed--
-		case e.id == "":
-			update = append(update, Write{Key: k.Name(), Op: opAppend, Payload: e.payload})
-		case was == nil || !bytes.Equal(was.JSON, e.payload.JSON):
-			update = append(update, Write{Key: k.Name(), Op: opAdd, ID: e.id, Payload: e.payload})
+		case e.ID == "":
+			update = append(update, Write{Key: k.Name(), Op: durable.OpAppend, Payload: e.Payload})
+		case was == nil || !bytes.Equal(was.JSON, e.Payload.JSON):
+			update = append(update, Write{Key: k.Name(), Op: durable.OpAdd, ID: e.ID, Payload: e.Payload})
 		}
 	}
-	for _, e := range from.slots[k.Name()].entries {
-		if e.id != "" && old[e.id] != nil {
-			update = append(update, k.Delete(e.id))
+	for _, e := range durable.Entries(from, k.Name()) {
+		if e.ID != "" && old[e.ID] != nil {
+			update = append(update, k.Delete(e.ID))
 		}
 	}
 	return update

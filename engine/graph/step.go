@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"atelier/engine/internal/durable"
 )
 
 // step is one checkpoint's calls in progress. Only its own goroutine uses it,
 // and that touches a call's record only while the call is not running.
 type step struct {
 	*runner
-	at      *Checkpoint
+	at      *durable.Checkpoint
 	results chan outcome
 	running int
 	done    int
@@ -30,7 +32,7 @@ type outcome struct {
 }
 
 // step runs the calls that at has not finished, and returns the checkpoint after them.
-func (r *runner) step(ctx context.Context, at *Checkpoint) (*Checkpoint, error) {
+func (r *runner) step(ctx context.Context, at *durable.Checkpoint) (*durable.Checkpoint, error) {
 	s := &step{runner: r, at: at, results: make(chan outcome, len(at.Next))}
 	ctx, cancel := context.WithCancel(ctx)
 	defer func() {
@@ -43,16 +45,16 @@ func (r *runner) step(ctx context.Context, at *Checkpoint) (*Checkpoint, error) 
 	var ready []int
 	for i := range at.Records {
 		switch at.Records[i].Status {
-		case Done:
+		case durable.Done:
 			s.done++
-		case Paused:
+		case durable.Paused:
 			s.paused = append(s.paused, i)
 		default:
 			ready = append(ready, i)
 		}
 	}
 	if s.done == len(at.Next) {
-		return s.finish(ctx, Commit{At: at})
+		return s.finish(ctx, durable.Commit{At: at})
 	}
 	for {
 		answered, more, err := s.answered(ctx)
@@ -129,14 +131,14 @@ func (s *step) answered(ctx context.Context) (ready []int, more <-chan struct{},
 }
 
 // waits lists the requests that a stalled step waits for.
-func waits(at *Checkpoint) (ids []string) {
+func waits(at *durable.Checkpoint) (ids []string) {
 	for i := range at.Records {
 		ids = append(ids, at.Records[i].Progress.Waits...)
 	}
 	return ids
 }
 
-func (r *runner) call(at *Checkpoint, index int) *Call {
+func (r *runner) call(at *durable.Checkpoint, index int) *Call {
 	return &Call{
 		Target: at.Next[index], ID: CallID(at.ID, index), Namespace: r.namespace, State: at.State,
 		run: r, at: at, index: index,
@@ -151,11 +153,11 @@ func (s *step) launch(ctx context.Context, indexes []int) (held bool, err error)
 	}
 	announced := s.announced == s.at
 	s.announced = nil
-	commit := Commit{At: s.at}
+	commit := durable.Commit{At: s.at}
 	var calls []*Call
 	for _, i := range indexes {
 		record := &s.at.Records[i]
-		record.Status, record.Error, record.Progress.Waits = Open, "", nil
+		record.Status, record.Error, record.Progress.Waits = durable.Open, "", nil
 		record.StartedAt, record.EndedAt = time.Now(), time.Time{}
 		c := s.call(s.at, i)
 		if err := s.gate(ctx, c); err != nil {
@@ -220,7 +222,7 @@ func (s *step) execute(ctx context.Context, c *Call) {
 }
 
 // collect records the calls that have ended by now, so that they share a commit.
-func (s *step) collect(ctx context.Context, o outcome) (commit Commit, fatal error) {
+func (s *step) collect(ctx context.Context, o outcome) (commit durable.Commit, fatal error) {
 	commit.At = s.at
 	for {
 		s.running--
@@ -239,20 +241,20 @@ func (s *step) collect(ctx context.Context, o outcome) (commit Commit, fatal err
 }
 
 // end puts a call's outcome into its record and into commit. It returns a journal's error.
-func (s *step) end(ctx context.Context, o outcome, commit *Commit) error {
+func (s *step) end(ctx context.Context, o outcome, commit *durable.Commit) error {
 	c, record := o.call, o.call.record()
 	halt := c.Halted()
 	switch {
 	case errors.Is(halt, ErrPaused):
-		record.Status = Paused
+		record.Status = durable.Paused
 		s.paused = append(s.paused, c.index)
 		commit.Requests = append(commit.Requests, c.raised...)
 	case halt != nil && ctx.Err() == nil:
 		return halt
 	case halt == nil && o.err == nil:
-		record.Status, record.Result = Done, o.update
+		record.Status, record.Result = durable.Done, o.update
 		for name, e := range record.Progress.Effects {
-			record.Progress.Effects[name] = effect{Attempts: e.Attempts}
+			record.Progress.Effects[name] = durable.Effect{Attempts: e.Attempts}
 		}
 		s.done++
 	case ctx.Err() != nil:
@@ -265,7 +267,7 @@ func (s *step) end(ctx context.Context, o outcome, commit *Commit) error {
 		if errors.Is(o.err, ErrPaused) {
 			o.err = fmt.Errorf("node %s returned ErrPaused without asking anything: use graph.Pause", c.Node)
 		}
-		record.Status, record.Error = Failed, o.err.Error()
+		record.Status, record.Error = durable.Failed, o.err.Error()
 		if s.failure == nil {
 			s.failure = o.err
 		}
@@ -275,7 +277,7 @@ func (s *step) end(ctx context.Context, o outcome, commit *Commit) error {
 	return nil
 }
 
-func (s *step) save(ctx context.Context, commit Commit) error {
+func (s *step) save(ctx context.Context, commit durable.Commit) error {
 	if len(commit.Started)+len(commit.Ended)+len(commit.Noted)+len(commit.Deferred) == 0 {
 		return nil
 	}
@@ -284,7 +286,7 @@ func (s *step) save(ctx context.Context, commit Commit) error {
 
 // finish saves the step's last results together with the checkpoint that ends
 // it, or alone if that cannot be made.
-func (s *step) finish(ctx context.Context, commit Commit) (*Checkpoint, error) {
+func (s *step) finish(ctx context.Context, commit durable.Commit) (*durable.Checkpoint, error) {
 	next, err := s.advance(ctx, s.at)
 	if err != nil {
 		return nil, errors.Join(err, s.save(ctx, commit))

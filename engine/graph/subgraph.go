@@ -5,7 +5,8 @@ import (
 	"errors"
 	"maps"
 	"strconv"
-	"strings"
+
+	"atelier/engine/internal/durable"
 )
 
 // Invoke runs the graph inside the node or tool that ctx belongs to, under a
@@ -59,8 +60,8 @@ func (c *Call) markEntry(ctx context.Context, index int) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	progress := &c.record().Progress
-	entry := Progress{Asked: maps.Clone(progress.Asked), Effects: maps.Clone(progress.Effects)}
-	maps.DeleteFunc(entry.Effects, func(_ string, e effect) bool { return e.Result == nil })
+	entry := durable.Progress{Asked: maps.Clone(progress.Asked), Effects: maps.Clone(progress.Effects)}
+	maps.DeleteFunc(entry.Effects, func(_ string, e durable.Effect) bool { return e.Result == nil })
 	if len(entry.Asked)+len(entry.Effects) == 0 {
 		return nil
 	}
@@ -68,43 +69,8 @@ func (c *Call) markEntry(ctx context.Context, index int) error {
 	return c.save(ctx, false)
 }
 
-// Before returns how far a call was when it started the subgraph with this
-// namespace, and the namespaces of those that it had started earlier. A fork
-// inside the subgraph keeps both.
-func (p Progress) Before(namespace string) (_ Progress, earlier []string) {
-	above, node, callID, index := splitNamespace(namespace)
-	before := p.Entries[strconv.Itoa(index)]
-	for i := range index + 1 {
-		if entry, found := p.Entries[strconv.Itoa(i)]; found {
-			put(&before.Entries, strconv.Itoa(i), entry)
-		}
-		earlier = append(earlier, namespaceOf(above, node, callID, i))
-	}
-	return before, earlier[:index]
-}
-
 // Caller returns the id of the call that a namespace belongs to, or "" for the top.
 func Caller(namespace string) string {
-	_, _, callID, _ := splitNamespace(namespace)
+	_, _, callID, _ := durable.SplitNamespace(namespace)
 	return callID
-}
-
-// namespaceOf names a call's subgraph. The first has the index 0.
-func namespaceOf(above, node, callID string, index int) string {
-	namespace := node + ":" + callID
-	if index > 0 {
-		namespace += ":" + strconv.Itoa(index)
-	}
-	if above != "" {
-		namespace = above + "|" + namespace
-	}
-	return namespace
-}
-
-func splitNamespace(namespace string) (above, node, callID string, index int) {
-	last := strings.LastIndex(namespace, "|")
-	node, rest, _ := strings.Cut(namespace[last+1:], ":")
-	callID, number, _ := strings.Cut(rest, ":")
-	index, _ = strconv.Atoi(number)
-	return namespace[:max(0, last)], node, callID, index
 }

@@ -1,37 +1,10 @@
 package graph
 
-import "context"
+import (
+	"context"
 
-// Warden keeps an engine's say in when a run's calls may work. It is safe for concurrent use.
-type Warden interface {
-	// Admit returns nil if something new may start. While the engine winds down it
-	// blocks until ctx ends. With hold set, a nil result also counts as Hold(1).
-	Admit(ctx context.Context, hold bool) error
-	// Hold adds to the count of the calls that a shutdown waits for.
-	Hold(delta int)
-	// Idle says that a call is blocked on a person, until resume is called.
-	Idle() (resume func())
-}
-
-type wardenKey struct{}
-
-// WithWarden puts the calls of a run under a warden. An engine calls it.
-func WithWarden(ctx context.Context, w Warden) context.Context {
-	return context.WithValue(ctx, wardenKey{}, w)
-}
-
-func wardenOf(ctx context.Context) Warden {
-	if w, ok := ctx.Value(wardenKey{}).(Warden); ok {
-		return w
-	}
-	return noWarden{}
-}
-
-type noWarden struct{}
-
-func (noWarden) Admit(context.Context, bool) error { return nil }
-func (noWarden) Hold(int)                          {}
-func (noWarden) Idle() func()                      { return func() {} }
+	"atelier/engine/internal/durable"
+)
 
 // Protect gives the rest of the call that ctx belongs to the grace period of a
 // shutdown, as tools and effects have. If one has begun, it returns only an error.
@@ -77,3 +50,5 @@ func (c *Call) idle(ctx context.Context) (resume func()) {
 		}
 	}
 }
+
+func wardenOf(ctx context.Context) durable.Warden { return durable.TermsOf(ctx).Warden }

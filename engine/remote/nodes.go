@@ -11,6 +11,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/host"
 )
 
 const (
@@ -70,15 +71,15 @@ func (s *server) graph() (*graph.Graph, error) {
 type visit struct {
 	thread
 	step  *graph.Call
-	host  agent.RemoteHost
-	local agent.RemoteRun
+	host  host.RemoteTask
+	local host.RemoteRun
 	link  link
 }
 
 func (s *server) node(work func(*visit, context.Context) (graph.Update, error)) func(context.Context, *graph.Call) (graph.Update, error) {
 	return func(ctx context.Context, call *graph.Call) (_ graph.Update, err error) {
 		v := &visit{step: call}
-		if v.host, err = agent.RemoteHostOf(ctx); err != nil {
+		if v.host, err = host.RemoteTaskOf(ctx); err != nil {
 			return nil, err
 		}
 		if v.local, err = v.host.RemoteRun(); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/engine/internal/schema"
 )
 
@@ -107,7 +108,7 @@ func translate(asked interrupt, refusal string) pause {
 	var known struct{ Type, Action, Tool string }
 	_ = json.Unmarshal(asked.Value, &known) // any JSON is allowed
 	q := question{Value: asked.Value, Schema: usable(asked.Schema, `{}`)}
-	builtIn, _ := agent.RequestType(graph.Request{Value: asked.Value})
+	builtIn, _ := agent.RequestType(durable.Request{Value: asked.Value})
 	approval := known.Type == agent.ApprovalType && known.Action != ""
 	unknownOutcome := known.Type == graph.UnknownOutcomeType && known.Tool != ""
 	switch {

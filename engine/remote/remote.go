@@ -51,7 +51,7 @@ type Config struct {
 	Unavailable error
 }
 
-// server is a Config that has been checked. It implements agent.Remote.
+// server is a Config that has been checked. It implements host.Remote.
 type server struct {
 	Config
 	base    *url.URL
@@ -135,10 +135,10 @@ func (s *server) place() string {
 	return s.secrets.Mask(s.base.Scheme + "://" + s.base.Host + strings.TrimSuffix(s.base.EscapedPath(), "/"))
 }
 
-// Address implements agent.Remote.
+// Address implements host.Remote.
 func (s *server) Address() string { return s.GraphID + " at " + s.place() }
 
-// Check implements agent.Remote.
+// Check implements host.Remote.
 func (s *server) Check(ctx context.Context) error {
 	const limit = 100
 	var assistants []struct {

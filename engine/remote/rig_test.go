@@ -17,6 +17,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/internal/host"
 	"atelier/engine/llm"
 	"atelier/engine/llm/scripted"
 	"atelier/engine/remote"
@@ -123,7 +124,7 @@ func (r *rig) cancel() string {
 	return r.use("cancel_async_task", fmt.Sprintf(`{"task_id":%q}`, r.task().ID))
 }
 
-func (r *rig) check() (report agent.TaskReport) {
+func (r *rig) check() (report host.TaskReport) {
 	r.t.Helper()
 	require.NoError(r.t, json.Unmarshal([]byte(r.use("check_async_task", fmt.Sprintf(`{"task_id":%q}`, r.task().ID))), &report))
 	return report

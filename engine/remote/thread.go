@@ -209,7 +209,7 @@ func (t thread) failure(ctx context.Context, r run) error {
 	return fmt.Errorf("%s failed: %s", t.Address(), cmp.Or(t.quote(cmp.Or(joined.Error.Message, joined.Error.Error)), why))
 }
 
-// Outdated implements agent.Remote.
+// Outdated implements host.Remote.
 func (s *server) Outdated(ctx context.Context, taskID string, paused []graph.Target) ([]bool, error) {
 	v, err := s.twin(taskID).look(ctx)
 	if err != nil && !hasStatus(err, http.StatusNotFound) { // the run that follows reports a lost thread
@@ -223,7 +223,7 @@ func (s *server) Outdated(ctx context.Context, taskID string, paused []graph.Tar
 	return outdated, nil
 }
 
-// Stop implements agent.Remote.
+// Stop implements host.Remote.
 func (s *server) Stop(ctx context.Context, taskID string, wanted func() bool) error {
 	t, edited := s.twin(taskID), false
 	for round := range 8 {

@@ -124,9 +124,7 @@ func TestNotificationsBeforeAMessageLoseNeither(t *testing.T) {
 	supervisor := agents[slices.IndexFunc(agents, func(a *agent.Agent) bool { return a.Name() == "supervisor" })]
 	var turn []llm.Message
 	for _, status := range []string{"waiting", "timeout"} {
-		notice, err := agent.NotificationMessage(llm.Notification{TaskID: "t", Status: status}, agent.TaskReport{})
-		require.NoError(t, err)
-		turn = append(turn, notice)
+		turn = append(turn, llm.Message{Role: llm.Human, Text: "A notification.", Extra: llm.Extra{Notification: &llm.Notification{TaskID: "t", Status: status}}})
 	}
 	turn = append(turn, llm.Message{Role: llm.Human, Text: "2 plus 2"})
 

@@ -132,7 +132,7 @@ func (s *server) cancel(c echo.Context, in cancellation) (wire.None, error) {
 	if err := cmp.Or(err, wire.OneOf("action", in.Action, "interrupt", "rollback")); err != nil {
 		return wire.None{}, err
 	}
-	switch err := s.engine.Cancel(ctx, found.ID, engine.Strategy(cmp.Or(in.Action, "interrupt"))); {
+	switch err := s.engine.CancelRun(ctx, found.ID, engine.Strategy(cmp.Or(in.Action, "interrupt"))); {
 	case errors.Is(err, engine.ErrConflict): // The protocol cannot find a run that has ended.
 		return wire.None{}, echo.NewHTTPError(http.StatusNotFound, err.Error())
 	case err != nil:
@@ -194,7 +194,7 @@ func (s *server) left(ctx context.Context, r engine.Run, cancel bool) error {
 	if !cancel {
 		return nil
 	}
-	return s.engine.Cancel(context.WithoutCancel(ctx), r.ID, engine.Interrupt)
+	return s.engine.CancelRun(context.WithoutCancel(ctx), r.ID, engine.Interrupt)
 }
 
 func (s *server) result(ctx context.Context, ended engine.Run) (wire.Object, error) {

@@ -84,7 +84,7 @@ func checkpointOf(threadID, namespace, id string) *checkpoint {
 	return &checkpoint{ThreadID: threadID, Namespace: namespace, ID: id, Map: wire.Object{}}
 }
 
-var sources = map[graph.Source]string{graph.SourceInput: "input", graph.SourceStep: "loop", graph.SourceFork: "fork"}
+var sources = map[engine.Source]string{engine.SourceInput: "input", engine.SourceStep: "loop", engine.SourceFork: "fork"}
 
 func stateOf(at engine.Standing) state {
 	id := at.Thread.ID
@@ -98,7 +98,7 @@ func stateOf(at engine.Standing) state {
 			"run_id": wire.JSON(at.RunID), "graph_id": wire.JSON(at.Agent), "assistant_id": wire.JSON(assistantID(at.Agent)),
 		}
 	}
-	if at.ID != "" && at.Namespace == "" && (at.ParentID == "" || (at.Source == graph.SourceFork && len(out.Values) == 0)) {
+	if at.ID != "" && at.Namespace == "" && (at.ParentID == "" || (at.Source == engine.SourceFork && len(out.Values) == 0)) {
 		out.Parent = checkpointOf(id, "", engine.Beginning)
 	}
 	pushed := 0
@@ -111,13 +111,13 @@ func stateOf(at engine.Standing) state {
 			ID: call.ID, Name: call.Node, Path: path, Checkpoint: checkpointOf(id, call.Inner.Namespace, call.Inner.ID),
 			Interrupts: slices.DeleteFunc(slices.Clone(out.Interrupts), func(i interrupt) bool { return i.task != call.ID }),
 		}
-		if call.Status == graph.Failed {
+		if call.Status == engine.CallFailed {
 			one.Error = &call.Error
 		}
-		if call.Status == graph.Done {
+		if call.Status == engine.CallDone {
 			one.Result = wire.JSON(wire.Values(call.Result.Values()))
 		}
-		if call.Status != graph.Done || !at.Head {
+		if call.Status != engine.CallDone || !at.Head {
 			out.Next = append(out.Next, call.Node)
 		}
 		out.Tasks = append(out.Tasks, one)

@@ -64,7 +64,7 @@ func offerAs(c echo.Context, name string) {
 }
 
 func (s *studio) rename(ctx context.Context, f form) (outcome, error) {
-	return outcome{threadID: f.subject}, s.engine.Rename(ctx, f.subject, f.text("title"))
+	return outcome{threadID: f.subject}, s.engine.RenameThread(ctx, f.subject, f.text("title"))
 }
 
 func (s *studio) deleteThread(ctx context.Context, f form) (outcome, error) {

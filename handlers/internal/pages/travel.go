@@ -93,7 +93,7 @@ func (s *studio) readLasting(ctx context.Context, page *web.Thread) (err error) 
 	if travel.Effects, err = s.engine.ToolEffects(ctx, id, engine.EffectQuery{After: checkpoint, Tasks: true, Limit: lastingEffects}); err != nil {
 		return err
 	}
-	if travel.Restart, err = s.engine.Restart(ctx, id, checkpoint, againEffects); err != nil {
+	if travel.Repeats, err = s.engine.Repeats(ctx, id, checkpoint, againEffects); err != nil {
 		return err
 	}
 	travel.Tasks, err = s.engine.TasksSince(ctx, id, checkpoint)

@@ -52,13 +52,13 @@ func (s *studio) nav(ctx context.Context) (nav web.Nav, err error) {
 	if nav.Threads, nav.MoreThreads, err = s.threads(ctx, engine.ThreadQuery{}, sidebarThreads); err != nil {
 		return nav, err
 	}
-	if nav.Unseen, err = s.engine.UnseenThreads(ctx); err != nil {
+	if nav.Unseen, err = s.engine.CountUnseen(ctx); err != nil {
 		return nav, err
 	}
 	if nav.LiveTasks, err = s.liveTasks(ctx); err != nil {
 		return nav, err
 	}
-	if nav.Pending, err = s.engine.PendingRequests(ctx); err != nil {
+	if nav.Pending, err = s.engine.CountPending(ctx); err != nil {
 		return nav, err
 	}
 	nav.OpenWork, err = s.engine.OpenWork(ctx, nav.Threads)
@@ -66,7 +66,7 @@ func (s *studio) nav(ctx context.Context) (nav web.Nav, err error) {
 }
 
 func (s *studio) showCount(c echo.Context) error {
-	pending, err := s.engine.PendingRequests(c.Request().Context())
+	pending, err := s.engine.CountPending(c.Request().Context())
 	if err != nil {
 		return err
 	}

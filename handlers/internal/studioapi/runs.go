@@ -55,7 +55,7 @@ func (s *server) mountRuns() {
 	route(s, "POST", "/runs/:run_id/cancel", "Stop a run, and get it once it has ended", func(c echo.Context, a *agent.Agent, _ wire.None) (run, error) {
 		found, err := s.run(c, a)
 		if err == nil {
-			err = s.engine.Cancel(c.Request().Context(), found.ID, engine.Interrupt)
+			err = s.engine.CancelRun(c.Request().Context(), found.ID, engine.Interrupt)
 		}
 		if err != nil {
 			return run{}, err

@@ -44,14 +44,14 @@ type task struct {
 	Title    string            `json:"title"`
 	Status   engine.TaskStatus `json:"status"`
 	// Step names the nodes and tools that it is at.
-	Step      []string        `json:"step"`
-	Error     *string         `json:"error"`
-	Trouble   *string         `json:"trouble"`
-	Runs      int             `json:"runs"`
-	RunID     string          `json:"run_id"`
-	Decision  engine.Decision `json:"decision"`
-	CreatedAt time.Time       `json:"created_at"`
-	UpdatedAt time.Time       `json:"updated_at"`
+	Step      []string            `json:"step"`
+	Error     *string             `json:"error"`
+	Trouble   *string             `json:"trouble"`
+	Runs      int                 `json:"runs"`
+	RunID     string              `json:"run_id"`
+	Decision  engine.TaskDecision `json:"decision"`
+	CreatedAt time.Time           `json:"created_at"`
+	UpdatedAt time.Time           `json:"updated_at"`
 }
 
 type taskSearch struct {

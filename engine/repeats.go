@@ -9,13 +9,14 @@ import (
 	"strings"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
-// Restart is the work that a fork does again although it does not follow the fork's checkpoint.
+// Repeats is the work that a fork does again although it does not follow the fork's checkpoint.
 // That is each unfinished call beside a subagent that the fork is inside, what that subagent's
 // callers did without keeping a result, and the same calls on the branches that this one was forked from.
-type Restart struct {
+type Repeats struct {
 	// Calls are the unfinished ones, which start again from their input.
 	Calls []graph.Target
 	// Effects are those of all that work, at any depth, and of its Tasks.
@@ -24,15 +25,15 @@ type Restart struct {
 	Tasks []Task
 }
 
-// Restart returns what a fork at a checkpoint would do again, with its newest effects up to a limit.
-func (e *Engine) Restart(ctx context.Context, threadID, checkpointID string, limit int) (restart Restart, _ error) {
+// Repeats returns what a fork at a checkpoint would do again, with its newest effects up to a limit.
+func (e *Engine) Repeats(ctx context.Context, threadID, checkpointID string, limit int) (repeats Repeats, _ error) {
 	err := e.view(ctx, threadID, func(r models.Reader, t models.Thread) error {
 		row, err := findCheckpoint(r, t.ID, checkpointID)
 		if err != nil {
 			return err
 		}
-		s := restarted{reader: r, thread: t, first: row.Number, whole: map[string]bool{}, kept: map[string]graph.Progress{}}
-		if restart.Calls, err = s.find(row); err != nil || len(s.whole)+len(s.kept) == 0 {
+		s := restarted{reader: r, thread: t, first: row.Number, whole: map[string]bool{}, kept: map[string]durable.Progress{}}
+		if repeats.Calls, err = s.find(row); err != nil || len(s.whole)+len(s.kept) == 0 {
 			return err
 		}
 		tasks, err := s.tasks()
@@ -40,19 +41,19 @@ func (e *Engine) Restart(ctx context.Context, threadID, checkpointID string, lim
 			return err
 		}
 		for _, task := range tasks {
-			restart.Tasks = append(restart.Tasks, taskOf(task))
+			repeats.Tasks = append(repeats.Tasks, taskOf(task))
 		}
 		calls, err := s.acted(tasks)
 		if err != nil {
 			return err
 		}
 		if limit > 0 {
-			restart.Effects.Earlier = max(0, len(calls)-limit)
+			repeats.Effects.Earlier = max(0, len(calls)-limit)
 		}
-		restart.Effects.List, err = effectsOf(r, t, calls[restart.Effects.Earlier:])
+		repeats.Effects.List, err = effectsOf(r, t, calls[repeats.Effects.Earlier:])
 		return err
 	})
-	return restart, err
+	return repeats, err
 }
 
 // restarted finds the calls that change.fork does not keep.
@@ -62,7 +63,7 @@ type restarted struct {
 	// whole has the ids of the calls that start again with all that is inside them.
 	whole map[string]bool
 	// kept has what each caller of the forked subagent need not do again.
-	kept map[string]graph.Progress
+	kept map[string]durable.Progress
 	// first is the number of the earliest checkpoint of either.
 	first int64
 }
@@ -86,7 +87,7 @@ func (s *restarted) find(row models.Checkpoint) (unfinished []graph.Target, _ er
 				for _, id := range steps {
 					s.kept[graph.CallID(id, i)], _ = at.Records[i].Progress.Before(line[level+1].Namespace)
 				}
-			case at.Records[i].Status != graph.Done:
+			case at.Records[i].Status != durable.Done:
 				s.again(steps, i)
 				unfinished = append(unfinished, target)
 			}
@@ -102,11 +103,11 @@ func (s *restarted) again(steps []string, index int) {
 }
 
 // copies returns a checkpoint's id, and then those of the checkpoints whose step it took over by forks.
-func (s *restarted) copies(at *graph.Checkpoint) (ids []string, _ error) {
+func (s *restarted) copies(at *durable.Checkpoint) (ids []string, _ error) {
 	row, err := s.reader.Checkpoint(s.thread.ID, at.Row)
 	for next := row.Next; err == nil && row.Next == next; row, err = s.reader.Checkpoint(s.thread.ID, row.Parent) {
 		ids, s.first = append(ids, row.UUID), min(s.first, row.Number)
-		if graph.Source(row.Source) != graph.SourceFork {
+		if durable.Source(row.Source) != durable.SourceFork {
 			break
 		}
 	}
@@ -178,8 +179,8 @@ func (s *restarted) acted(tasks []models.Task) (calls []models.ActedCall, _ erro
 }
 
 // dropKept takes from a caller the effects whose results a fork keeps, and reports whether it has others.
-func dropKept(call *models.ActedCall, kept graph.Progress) (others bool, _ error) {
-	var progress graph.Progress
+func dropKept(call *models.ActedCall, kept durable.Progress) (others bool, _ error) {
+	var progress durable.Progress
 	if err := json.Unmarshal([]byte(call.Progress), &progress); err != nil {
 		return false, err
 	}

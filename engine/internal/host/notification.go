@@ -1,4 +1,4 @@
-package agent
+package host
 
 import (
 	"encoding/json"
@@ -14,8 +14,8 @@ import (
 // maxQuoted bounds, in characters, what a notification quotes from a task.
 const maxQuoted = 80_000
 
-// advice tells a supervisor what to do about each status.
-var advice = map[string]string{
+// Advice tells a supervisor what to do about each status.
+var Advice = map[string]string{
 	"success":   "Give the person the result. Call it approved only if the decision says so.",
 	"error":     "Tell the person that the task failed. update_async_task would try it again.",
 	"timeout":   "Tell the person that the task ran out of time. update_async_task would give it as long again.",
@@ -53,6 +53,6 @@ func NotificationMessage(n llm.Notification, report TaskReport) (llm.Message, er
 		details = string(data)
 	}
 	element("details", details)
-	text.WriteString("</task-notification>\n" + advice[n.Status])
+	text.WriteString("</task-notification>\n" + Advice[n.Status])
 	return llm.Message{ID: uuid.NewString(), Role: llm.Human, Text: text.String(), Extra: llm.Extra{Notification: &n}}, nil
 }

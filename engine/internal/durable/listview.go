@@ -1,4 +1,4 @@
-package graph
+package durable
 
 import (
 	"slices"
@@ -13,10 +13,9 @@ type listView struct {
 	items    any // a []T, of which no item is ever changed
 }
 
-// View returns the items from an index on, for a caller that changes nothing in the slice.
-// It costs little however many there are, if the list has only grown since the last View.
-func (k ListKey[T]) View(s State, from int) ([]T, error) {
-	entries, view := s.slots[k.Name()].entries[from:], s.slots[k.Name()].view
+// View decodes a list from an index on, into a slice that later views share.
+func View[T any](s State, key string, from int) ([]T, error) {
+	entries, view := s.slots[key].entries[from:], s.slots[key].view
 	if view == nil {
 		view = &listView{}
 	}
@@ -24,7 +23,7 @@ func (k ListKey[T]) View(s State, from int) ([]T, error) {
 	defer view.mu.Unlock()
 	items, _ := view.items.([]T)
 	same := 0
-	for same < min(len(items), len(entries)) && view.payloads[same] == entries[same].payload {
+	for same < min(len(items), len(entries)) && view.payloads[same] == entries[same].Payload {
 		same++
 	}
 	if same == len(entries) {
@@ -36,11 +35,11 @@ func (k ListKey[T]) View(s State, from int) ([]T, error) {
 	}
 	items = slices.Grow(items, len(entries)-same)
 	for _, e := range entries[same:] {
-		item, err := decode[T](k.Name(), e.payload)
+		item, err := Decode[T](key, e.Payload)
 		if err != nil {
 			return nil, err
 		}
-		items, payloads = append(items, item), append(payloads, e.payload)
+		items, payloads = append(items, item), append(payloads, e.Payload)
 	}
 	view.items, view.payloads = items, payloads
 	return slices.Clip(items), nil

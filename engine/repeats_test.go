@@ -26,7 +26,7 @@ func (r *rig) lastOf(thread, agentName string) string {
 }
 
 func (r *rig) restartedTools(thread, checkpoint string) (names []string) {
-	for _, e := range must(r.Restart(r.ctx, thread, checkpoint, 0)).Effects.List {
+	for _, e := range must(r.Repeats(r.ctx, thread, checkpoint, 0)).Effects.List {
 		names = append(names, e.Tool)
 	}
 	return names
@@ -55,7 +55,7 @@ func TestRestartListsWhatAForkInsideASubagentDoesAgain(t *testing.T) {
 	r.rests(must(r.Tasks(r.ctx, thread))[0].ID, engine.ThreadIdle)
 
 	at := r.lastOf(thread, "chosen")
-	restart := must(r.Restart(r.ctx, thread, at, 1))
+	restart := must(r.Repeats(r.ctx, thread, at, 1))
 	require.Len(t, restart.Calls, 1)
 	assert.Equal(t, "stuck", restart.Calls[0].Label)
 	assert.Len(t, restart.Tasks, 1)
