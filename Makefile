@@ -40,7 +40,7 @@ crash-test-postgres:
 
 bench-postgres: build
 	go build -o .bin/bench ./cmd/bench
-	$(call with-postgres,on) .bin/bench --runs 3 copies-1 copies-2 copies-3 ceiling-1 ceiling-3
+	$(call with-postgres,on) .bin/bench --runs 3 copies-1 copies-2 copies-3 ceiling-1 ceiling-3 single
 
 # Runs the peer, which needs Node, and Atelier in turn, and prints the ratios. Then it runs Atelier's own workloads.
 bench: build cmd/bench/peer/node_modules

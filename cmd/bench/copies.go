@@ -27,8 +27,25 @@ func moreCopies(s *sample, copies int) error {
 	return s.onPostgres(copies, fewSlots, slowTurns, slowModel)
 }
 
+// manySlots is each process's in the workloads "ceiling" and "single".
+const manySlots = 64
+
 // ceiling is bound by the processors and the database.
-func ceiling(s *sample, copies int) error { return s.onPostgres(copies, 64, fastTurns, 0) }
+func ceiling(s *sample, copies int) error { return s.onPostgres(copies, manySlots, fastTurns, 0) }
+
+// single is ceiling on SQLite.
+func single(s *sample, turns int) error {
+	stop, err := s.writeProject("", 0)
+	defer stop()
+	if err != nil {
+		return err
+	}
+	server, err := s.serve("--db", s.db(), "--workers", strconv.Itoa(manySlots))
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.takeTurns([]served{server}, turns), server.stop())
+}
 
 // onPostgres sends all turns, each on a new thread, to the first of some real binaries.
 func (s *sample) onPostgres(copies, slots, turns int, delay time.Duration) (err error) {

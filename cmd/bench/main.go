@@ -29,9 +29,10 @@ Atelier's own, through HTTP, each also with -N:
   reachable  a supervisor's first token, beside 1,000 streaming tasks
   watched    500 readers on streaming threads
   parked     a start on 100,000 waiting requests
+  single     2,000 turns through the real binary, with a model that takes no time
 On PostgreSQL, with N real binaries:
   copies-N   96 turns with a slow model, and 4 slots in each copy
-  ceiling-N  2,000 turns with a model that takes no time
+  ceiling-N  the turns of single
 
 Flags:
 `
@@ -108,7 +109,7 @@ type workload struct {
 var workloads = map[string]workload{
 	"w1": {1000, countSteps}, "w2": {500, longThread}, "w3": {1000, manyThreads}, "w4": {50, manySubagents}, "w5": {1, coldStart},
 	"reachable": {1000, reachable}, "watched": {500, watched}, "parked": {100_000, parked},
-	"copies": {3, moreCopies}, "ceiling": {1, ceiling},
+	"copies": {3, moreCopies}, "ceiling": {1, ceiling}, "single": {fastTurns, single},
 }
 
 func findWorkload(name string) (run func(*sample, int) error, size int, err error) {

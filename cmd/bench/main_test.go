@@ -37,6 +37,11 @@ func TestWorkloadsDoTheirWork(t *testing.T) {
 			}
 		})
 	}
+	t.Run("single-5", func(t *testing.T) {
+		l, err := o.sample(t.Context(), "single-5")
+		require.NoError(t, err)
+		assert.Equal(t, 5.0, l.number("turns"))
+	})
 	for _, name := range []string{"copies-2", "ceiling-1"} {
 		t.Run(name, func(t *testing.T) {
 			slowTurns, fastTurns, slowModel, o.postgres = 10, 10, time.Millisecond, dbtest.Postgres(t)
