@@ -1,6 +1,10 @@
 package agent
 
-import "slices"
+import (
+	"slices"
+
+	"atelier/engine/llm"
+)
 
 // The tools through which an agent delegates, inline and to the background.
 const (
@@ -49,6 +53,9 @@ func (a *Agent) Subagents() []Subagent {
 
 // HasLoop reports whether the agent is the model and tool loop, and not a graph of one's own.
 func (a *Agent) HasLoop() bool { return a.tools != nil }
+
+// Tools returns what the model is told of each tool that it can call, built in or not. The slice must not be changed.
+func (a *Agent) Tools() []llm.ToolSpec { return a.specs }
 
 // HasTool reports whether the model can call a tool of this name, built in or not.
 func (a *Agent) HasTool(name string) bool { return a.tools[name] != nil }

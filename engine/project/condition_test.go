@@ -88,6 +88,7 @@ func TestWrongConditions(t *testing.T) {
 		`{when: "args.amount matches '('"}`:              "5: when: error parsing regexp",
 		`{when: args.amount > 1,000}`:                    `5: unknown key "000"`,
 		`{when: args.amount > 1, decisions: []}`:         "5: this gate allows no decision",
+		`{allowed_decisions: [approve]}`:                 `5: unknown key "allowed_decisions"; write decisions`,
 		`{if: args.amount > 1}`:                          `5: unknown key "if"`,
 		`{when: args.amout == 5}`:                        `5: when: unknown argument "amout"; did you mean "amount"?`,
 		`{when: "(args['amout'] ?? 0) > 5"}`:             `5: when: unknown argument "amout"`,
@@ -98,6 +99,21 @@ func TestWrongConditions(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) { assertOneFault(t, gated(payment, gate), bossFile+":"+want) })
 	}
+}
+
+func TestAConditionOnABuiltInToolMustNameItsArguments(t *testing.T) {
+	t.Parallel()
+	team := func(tool, argument string) files {
+		return files{
+			bossFile:   front(model + "default_tools: false\nsubagents: [worker, {agent: worker, async: true}, {agent: worker, as_tool: true}]\ninterrupt_on: {" + tool + `: {when: "(args.` + argument + ` ?? '') != ''"}}`),
+			workerFile: front("description: Works."),
+		}
+	}
+	for tool, argument := range map[string]string{"write_file": "file_path", "task": "description", "cancel_async_task": "task_id", "worker": "query"} {
+		load(t, team(tool, argument), project.Options{})
+		assertOneFault(t, team(tool, argument+"s"), `did you mean "`+argument+`"?`)
+	}
+	assertOneFault(t, files{bossFile: front(model + `interrupt_on: {write_file: {when: "(args.path ?? '') != ''"}}`)}, `unknown argument "path"`)
 }
 
 func TestConditionMayNameWhatSomeSchemaAllows(t *testing.T) {

@@ -83,6 +83,7 @@ func TestWrongFrontMatter(t *testing.T) {
 		{remote + "resend_reasoning: never}", "2: resend_reasoning must be true or false"},
 		{remote + "price: {input: 3}}", "2: price lacks output"},
 		{remote + "price: {input: $3, output: 1}}", "2: input must be a number, 0 or more"},
+		{remote + "max_tokens: 3000000000}", `2: max_tokens must be at most 2147483647`},
 		{remote + "max_tokens: 1.5}", `2: max_tokens must be a whole number above 0, but is "1.5"`},
 		{remote + "temperature: warm}", "2: temperature must be a number"},
 		{remote + "api_key_env: sk-123}", "2: api_key_env must be the name of an environment variable, as in MY_KEY; put"},

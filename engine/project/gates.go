@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	gateKeys  = vocabulary{noun: "key", known: []string{"decisions", "when"}}
+	gateKeys  = vocabulary{noun: "key", known: []string{"decisions", "when"}, instead: map[string]string{"allowed_decisions": "write decisions"}}
 	decisions = vocabulary{
 		noun:  "decision",
 		known: []string{string(agent.Approve), string(agent.Edit), string(agent.Reject), string(agent.Respond)},

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"atelier/engine/agent"
+	"atelier/engine/tool"
 	"atelier/engine/toolkit"
 )
 
@@ -70,7 +71,7 @@ func (l linker) build(name string, above []string) *agent.Agent {
 		return nil
 	}
 	config.Tools = slices.Concat(config.Tools, l.mcpTools(d))
-	if config.Gates, complete = l.gates(d); !complete {
+	if config.Gates, complete = l.gates(d, l.builtInTools(d, config)); !complete {
 		return nil
 	}
 	config.Secrets, config.Profile.Servers = l.env.secrets(), l.health(d)
@@ -128,6 +129,29 @@ func (d *definition) toolNames() (names []string) {
 		names = append(names, sub.toolNames()...)
 	}
 	return names
+}
+
+// builtInTools returns the file, delegation and task tools of an agent's team, if a condition may need their arguments.
+func (l linker) builtInTools(d *definition, config agent.Config) (tools []tool.Tool) {
+	if !slices.ContainsFunc(d.gates, func(gate *value) bool { return gate.get("when") != nil }) {
+		return nil
+	}
+	config.Gates = nil
+	for _, member := range l.team(d) {
+		built := l.built[member.config.Name]
+		if member == d {
+			built, _ = agent.New(config) // build reports the error
+		}
+		if built == nil {
+			continue
+		}
+		for _, spec := range built.Tools() {
+			if !slices.ContainsFunc(built.Config().Tools, func(t tool.Tool) bool { return t.Name == spec.Name }) {
+				tools = append(tools, tool.Tool{ToolSpec: spec})
+			}
+		}
+	}
+	return tools
 }
 
 func (l linker) checkModels() {

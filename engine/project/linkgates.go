@@ -19,7 +19,7 @@ type gateScope struct {
 	// tools are there now, and mcp is the servers' share of them.
 	tools []string
 	mcp   []mcpTool
-	// own are the tools that the files describe.
+	// own are the tools that are no server's.
 	own []tool.Tool
 	// entries say what the servers may give.
 	entries []mcpEntry
@@ -49,8 +49,9 @@ type gateTargets struct {
 // does not fit a server's tools errs on the side of review. An unknown name gates
 // all of them, and any other tool of which it could be a misspelling. A condition
 // on an unknown argument holds for every call.
-func (l linker) gates(d *definition) (gates map[string]agent.Gate, ok bool) {
+func (l linker) gates(d *definition, builtIn []tool.Tool) (gates map[string]agent.Gate, ok bool) {
 	scope, faults := l.gateScope(d), len(d.file.faults)
+	scope.own = append(scope.own, builtIn...)
 	targets := l.gateTargets(d, scope)
 	written := maps.Clone(d.config.Gates)
 	for _, field := range d.gates {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -135,12 +136,17 @@ func readModelSpec(v *value) modelSpec {
 	return spec
 }
 
-func readCount(v *value) int {
-	var n int32
-	if v != nil && (json.Unmarshal(v.json, &n) != nil || n <= 0) {
+func readCount(v *value) int { return int(readCountTo(v, math.MaxInt32)) }
+
+func readCountTo(v *value, most int64) (n int64) {
+	switch {
+	case v == nil:
+	case json.Unmarshal(v.json, &n) != nil || n <= 0:
 		v.mismatch("a whole number above 0")
+	case n > most:
+		v.mismatch(fmt.Sprint("at most ", most))
 	}
-	return int(n)
+	return n
 }
 
 func readAmount(v *value) *float64 {

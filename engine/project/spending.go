@@ -2,6 +2,7 @@ package project
 
 import (
 	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ func (d *definition) readSpending(root *value) {
 		return
 	}
 	budget := &d.config.Budget
-	budget.ModelCalls, budget.Tokens = readCount(v.get("model_calls")), int64(readCount(v.get("tokens")))
+	budget.ModelCalls, budget.Tokens = readCount(v.get("model_calls")), readCountTo(v.get("tokens"), math.MaxInt64)
 	const want = "a number of dollars, at least 0.000001, as in 2.50"
 	if usd := v.get("usd"); usd.expect(kindNumber, want) {
 		if json.Unmarshal(usd.json, &budget.USD) != nil || budget.USD < 1e-6 || budget.USD > agent.MaxUSD {

@@ -14,10 +14,10 @@ const pricedModel = "model: {id: 'compatible:paid', base_url: 'http://127.0.0.1:
 
 func TestLimitsAndABudgetAreRead(t *testing.T) {
 	t.Parallel()
-	given := files{bossFile: front(pricedModel + "limits: {model_calls: 50, tool_calls: 200}\nbudget: {model_calls: 9, tokens: 1000, usd: 2.5}")}
+	given := files{bossFile: front(pricedModel + "limits: {model_calls: 50, tool_calls: 200}\nbudget: {model_calls: 9, tokens: 3000000000, usd: 2.5}")}
 	config := load(t, given, project.Options{})[0].Config()
 	assert.Equal(t, agent.Limits{ModelCalls: 50, ToolCalls: 200}, config.Limits)
-	assert.Equal(t, agent.Allowance{ModelCalls: 9, Tokens: 1000, USD: 2.5}, config.Budget)
+	assert.Equal(t, agent.Allowance{ModelCalls: 9, Tokens: 3_000_000_000, USD: 2.5}, config.Budget)
 	assert.Empty(t, project.Check(t.Context(), write(t, given), project.Options{}, true).Problems)
 }
 
