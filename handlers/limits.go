@@ -16,6 +16,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"atelier/engine/graph"
+	"atelier/handlers/internal/studioapi"
+	"atelier/handlers/internal/wire"
 	"atelier/web"
 )
 
@@ -50,12 +52,14 @@ func newLimits() *limits {
 func (l *limits) enforce(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		control := http.NewResponseController(c.Response().Writer)
-		if staysOpen(c.Path()) {
+		stream := staysOpen(c.Path())
+		if stream || c.Request().Method+" "+c.Path() == studioapi.BlockingRun {
 			if !l.streams.TryAcquire(1) {
 				return overloaded(c, fmt.Sprintf("%d streams are open, which is the limit: close some, and try again", maxStreams))
 			}
 			defer l.streams.Release(1)
-		} else { // A stream has deadlines of its own. A writer that takes none belongs to another server, which has its own too.
+		}
+		if !stream { // A stream has deadlines of its own. A writer that takes none belongs to another server, which has its own too.
 			c.Response().Before(func() { _ = control.SetWriteDeadline(time.Now().Add(l.transfer)) })
 		}
 		if c.Request().ContentLength == 0 {
@@ -69,6 +73,7 @@ func (l *limits) enforce(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		defer release()
 		c.Response().Before(release) // a stream that follows has no more need of its body
+		wire.OnBodyDone(c, release)
 		body, err := l.receive(c, control, &held)
 		if err != nil { // so that the reply waits for no more of the body
 			c.Response().Header().Set("Connection", "close")

@@ -2,11 +2,14 @@ package handlers
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +18,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"atelier/engine"
+	"atelier/engine/agent"
+	"atelier/engine/llm"
+	"atelier/engine/llm/scripted"
+	"atelier/handlers/internal/studioapi"
+	"atelier/handlers/internal/wire"
 	"atelier/web"
 )
 
@@ -60,6 +69,31 @@ func TestALargeBodyWaitsForRoomAndASmallOneDoesNot(t *testing.T) {
 	assert.Contains(t, statusLine(t, begin(smallBody, smallBody)), "200")
 	l.bodies.Release(maxBodies)
 	assert.Contains(t, statusLine(t, begin(smallBody+1, smallBody+1)), "200")
+}
+
+func TestABlockingRunCountsAsAStreamAndGivesBackItsBodysRoom(t *testing.T) {
+	t.Parallel()
+	l := newLimits()
+	var roomFree, streamsFree bool
+	probe, err := agent.New(agent.Config{Name: "probe", Model: scripted.Func(func(ctx context.Context, _ llm.Request) (llm.Message, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		roomFree, streamsFree = l.bodies.Acquire(ctx, maxBodies) == nil, l.streams.TryAcquire(maxStreams)
+		return scripted.Say("Done."), nil
+	})})
+	require.NoError(t, err)
+	eng, err := engine.Open(t.Context(), engine.Config{DB: filepath.Join(t.TempDir(), "db"), Agents: []*agent.Agent{probe}})
+	require.NoError(t, err)
+	router, reply := echo.New(), httptest.NewRecorder()
+	router.Use(l.enforce)
+	studioapi.Mount(wire.NewRouter(router, slog.Default()), eng)
+
+	body := strings.NewReader(`{"query":"Go."}` + strings.Repeat(" ", smallBody))
+	router.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/studio/agents/probe/runs", body))
+	require.NoError(t, eng.Close())
+	assert.Contains(t, reply.Body.String(), "Done.")
+	assert.True(t, roomFree)
+	assert.False(t, streamsFree)
 }
 
 func TestABodysLimitDependsOnItsRoute(t *testing.T) {

@@ -21,12 +21,16 @@ import (
 	"atelier/handlers/internal/wire"
 )
 
+// BlockingRun is the route that says nothing until its run has ended.
+const BlockingRun = "POST /studio/agents/:name/runs"
+
 func (s *server) mountRuns() {
 	route(s, "POST", "/runs", "Run, and get the run once it has ended or paused", func(c echo.Context, a *agent.Agent, in runRequest) (run, error) {
 		made, err := s.submit(c, a, in)
 		if err != nil {
 			return run{}, err
 		}
+		wire.BodyDone(c)
 		return s.ended(c.Request().Context(), made.ID)
 	})
 	route(s, "POST", "/runs/stream", "Run, and stream", func(c echo.Context, a *agent.Agent, in runRequest) (wire.Events, error) {

@@ -89,6 +89,18 @@ func read[In any](c echo.Context, in *In) error {
 	return readQuery(c, reflect.ValueOf(in).Elem())
 }
 
+const bodyDoneKey = "body done"
+
+// OnBodyDone has BodyDone call release.
+func OnBodyDone(c echo.Context, release func()) { c.Set(bodyDoneKey, release) }
+
+// BodyDone gives back the room of a request's body, for a handler that is about to wait before it replies.
+func BodyDone(c echo.Context) {
+	if release, held := c.Get(bodyDoneKey).(func()); held {
+		release()
+	}
+}
+
 // readQuery fills the fields with a query tag. A parameter without a value counts as missing.
 func readQuery(c echo.Context, in reflect.Value) error {
 	binder := echo.QueryParamsBinder(c)
