@@ -169,7 +169,9 @@ func checkAnswer(r models.Reader, t models.Thread, answer Answer) (models.Reques
 	if err := compiled.Check(answer.Value); err != nil {
 		return request, invalid("the answer does not fit (%v): correct it; the request is still open", err)
 	}
-	request.Answer = compact.String()
+	var escaped bytes.Buffer // as all stored JSON is, which a search relies on
+	json.HTMLEscape(&escaped, compact.Bytes())
+	request.Answer = escaped.String()
 	return request, nil
 }
 

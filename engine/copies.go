@@ -36,7 +36,11 @@ func (e *Engine) join(ctx context.Context, slots int) (err error) {
 	e.copyID = uuid.NewString()
 	config := cluster.Config{
 		Copy: e.copyID, Slots: clusterSlots{e.dispatcher},
-		Hear: e.hearCopy, Missed: func() { e.hear(topic{about: aboutMissed}) }, Logger: e.log, Outage: func() bool { return e.storage.Load() != nil },
+		Hear: e.hearCopy, Missed: func() { e.hear(topic{about: aboutMissed}) }, Logger: e.log,
+		Outage: func() bool {
+			fault := e.storage.Load()
+			return fault != nil && unwritable(*fault)
+		},
 	}
 	if slots > 0 {
 		config.Queues = slices.Compact(slices.Clone(queues[:]))

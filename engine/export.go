@@ -47,13 +47,15 @@ type exportedRun struct {
 }
 
 type exportedRequest struct {
-	ID        string          `json:"id"`
-	Agents    []string        `json:"agents"`
-	Value     json.RawMessage `json:"value"`
-	Status    RequestStatus   `json:"status"`
-	Answer    json.RawMessage `json:"answer,omitempty"`
-	CreatedAt time.Time       `json:"created_at"`
-	ClosedAt  time.Time       `json:"closed_at,omitzero"`
+	ID         string          `json:"id"`
+	Agents     []string        `json:"agents"`
+	Type       string          `json:"type"`
+	Value      json.RawMessage `json:"value"`
+	Status     RequestStatus   `json:"status"`
+	Answer     json.RawMessage `json:"answer,omitempty"`
+	AnsweredBy string          `json:"answered_by,omitempty"`
+	CreatedAt  time.Time       `json:"created_at"`
+	ClosedAt   time.Time       `json:"closed_at,omitzero"`
 }
 
 // Export returns a thread as of one commit, as JSON: its present state, the last
@@ -103,7 +105,7 @@ func (e *Engine) export(r models.Reader, t models.Thread) (exportedThread, error
 	})
 	out.Requests, requestsErr = convert(requests, func(row models.Request) (exportedRequest, error) {
 		q := requestOf(row)
-		return exportedRequest{q.ID, q.Agents, q.Value, q.Status, q.Answer, q.CreatedAt, q.ClosedAt}, nil
+		return exportedRequest{q.ID, q.Agents, q.Type, q.Value, q.Status, q.Answer, q.AnsweredBy, q.CreatedAt, q.ClosedAt}, nil
 	})
 	out.Tasks, tasksErr = convert(tasks, func(task models.Task) (exportedThread, error) { return e.export(r, task.Thread) })
 	return out, errors.Join(err, endsErr, runsErr, requestsErr, tasksErr)

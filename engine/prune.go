@@ -42,7 +42,7 @@ type Pruned struct {
 	BytesBefore int64 `json:"bytes_before"`
 	BytesAfter  int64 `json:"bytes_after"`
 	// NotShrunk says why the space was not given back, if it was not, and what to do.
-	NotShrunk string `json:"not_shrunk"`
+	NotShrunk string `json:"not_shrunk_reason"`
 }
 
 const (

@@ -75,7 +75,7 @@ func (c *counts) of(agent string) *AgentStats {
 		c.agents = map[string]*AgentStats{}
 	}
 	if c.agents[agent] == nil {
-		c.agents[agent] = &AgentStats{Ended: map[RunStatus]int{RunSuccess: 0, RunPaused: 0, RunStopped: 0, RunFailed: 0, RunRolledBack: 0}}
+		c.agents[agent] = &AgentStats{Ended: map[RunStatus]int{RunSuccess: 0, RunPaused: 0, RunStopped: 0, RunFailed: 0, RunTimedOut: 0, RunRolledBack: 0}}
 	}
 	return c.agents[agent]
 }

@@ -97,6 +97,13 @@ func TestDeletingAThreadStopsItsTasksAndLeavesNoRow(t *testing.T) {
 	}
 }
 
+func TestAnAnswerIsFoundHoweverItsClientEscapedIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, gated("clerk", calling(call("pay")), newProbe("pay").Tool))
+	r.answer(r.pending(r.start("Pay."), 1)[0], `{"type":"reject","message":"Ask R&D <first>"}`)
+	assert.Len(t, must(r.Requests(r.ctx, engine.RequestQuery{Search: "R&D <first>"})), 1)
+}
+
 func TestAnExportHasTheSubagentsRequestsAndTasks(t *testing.T) {
 	t.Parallel()
 	worker := boss("middle", calling(ask("clerk")), gated("clerk", calling(call("pay")), newProbe("pay").Tool))
@@ -105,13 +112,14 @@ func TestAnExportHasTheSubagentsRequestsAndTasks(t *testing.T) {
 	thread := r.start("Pay <now>")
 	model.next().call(scripted.Call("start_async_task", `{"subagent_type":"middle","description":"go"}`))
 	request := r.pending(thread, 1)[0]
-	r.answer(request, approve)
+	must(r.Answer(engine.WithCaller(r.ctx, engine.Caller{Name: "ops"}), thread, engine.Answer{RequestID: request.ID, Value: []byte(approve)}))
 	r.until(thread, func() bool { return must(r.Task(r.ctx, request.ThreadID)).Status == engine.TaskSuccess })
 
 	export := gjson.ParseBytes(must(r.Export(r.ctx, thread)))
 	for path, want := range map[string]string{
 		"version": "1", "id": thread, "title": "Pay <now>", "state.messages.0.content": "Pay <now>", "runs.0.cause": "input",
 		"requests": "[]", "tasks.0.status": "success", "tasks.0.runs.#": "2", "tasks.0.requests.0.answer.type": "approve",
+		"tasks.0.requests.0.type": "tool_approval", "tasks.0.requests.0.answered_by": "ops",
 		"tasks.0.subagents.0.agent": "clerk", "tasks.0.subagents.0.state.messages.2.content": "pay done",
 		"tasks.0.subagents.0.call_id": export.Get("tasks.0.state.messages.2.additional_kwargs.delegation").String(),
 	} {

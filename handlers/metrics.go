@@ -59,8 +59,10 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	started := family(counter, "runs_started_total", "Runs that have started or been resumed.", "agent")
 	ended := family(counter, "runs_ended_total", "Runs that have ended.", "agent", "status")
 	calls := family(counter, "model_calls_total", "Calls of a model.", "agent")
-	tokens := family(counter, "tokens_total", "Tokens. Input includes cache_read and cache_write, and output includes reasoning.", "agent", "type")
-	cost := family(counter, "cost_dollars_total", "Cost in US dollars of the model calls that have a price.", "agent")
+	tokens := family(counter, "tokens_total", "Tokens, of input and of output.", "agent", "type")
+	cached := family(counter, "cached_tokens_total", "Those of the input tokens that were read from a cache or written to it.", "agent", "type")
+	reasoning := family(counter, "reasoning_tokens_total", "Those of the output tokens that were reasoning.", "agent")
+	cost := family(counter, "cost_usd_total", "Cost in US dollars of the model calls that have a price.", "agent")
 	for name, a := range m.Agents {
 		started(float64(a.Started), name)
 		for status, count := range a.Ended {
@@ -69,9 +71,9 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 		calls(float64(a.ModelCalls), name)
 		tokens(float64(a.Tokens.Input), name, "input")
 		tokens(float64(a.Tokens.Output), name, "output")
-		tokens(float64(a.Tokens.CacheRead), name, "cache_read")
-		tokens(float64(a.Tokens.CacheWrite), name, "cache_write")
-		tokens(float64(a.Tokens.Reasoning), name, "reasoning")
+		cached(float64(a.Tokens.CacheRead), name, "read")
+		cached(float64(a.Tokens.CacheWrite), name, "write")
+		reasoning(float64(a.Tokens.Reasoning), name)
 		cost(a.Cost, name)
 	}
 

@@ -25,6 +25,9 @@ func TestAPersonSignsInDecidesUnderTheirNameAndFollowsALinkFromAChat(t *testing.
 	s.stop()
 	s.serve()
 
+	for _, short := range []string{"/studio", "/studio/", "/studio/ui"} {
+		s.visit(short).see(".sign-in", "Sign in to Atelier")
+	}
 	b := s.visit(thread)
 	b.see(".sign-in", "Sign in to Atelier")
 	b.inspect("sign-in-empty")

@@ -90,7 +90,7 @@ type testedRun struct {
 
 func summarize(results []caseResult) (s testSummary) {
 	for _, r := range results {
-		c := testedCase{Agent: r.Agent, Name: r.Name, File: r.File, Line: r.Line, Model: r.Model, Passed: r.passed, PassRate: float64(r.passes()) / float64(len(r.runs))}
+		c := testedCase{Agent: r.Agent, Name: r.Name, File: r.File, Line: r.Line, Model: r.Model, Passed: r.passed, PassRate: 100 * float64(r.passes()) / float64(len(r.runs))}
 		for _, run := range r.runs {
 			c.Runs = append(c.Runs, testedRun{len(run.Misses) == 0, run.took.Seconds(), append([]string{}, run.Misses...), append([]string{}, run.Story...)})
 			s.ModelCalls, s.USD, s.Unpriced = s.ModelCalls+run.Usage.ModelCalls, s.USD+run.Usage.Cost, s.Unpriced+run.Usage.Unpriced

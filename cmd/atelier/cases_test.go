@@ -131,7 +131,7 @@ func TestRepeatGivesThePassRateOfANamedModel(t *testing.T) {
 	var summary testSummary
 	require.NoError(t, json.Unmarshal([]byte(out), &summary))
 	require.Len(t, summary.Cases, 1)
-	assert.Equal(t, []any{1, 0, 8, "compatible:flaky", 0.75, 8},
+	assert.Equal(t, []any{1, 0, 8, "compatible:flaky", 75.0, 8},
 		[]any{summary.Passed, summary.Failed, summary.ModelCalls, summary.Cases[0].Model, summary.Cases[0].PassRate, len(summary.Cases[0].Runs)})
 }
 

@@ -54,8 +54,8 @@ func (c *client) table(none string, heading []string, rows [][]string) error {
 
 type task struct {
 	ID, Title, Status, Error, Trouble string
-	Agent                             string `json:"agent_name"`
-	Step                              []string
+	Agent                             string    `json:"agent_name"`
+	Step                              []string  `json:"current_calls"`
 	CreatedAt                         time.Time `json:"created_at"`
 }
 

@@ -56,7 +56,10 @@ func (c *Cluster) publish(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		for c.flush(ctx) != nil && pause(ctx) {
+		for c.flush(ctx) != nil {
+			if !pause(ctx) {
+				return
+			}
 		}
 	}
 }

@@ -62,7 +62,7 @@ func TestATokenForChattingCannotGetRoundAGate(t *testing.T) {
 	a.key = opsKey
 	a.do("POST "+thread+"/runs/wait", resumes("boss", approveOne))
 	assert.Len(t, box.sent(), 1)
-	assert.JSONEq(t, `[{"status":"answered","answered_by":"ops"},{"status":"superseded"}]`, string(a.do("GET /studio/requests?status=all", "").at("#.{status,answered_by}")))
+	assert.JSONEq(t, `[{"status":"answered","answered_by":"ops"},{"status":"superseded","answered_by":null}]`, string(a.do("GET /studio/requests?status=all", "").at("#.{status,answered_by}")))
 }
 
 func TestATokenForChattingCannotPassABreakpoint(t *testing.T) {

@@ -112,6 +112,7 @@ func TestATasksRequestIsListedAndAnsweredOnItsSupervisorsThread(t *testing.T) {
 	task := a.do("GET "+thread+"/tasks", "").at("0")
 	a.do("GET /threads/"+task.text("id")+"/runs/"+task.text("run_id")+"/join", "")
 	assert.Equal(t, "waiting", a.do("GET "+thread+"/tasks", "").text("0.status"))
+	assert.JSONEq(t, `[1,["request_approval"]]`, string(a.do("GET "+thread+"/tasks", "").at("0.[run_count,current_calls]")))
 	assert.Equal(t, []string{"boss", "asker"}, a.do("GET /studio/requests", "").texts("0.agents"))
 
 	frames := a.stream("POST "+thread+"/resume", `{"action":"reject","value":"too early"}`).rest()

@@ -128,9 +128,10 @@ func TestMetricsFollowRunsSlotsRequestsTokensAndCommits(t *testing.T) {
 		"runs_queued": 0, "requests_waiting": 2, `model_calls_total{agent="talker"}`: 2,
 		`runs_ended_total{agent="talker", status="success"}`: 2,
 		`runs_ended_total{agent="mailer", status="paused"}`:  1,
+		`runs_ended_total{agent="boom", status="timeout"}`:   0,
 		`runs_ended_total{agent="boom", status="error"}`:     1,
 		`tokens_total{agent="talker", type="input"}`:         200,
-		`tokens_total{agent="talker", type="cache_read"}`:    120,
+		`cached_tokens_total{agent="talker", type="read"}`:   120,
 		`tokens_total{agent="talker", type="output"}`:        14,
 	})
 	for _, name := range []string{"requests_longest_wait_seconds", "database_bytes", "commit_duration_seconds_sum", `commit_duration_seconds_bucket{le="5"}`, "go_goroutines"} {

@@ -44,10 +44,10 @@ type task struct {
 	Title    string            `json:"title"`
 	Status   engine.TaskStatus `json:"status"`
 	// Step names the nodes and tools that it is at.
-	Step      []string            `json:"step"`
+	Step      []string            `json:"current_calls"`
 	Error     *string             `json:"error"`
 	Trouble   *string             `json:"trouble"`
-	Runs      int                 `json:"runs"`
+	Runs      int                 `json:"run_count"`
 	RunID     string              `json:"run_id"`
 	Decision  engine.TaskDecision `json:"decision"`
 	CreatedAt time.Time           `json:"created_at"`
@@ -93,16 +93,20 @@ type request struct {
 	Schema     json.RawMessage      `json:"answer_schema"`
 	Status     engine.RequestStatus `json:"status"`
 	Answer     json.RawMessage      `json:"answer"`
-	AnsweredBy string               `json:"answered_by,omitempty"`
+	AnsweredBy *string              `json:"answered_by"`
 	CreatedAt  time.Time            `json:"created_at"`
-	ClosedAt   time.Time            `json:"closed_at,omitzero"`
+	ClosedAt   *time.Time           `json:"closed_at"`
 }
 
 func requestOf(r engine.Request) request {
-	return request{
+	out := request{
 		ID: r.ID, ThreadID: r.ThreadID, RootID: r.RootID, Agents: r.Agents, Type: r.Type, Text: web.RequestText(r), Value: r.Value,
-		Schema: r.Schema, Status: r.Status, Answer: r.Answer, AnsweredBy: r.AnsweredBy, CreatedAt: r.CreatedAt.UTC(), ClosedAt: r.ClosedAt.UTC(),
+		Schema: r.Schema, Status: r.Status, Answer: r.Answer, AnsweredBy: orNull(r.AnsweredBy), CreatedAt: r.CreatedAt.UTC(),
 	}
+	if !r.ClosedAt.IsZero() {
+		out.ClosedAt = new(r.ClosedAt.UTC())
+	}
+	return out
 }
 
 type requestSearch struct {

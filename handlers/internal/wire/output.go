@@ -111,6 +111,9 @@ func (out *Message) addReply(m llm.Message) {
 	if m.Usage != (llm.Usage{}) {
 		out.Usage = &usage{m.Usage.Input, m.Usage.Output, m.Usage.Input + m.Usage.Output}
 	}
+	if m.Extra.Response != nil {
+		out.AdditionalKwargs["structured_response"] = m.Extra.Response
+	}
 	if m.Reasoning != "" {
 		out.AdditionalKwargs["reasoning_content"] = JSON(m.Reasoning)
 	}
