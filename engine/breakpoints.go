@@ -31,7 +31,7 @@ func (e *Engine) encodeBreakpoints(top string, b graph.Breakpoints) (string, err
 		}
 	}
 	for _, a := range e.Agents() {
-		if err := a.Graph().CheckBreakpoints(b.Of(a.Name(), a.Name() == top)); err != nil {
+		if err := a.Graph().CheckBreakpoints(durable.BreakpointsOf(b, a.Name(), a.Name() == top)); err != nil {
 			return "", invalid("%v", err)
 		}
 	}
@@ -46,7 +46,7 @@ func decodeBreakpoints(stored string) (b graph.Breakpoints, err error) {
 	return b, err
 }
 
-// breakpoints gives the run's own, and its thread's as they change.
+// breakpoints returns a function that gives the run's breakpoints, and its thread's as they change.
 func (w *worker) breakpoints() (func() graph.Breakpoints, error) {
 	own, err := decodeBreakpoints(w.run.Breakpoints)
 	if err != nil {

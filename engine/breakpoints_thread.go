@@ -8,6 +8,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
 	"atelier/models"
 )
 
@@ -88,7 +89,7 @@ func (e *Engine) CheckBreakpoints(agentName string, b graph.Breakpoints) error {
 		if len(named) == 0 {
 			return invalid("the breakpoint %q names no agent of %s's team: write <agent>:<node>, as in %s:*", name, agentName, agentName)
 		}
-		if err := named[0].Graph().CheckBreakpoints(b.Of(owner, false)); err != nil {
+		if err := named[0].Graph().CheckBreakpoints(durable.BreakpointsOf(b, owner, false)); err != nil {
 			return invalid("%v", err)
 		}
 		tool, atTool := strings.CutPrefix(name[colon+1:], agent.ToolsNode+"/")

@@ -3,11 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"time"
-
-	"encoding/json"
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"

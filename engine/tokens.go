@@ -1,11 +1,10 @@
 package engine
 
 import (
+	"encoding/json"
 	"slices"
 	"sync"
 	"time"
-
-	"encoding/json"
 
 	"atelier/engine/graph"
 	"atelier/engine/internal/host"

@@ -16,8 +16,8 @@ import (
 	"atelier/models"
 )
 
-// worker carries out one run under its lease. It is the run's durable.Journal,
-// durable.Warden, host.Log and host.Tasks.
+// worker carries out one run under its lease. It is the run's durable.Journal and
+// durable.Warden, and its host.Log, host.Tasks, host.FileKeeper and host.RemoteTask.
 type worker struct {
 	engine *Engine
 	// thread, run and agents are as they were when the run was claimed.

@@ -39,7 +39,7 @@ type DB struct {
 
 // Options say how a database is written. The zero value is the safest.
 type Options struct {
-	// ReadOnly makes, migrates and changes nothing. Readers share a file, but not with a writer.
+	// ReadOnly migrates nothing, and leaves the database's bytes as they are. Readers share a file, but not with a writer.
 	ReadOnly bool
 	// DeferSync leaves it to the system when a commit reaches the disk.
 	DeferSync bool
@@ -48,6 +48,7 @@ type Options struct {
 }
 
 // Open migrates and opens a postgres:// URL, or takes a file, making it and its folder if need be.
+// With ReadOnly it makes and migrates nothing.
 func Open(ctx context.Context, address string, options Options) (*DB, error) {
 	if err := cmp.Or(CheckAddress(address), refuseFolder(address)); err != nil {
 		return nil, err

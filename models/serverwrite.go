@@ -33,7 +33,7 @@ var errInDoubt = errors.New("the connection to the database broke during a commi
 
 const blockedWrites = -1
 
-// write waits for a lock as long as it takes. Those that wait long share one connection, so that other trees are not held up.
+// write waits for a lock until ctx ends. Those that wait long share one connection, so that other trees are not held up.
 func (s *Server) write(ctx context.Context, rootID int64, fn func(*Tx) error) error {
 	if rootID != 0 {
 		release, err := s.trees.take(ctx, rootID)

@@ -47,7 +47,7 @@ func refuseFolder(path string) error {
 	return nil
 }
 
-// lockOf is the lock that gives a file to one process.
+// lockOf is the lock that gives a file to one writer, or to any number of readers.
 func lockOf(path string, options ...flock.Option) *flock.Flock {
 	return flock.New(path+".lock", options...)
 }

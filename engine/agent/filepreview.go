@@ -25,6 +25,7 @@ func EditsFile(name string) bool { return name == "write_file" || name == "edit_
 // PreviewEdit works a reviewed call out with the tool's own code, and changes nothing.
 // The calling agent ends the chain, whose first agents are its thread's supervisors.
 // It returns nil if the tool is not the built-in one, or the agent cannot read the file as text.
+// It is for an engine.
 func PreviewEdit(chain []*Agent, supervisors int, stores host.Stores, review Review) *FileEdit {
 	last := len(chain) - 1
 	var args struct {

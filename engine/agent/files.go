@@ -65,6 +65,7 @@ func (a *Agent) layout(runtime runtime, stores host.Stores) (base files.Backend,
 }
 
 // ViewFiles returns the files of a thread whose agent ends the chain, after its supervisors.
+// It is for an engine.
 func ViewFiles(chain []*Agent, stores host.Stores) host.FileView {
 	last := len(chain) - 1
 	c := chain[last].reader(runtime{Delegators: chain[:last], Supervisors: last}, stores)

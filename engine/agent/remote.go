@@ -16,6 +16,7 @@ func FromRemote(g *graph.Graph, description string, server host.Remote) *Agent {
 }
 
 // Remote returns the agent's server, or nil if it runs here.
+// It is for an engine.
 func (a *Agent) Remote() host.Remote { return a.remote }
 
 // DecisionSchema is the JSON Schema of the Decision that answers the review.

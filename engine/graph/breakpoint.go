@@ -10,14 +10,14 @@ import (
 	"atelier/engine/internal/durable"
 )
 
-// Breakpoints names nodes Before and After which a graph waits for a person.
-// It waits between two steps, so no call of the next one starts. "*" is every node,
+// Breakpoints names the nodes at which a graph waits for a person, in its fields Before and After,
+// both []string. It waits between two steps, so no call of the next one starts. "*" is every node,
 // and "<node>/<label>" only the calls with that label, as in "tools/refund". Before
 // may also have Start, and After may have End.
 type Breakpoints = durable.Breakpoints
 
-// Breakpoint is the request that a graph raises at one: a Type, and the Breakpoints
-// that made it wait. Its answer is null.
+// Breakpoint is the request that a graph raises when it stops at a breakpoint. It has a Type,
+// and embeds the Breakpoints that made it wait. Its answer is null.
 type Breakpoint = durable.Breakpoint
 
 // BreakpointType is the Type of a Breakpoint.
@@ -60,7 +60,7 @@ func (r *runner) breakpoint(ctx context.Context, ran, next []Target) *Breakpoint
 func (r *runner) breakpoints(ctx context.Context) Breakpoints {
 	var run Breakpoints
 	if current := durable.TermsOf(ctx).Breakpoints; current != nil {
-		run = current().Of(r.Name(), r.namespace == "")
+		run = durable.BreakpointsOf(current(), r.Name(), r.namespace == "")
 	}
 	own := r.config.Breakpoints
 	return Breakpoints{Before: slices.Concat(own.Before, run.Before), After: slices.Concat(own.After, run.After)}

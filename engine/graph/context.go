@@ -13,7 +13,7 @@ type RunContext map[string]json.RawMessage
 
 type runContextKey struct{}
 
-// WithRunContext gives a context a RunContext, as for a test of a tool. An engine does so for each run.
+// WithRunContext returns a context that carries values. An engine calls it for each run, and a tool's test may.
 func WithRunContext(ctx context.Context, values RunContext) context.Context {
 	return context.WithValue(ctx, runContextKey{}, values)
 }

@@ -50,6 +50,7 @@ func isNull(value json.RawMessage) bool { return string(bytes.TrimSpace(value)) 
 // Amend folds updates, one after the other, into the unsaved checkpoint of a
 // fork, and lets the edges choose again on the new state. Origin is the
 // checkpoint whose step led there, with its Records, or nil after input.
+// It is for an engine.
 func (g *Graph) Amend(fork, origin *durable.Checkpoint, updates ...Update) error {
 	before := fork.State
 	for _, update := range updates {
@@ -74,6 +75,7 @@ func (g *Graph) Amend(fork, origin *durable.Checkpoint, updates ...Update) error
 }
 
 // AmendAs has the calls that follow a node come next at the unsaved checkpoint of a fork.
+// It is for an engine.
 func (g *Graph) AmendAs(fork *durable.Checkpoint, node string) error {
 	if err := g.CheckTargets(To(node)); err != nil {
 		return err

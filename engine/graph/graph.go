@@ -9,7 +9,6 @@ package graph
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -91,9 +90,11 @@ type Branch struct {
 	Choose func(State) ([]Target, error)
 }
 
-// Target is a call to make in the next step, of a Node. An Input, as JSON, makes it a call
-// of its own: targets of one node without one are a single call. A Label tells a person
-// one call of a node from another.
+// Target is a call to make in the next step. Its fields are:
+//
+//	Node  string
+//	Label string          // tells a person one call of a node from another
+//	Input json.RawMessage // makes it a call of its own: targets of one node without it are a single call
 type Target = durable.Target
 
 // To returns a target for each node.
@@ -106,10 +107,7 @@ func To(nodes ...string) []Target {
 }
 
 // Send returns a target with an input, for fanning out to many calls of one node.
-func Send[T any](node string, input T) Target {
-	data, err := json.Marshal(input)
-	return Target{Node: node, Input: data, Err: err}
-}
+func Send[T any](node string, input T) Target { return durable.Send(node, input) }
 
 // Graph is a checked Config. It is safe for concurrent use.
 type Graph struct {
@@ -217,8 +215,8 @@ func (g *Graph) Check(update Update) error {
 		if w.Op == durable.OpGoto {
 			return errors.New("only a node's Run can return Goto or FanOut")
 		}
-		if w.Err != nil {
-			return fmt.Errorf("state key %q: %w", w.Key, w.Err)
+		if err := durable.WriteErr(w); err != nil {
+			return fmt.Errorf("state key %q: %w", w.Key, err)
 		}
 		if g.keys[w.Key] == nil {
 			return fmt.Errorf("%s has no state key %q: add it to the Keys", g.Name(), w.Key)

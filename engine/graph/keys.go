@@ -72,7 +72,7 @@ func (k ValueKey[T]) merge(s State, p *durable.Payload) (*durable.Payload, error
 		return nil, err
 	}
 	merged := durable.Encode(k.Name(), durable.OpSet, "", k.reduce(old, update))
-	return merged.Payload, merged.Err
+	return merged.Payload, durable.WriteErr(merged)
 }
 
 // ListKey holds items in order. Each is stored once, however long the list grows.
@@ -135,7 +135,7 @@ func (k ListKey[T]) Copies(s State) map[string]Write {
 func (k ListKey[T]) Delete(id string) Write {
 	w := Write{Key: k.Name(), Op: durable.OpDelete, ID: id}
 	if id == "" {
-		w.Err = errors.New("only an item with an id can be deleted")
+		return durable.Spoil(w, errors.New("only an item with an id can be deleted"))
 	}
 	return w
 }

@@ -6,8 +6,8 @@ import (
 	"atelier/engine/internal/durable"
 )
 
-// Mark is something that took time within a call, for a timeline to show. It has a Kind,
-// a Name, a Text, and the times of its Start and End.
+// Mark is something that took time within a call, for a timeline to show. Its fields are Kind
+// (MarkWrapper or MarkAttempt), the strings Name and Text, and the times Start and End.
 type Mark = durable.Mark
 
 // The kinds of mark.

@@ -29,8 +29,8 @@ func Goto(nodes ...string) Write { return FanOut(To(nodes...)...) }
 func FanOut(targets ...Target) Write {
 	w := durable.Encode("", durable.OpGoto, "", targets)
 	for _, t := range targets {
-		if t.Err != nil {
-			w.Err = fmt.Errorf("the input for %q: %w", t.Node, t.Err)
+		if err := durable.TargetErr(t); err != nil {
+			w = durable.Spoil(w, err)
 		}
 	}
 	return w
@@ -43,8 +43,8 @@ func commanded(updates ...Update) (targets []Target, _ error) {
 			if w.Op != durable.OpGoto {
 				continue
 			}
-			if w.Err != nil {
-				return nil, w.Err
+			if err := durable.WriteErr(w); err != nil {
+				return nil, err
 			}
 			var more []Target
 			if err := json.Unmarshal(w.Payload.JSON, &more); err != nil {
@@ -119,8 +119,8 @@ func (g *Graph) route(ran, chosen []Target, s State) (_ []Target, err error) {
 			return nil, fmt.Errorf("the branch from %q: %w", branch.From, err)
 		}
 		for _, t := range targets {
-			if t.Err != nil {
-				return nil, fmt.Errorf("the input for %q: %w", t.Node, t.Err)
+			if err := durable.TargetErr(t); err != nil {
+				return nil, err
 			}
 			if !slices.Contains(branch.To, t.Node) {
 				return nil, fmt.Errorf("the branch from %q chose %q: add it to the branch's To", branch.From, t.Node)

@@ -11,6 +11,7 @@ import (
 // fails, or ctx ends. Calls left unfinished by the last run are closed first.
 // The input is saved even if ctx has already ended. A Goto in it replaces the
 // edges from Start, unless it names Start.
+// It is for an engine: to run a graph, give agent.FromGraph to one.
 func (g *Graph) Run(ctx context.Context, journal durable.Journal, input Update) error {
 	r := &runner{Graph: g, journal: journal, path: []string{g.Name()}}
 	at, err := r.head(ctx)
@@ -25,6 +26,7 @@ func (g *Graph) Run(ctx context.Context, journal durable.Journal, input Update) 
 }
 
 // Continue runs a thread on from where it stands, as Run does after its input.
+// It is for an engine.
 func (g *Graph) Continue(ctx context.Context, journal durable.Journal) error {
 	r := &runner{Graph: g, journal: journal, path: []string{g.Name()}}
 	at, err := r.head(ctx)

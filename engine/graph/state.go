@@ -22,5 +22,6 @@ type Item = durable.Item
 // Its method Values returns what it writes, as a State.
 type Update = durable.Update
 
-// Write is one change to a Key, or to its item with an ID. Keys make writes.
+// Write is one change to the state, which a Key makes. Its field Key is that key's name, and ID
+// names an item of a list or map.
 type Write = durable.Write

@@ -15,9 +15,9 @@ type Breakpoint struct {
 	Breakpoints
 }
 
-// Of returns those of a run's breakpoints that are meant for one graph. A run
+// BreakpointsOf returns those of a run's breakpoints that are meant for one graph. A run
 // names a node of its top graph plainly, and any graph's as "<graph>:<node>".
-func (b Breakpoints) Of(graph string, top bool) Breakpoints {
+func BreakpointsOf(b Breakpoints, graph string, top bool) Breakpoints {
 	pick := func(names []string) (nodes []string) {
 		for _, name := range names {
 			colon := strings.LastIndex(name, ":")

@@ -2,6 +2,7 @@ package durable
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 )
 
@@ -73,9 +74,20 @@ type Target struct {
 	// Input makes the target a call of its own. Targets of one node without
 	// Input are a single call.
 	Input json.RawMessage `json:"input,omitempty"`
-	// Err is why the Input could not be encoded. It fails the step.
-	Err error `json:"-"`
+	err   error
 }
+
+// Send returns a target with a value's JSON as its input.
+func Send[T any](node string, input T) Target {
+	data, err := json.Marshal(input)
+	if err != nil {
+		err = fmt.Errorf("the input for %q: %w", node, err)
+	}
+	return Target{Node: node, Input: data, err: err}
+}
+
+// TargetErr returns why a target's input could not be encoded, which fails its step, or nil.
+func TargetErr(t Target) error { return t.err }
 
 // Record is what is saved of a call.
 type Record struct {

@@ -64,7 +64,7 @@ type Request struct {
 	Replaces string
 	// Live marks a request whose call is still running, and that ends with it.
 	Live bool
-	// Shared is that of its Question.
+	// Shared is that of its graph.Question.
 	Shared bool
 }
 

@@ -38,7 +38,7 @@ type Entry struct {
 	Payload *Payload
 }
 
-// Entries returns a key's, which must not be changed.
+// Entries returns a key's entries, which must not be changed.
 func Entries(s State, key string) []Entry { return s.slots[key].entries }
 
 // With returns the state after the writes, less those that need a reducer.

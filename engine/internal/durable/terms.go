@@ -19,7 +19,7 @@ func WithTerms(ctx context.Context, terms Terms) context.Context {
 	return context.WithValue(ctx, termsKey{}, terms)
 }
 
-// TermsOf returns those of the run that ctx belongs to.
+// TermsOf returns the terms of the run that ctx belongs to. Outside a run they are zero, with a nil Warden.
 func TermsOf(ctx context.Context) Terms {
 	terms, _ := ctx.Value(termsKey{}).(Terms)
 	return terms

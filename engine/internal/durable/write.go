@@ -17,8 +17,16 @@ type Write struct {
 	// ID names an item of a list or map.
 	ID      string
 	Payload *Payload
-	// Err is why the value could not be encoded. It fails the step.
-	Err error
+	err     error
+}
+
+// WriteErr returns why a write could not be made, which fails its step, or nil.
+func WriteErr(w Write) error { return w.err }
+
+// Spoil returns the write with that error.
+func Spoil(w Write, err error) Write {
+	w.err = err
+	return w
 }
 
 // Op is a kind of write. Its values are stored, and so never change.
@@ -78,13 +86,13 @@ type Location struct {
 // SavedAt returns where a journal has noted that a payload is, or nil.
 func SavedAt(p *Payload) *Location { return p.saved.Load() }
 
-// NoteSaved is how a journal notes that.
+// NoteSaved records where a journal has stored a payload.
 func NoteSaved(p *Payload, at Location) { p.saved.Store(&at) }
 
 // Encode returns a write of a value's JSON.
 func Encode[T any](key string, op Op, id string, value T) Write {
 	data, err := json.Marshal(value)
-	return Write{Key: key, Op: op, ID: id, Payload: &Payload{JSON: data}, Err: err}
+	return Write{Key: key, Op: op, ID: id, Payload: &Payload{JSON: data}, err: err}
 }
 
 // Decode always starts from the JSON, so a value reads the same before and

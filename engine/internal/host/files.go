@@ -1,8 +1,6 @@
 package host
 
-import (
-	"atelier/engine/files"
-)
+import "atelier/engine/files"
 
 // FileKeeper keeps the files that are not on disk. It is safe for concurrent use.
 type FileKeeper interface {

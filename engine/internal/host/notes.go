@@ -1,8 +1,6 @@
 package host
 
-import (
-	"atelier/engine/internal/durable"
-)
+import "atelier/engine/internal/durable"
 
 // A call's notes, by which a timeline knows what became of it without reading its result.
 const (

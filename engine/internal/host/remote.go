@@ -45,7 +45,7 @@ func WithRemoteTask(ctx context.Context, task RemoteTask) context.Context {
 	return context.WithValue(ctx, remoteKey{}, task)
 }
 
-// RemoteTaskOf returns the one of the node that ctx belongs to.
+// RemoteTaskOf returns the RemoteTask of the run that ctx belongs to.
 func RemoteTaskOf(ctx context.Context) (RemoteTask, error) {
 	if task, ok := ctx.Value(remoteKey{}).(RemoteTask); ok {
 		return task, nil

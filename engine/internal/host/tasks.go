@@ -13,7 +13,7 @@ type Tasks interface {
 	// Start returns the new task's id. The chain of names ends with the agent to run,
 	// which has a remote unless it runs here.
 	Start(ctx context.Context, callID string, chain []string, remote Remote, description string, input graph.Update) (string, error)
-	// Update takes an agent.UpdateStrategy.
+	// Update sends a task a message. The strategy is an agent.UpdateStrategy.
 	Update(ctx context.Context, callID, taskID, message, strategy string) error
 	// Cancel returns once the task has stopped.
 	Cancel(ctx context.Context, taskID string) error
