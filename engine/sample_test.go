@@ -1,23 +1,24 @@
 package engine_test
 
 import (
-	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"flag"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"atelier/engine"
 	"atelier/engine/agent"
-	"atelier/engine/llm"
-	"atelier/engine/llm/scripted"
-	"atelier/engine/tool"
+	"atelier/engine/graph"
+	"atelier/engine/internal/durable"
+	"atelier/engine/internal/host"
 	"atelier/models/dbtest"
 )
 
@@ -29,44 +30,43 @@ const (
 		"engine/" + samplePath + ". After its release, leave the file as it is, and add a migration."
 )
 
-// sampleRig has a boss who pays or delegates when told to, and a worker who pays. Paying is gated.
-func sampleRig(t *testing.T) (*rig, *probe) {
-	pay := newProbe("pay")
-	model := scripted.Func(func(_ context.Context, req llm.Request) (llm.Message, error) {
-		switch last := req.Messages[len(req.Messages)-1]; {
-		case last.Extra.Notification != nil:
-			return scripted.Say("the task is " + last.Extra.Notification.Status), nil
-		case last.Text == "pay":
-			return llm.Message{ToolCalls: []llm.ToolCall{call("pay")}}, nil
-		case last.Text == "delegate":
-			return llm.Message{ToolCalls: []llm.ToolCall{startTask("worker")}}, nil
-		default:
-			return scripted.Say("heard " + last.Text), nil
-		}
-	})
-	return newFileRig(t, newAgent(agent.Config{
-		Name: "boss", Model: model, Tools: []tool.Tool{pay.Tool}, Gates: map[string]agent.Gate{"pay": {}},
-		Subagents: []agent.Subagent{{Agent: gated("worker", calling(call("pay")), pay.Tool), Async: true}},
-	})), pay
+// A sampleCase is one kind of stored work. begin leaves it in the sample, and end carries it on from the frozen file.
+type sampleCase struct {
+	name       string
+	begin, end func(*sample)
 }
 
-func writeSample(t *testing.T) {
-	r, _ := sampleRig(t)
-	begin := func(thread, text string) {
-		must(r.CreateThread(r.ctx, engine.NewThread{ID: thread, Agent: "boss"}))
-		must(r.Wait(r.ctx, r.send(thread, text, engine.Enqueue).ID))
-	}
-	begin("waiting", "pay")
-	begin("delegating", "delegate")
-	r.becomes(must(r.Tasks(r.ctx, "delegating"))[0].ID, engine.TaskWaiting)
-	r.rests("delegating", engine.ThreadIdle)
-	begin("forked", "one")
-	afterOne := must(r.Snapshot(r.ctx, "forked", "")).ID
-	must(r.Wait(r.ctx, r.send("forked", "two", engine.Enqueue).ID))
-	must(r.Wait(r.ctx, must(r.Submit(r.ctx, "forked", engine.Order{Checkpoint: afterOne, Input: engine.Input{Text: "deux"}})).ID))
+var sampleCases = []sampleCase{
+	{"gate", (*sample).beginGate, (*sample).endGate},
+	{"task", (*sample).beginTask, (*sample).endTask},
+	{"fork", (*sample).beginFork, (*sample).endFork},
+	{"fork in a subagent", (*sample).beginInnerFork, (*sample).endInnerFork},
+	{"mailbox", (*sample).beginMailbox, (*sample).endMailbox},
+	{"subagents and files", (*sample).beginOffice, (*sample).endOffice},
+	{"summary", (*sample).beginSummary, (*sample).endSummary},
+	{"overflow", (*sample).beginOverflow, (*sample).endOverflow},
+	{"middleware", (*sample).beginMiddleware, (*sample).endMiddleware},
+	{"tool result", (*sample).beginResult, (*sample).endResult},
+	{"breakpoints", (*sample).beginBreakpoints, (*sample).endBreakpoints},
+	{"budget", (*sample).beginBudget, (*sample).endBudget},
+	{"graph", (*sample).beginGraph, (*sample).endGraph},
+	{"stop", (*sample).beginStop, (*sample).endStop},
+	{"context", (*sample).beginContext, (*sample).endContext},
+	{"message", (*sample).beginMessage, (*sample).endMessage},
+	{"schedule", (*sample).beginSchedule, (*sample).endSchedule},
+	// These two are under way when the sample is taken, as after a crash.
+	{"unknown outcome", (*sample).beginOutcome, (*sample).endOutcome},
+	{"queue", (*sample).beginQueue, (*sample).endQueue},
+}
 
+// writeSample runs on synctest's clock, so the sample dates from 1 January 2000 whenever it is written.
+func writeSample(t *testing.T) {
+	s := newSample(t, true)
+	for _, c := range sampleCases {
+		c.begin(s)
+	}
 	fresh := filepath.Join(t.TempDir(), "sample.db")
-	require.NoError(t, engine.Backup(r.ctx, r.config.DB, fresh))
+	require.NoError(t, engine.Backup(s.ctx, s.config.DB, fresh))
 	require.NoError(t, errors.Join(os.MkdirAll("testdata", 0o755), os.WriteFile(samplePath, must(os.ReadFile(fresh)), 0o644)))
 }
 
@@ -82,7 +82,7 @@ func (r *rig) schema() []string {
 func TestTheSampleOfFormat1OpensAndGoesOn(t *testing.T) {
 	t.Parallel()
 	if *rewriteSample {
-		writeSample(t)
+		simulated(t, writeSample)
 	}
 	reachedTheEnd := false
 	defer func() {
@@ -90,20 +90,21 @@ func TestTheSampleOfFormat1OpensAndGoesOn(t *testing.T) {
 			t.Log(sampleFix)
 		}
 	}()
-	r, pay := sampleRig(t)
+	r := newSample(t, false)
 	present := r.schema()
 	require.NoError(t, r.Close())
 	require.NoError(t, os.WriteFile(r.config.DB, must(os.ReadFile(samplePath)), 0o600))
 	r.open()
 	require.ElementsMatch(t, present, r.schema(), "the sample, once migrated, has another schema than a new database")
-	r.carrySampleOn(pay)
+	r.knowsEveryField()
+	r.carryOn(t)
 	reachedTheEnd = true
 }
 
 func TestTheSampleGoesOnInPostgreSQL(t *testing.T) {
 	t.Parallel()
 	url := dbtest.Postgres(t)
-	r, pay := sampleRig(t)
+	r := newSample(t, false)
 	require.ErrorIs(t, engine.CopyDB(r.ctx, r.config.DB, url), engine.ErrInUse)
 	require.NoError(t, r.Close())
 	file := r.config.DB
@@ -113,32 +114,45 @@ func TestTheSampleGoesOnInPostgreSQL(t *testing.T) {
 		assert.Equal(t, r.count(table), dbtest.Value[int](t, url, "SELECT count(*) FROM "+table), table)
 	}
 	require.ErrorContains(t, engine.CopyDB(r.ctx, file, url), "it already has threads")
-	r.config.DB = url
+	r.config.DB, r.config.Lease = url, 5*time.Second // the runs that were under way wait for part of a lease
 	r.open()
 	require.ErrorContains(t, engine.CopyDB(r.ctx, file, url), "stop every copy first")
-	r.carrySampleOn(pay)
+	r.carryOn(t)
 }
 
-func (r *rig) carrySampleOn(pay *probe) {
-	t := r.t
-	r.answer(r.pending("waiting", 1)[0], approve)
-	r.rests("waiting", engine.ThreadIdle)
-	assert.Equal(t, []string{"human: pay", "ai: [pay]", "tool: pay done", "ai: heard pay done"}, r.lines("waiting"))
-
-	request := r.pending("delegating", 1)[0]
-	r.answer(request, approve)
-	r.becomes(request.ThreadID, engine.TaskSuccess)
-	r.rests("delegating", engine.ThreadIdle)
-	assert.Equal(t, []string{"notice: worker waiting", "notice: worker success"}, r.notices("delegating"))
-	assert.Equal(t, 2, pay.count())
-
-	must(r.Wait(r.ctx, r.send("forked", "trois", engine.Enqueue).ID))
-	var ends []string
-	for _, branch := range must(r.Branches(r.ctx, "forked")) {
-		ends = append(ends, strings.Join(linesOf(must(agent.Messages.Get(must(r.Snapshot(r.ctx, "forked", branch.Tip.ID)).State))), ", "))
+func (s *sample) carryOn(t *testing.T) {
+	for _, c := range sampleCases {
+		t.Run(c.name, func(t *testing.T) {
+			s.t = t
+			s.pay.runs.Store(0)
+			c.end(s)
+		})
 	}
-	assert.ElementsMatch(t, []string{
-		"human: one, ai: heard one, human: two, ai: heard two",
-		"human: one, ai: heard one, human: deux, ai: heard deux, human: trois, ai: heard trois",
-	}, ends)
+	s.t = t
+}
+
+// knows checks that T has a field for each member of the stored values. Decoding drops a renamed one without a word.
+func knows[T any](r *rig, query string) {
+	r.t.Helper()
+	all := dbtest.Value[string](r.t, r.config.DB, "WITH stored(body) AS ("+query+") SELECT json_group_array(json(CAST(body AS TEXT))) FROM stored")
+	decoder := json.NewDecoder(strings.NewReader(all))
+	decoder.DisallowUnknownFields()
+	var values []T
+	if assert.NoError(r.t, decoder.Decode(&values), query) {
+		assert.NotEmpty(r.t, values, query)
+	}
+}
+
+// knowsEveryField covers the fields on which no case's end depends.
+func (r *rig) knowsEveryField() {
+	knows[engine.Event](r, "SELECT data FROM events")
+	knows[host.Sent](r, "SELECT data -> 'sent' FROM events WHERE type = 'model'")
+	knows[durable.Progress](r, "SELECT progress FROM calls")
+	knows[[]durable.Target](r, "SELECT next FROM checkpoints")
+	knows[durable.Flow](r, "SELECT flow FROM checkpoints WHERE flow != ''")
+	knows[agent.Review](r, "SELECT value FROM requests WHERE kind = 'tool_approval'")
+	knows[agent.Decision](r, "SELECT answer FROM requests WHERE kind = 'tool_approval' AND answer != ''")
+	knows[agent.BudgetRequest](r, "SELECT value FROM requests WHERE kind = '"+agent.BudgetType+"'")
+	knows[graph.UnknownOutcome](r, "SELECT value FROM requests WHERE kind = 'unknown_outcome'")
+	knows[agent.Summary](r, "SELECT body FROM payloads WHERE CAST(body AS TEXT) -> 'cutoff_index' IS NOT NULL")
 }
