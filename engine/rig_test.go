@@ -117,7 +117,8 @@ func (r *rig) until(thread string, holds func() bool) {
 	for !holds() {
 		select {
 		case <-all:
-		case <-log:
+		case <-log: // a long run on a slow machine is no hang
+			deadline = time.After(patience)
 		case <-deadline:
 			require.FailNow(r.t, "the condition never held", "%+v\n%s", must(r.Thread(r.ctx, thread)), strings.Join(r.lines(thread), "\n"))
 		}

@@ -22,7 +22,7 @@ import (
 	"atelier/engine/tool"
 )
 
-// Not in parallel: hundreds of turns have to fit into one wait.
+// Not in parallel: its hundreds of turns would hold up the tests that share the cores.
 func TestTwoHundredToolTurnsStayWithinASmallWindow(t *testing.T) {
 	picture := llm.Image{MediaType: "image/png", Data: []byte("png")}
 	for name, tc := range map[string]struct {
