@@ -14,10 +14,7 @@ import (
 )
 
 // openRoutes need no token. Any other route, present or future, does.
-var openRoutes = []string{
-	"GET /", "GET /studio", "GET /studio/", "GET /studio/ui", // these only redirect
-	"GET /ok", "GET " + static.Prefix + "*", "GET " + web.SignInPath, "POST " + web.SignInPath, "POST " + web.SignOutPath,
-}
+var openRoutes = []string{"GET /", "GET /ok", "GET " + static.Prefix + "*", "GET " + web.SignInPath, "POST " + web.SignInPath, "POST " + web.SignOutPath}
 
 // chatRoutes are all that a token which is limited to chatting may use. The engine bounds what they do for it.
 var chatRoutes = []string{

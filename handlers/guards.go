@@ -5,10 +5,12 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
+	"atelier/handlers/internal/pages"
 	"atelier/web"
 )
 
@@ -41,7 +43,7 @@ func guard(cfg Config) echo.MiddlewareFunc {
 // isPage tells the Studio's pages from the APIs.
 func isPage(c echo.Context) bool {
 	path := c.Request().URL.Path
-	return path == "/" || strings.HasPrefix(path, web.HomePath) || strings.HasPrefix(path, web.LivePath)
+	return slices.Contains(pages.Shortcuts, path) || strings.HasPrefix(path, web.HomePath) || strings.HasPrefix(path, web.LivePath)
 }
 
 func refuse(c echo.Context, reason string) error {

@@ -25,10 +25,13 @@ type studio struct {
 	streams streamCounts
 }
 
+// Shortcuts are the paths that redirect to the Studio.
+var Shortcuts = []string{"/", "/studio", "/studio/", "/studio/ui"}
+
 // Mount adds the Studio to a router, and sends / there.
 func Mount(router *echo.Echo, eng *engine.Engine, logger *slog.Logger) {
 	s := &studio{router: router, engine: eng, logger: logger}
-	for _, path := range []string{"/", "/studio", "/studio/", "/studio/ui"} {
+	for _, path := range Shortcuts {
 		router.GET(path, func(c echo.Context) error { return c.Redirect(http.StatusFound, web.HomePath) })
 	}
 	router.GET(static.Prefix+"*", echo.WrapHandler(static.Handler()))
