@@ -131,12 +131,13 @@ func pause(ctx context.Context) bool {
 	}
 }
 
-// warnings leaves out what River logs of its ordinary work.
+// warnings leaves out what River logs of its ordinary work, and of work that Close has cancelled,
+// which the driver reports as a bad connection.
 type warnings struct {
 	slog.Handler
 	outage func() bool
 }
 
 func (w warnings) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelWarn && !w.outage() && w.Handler.Enabled(ctx, level)
+	return level >= slog.LevelWarn && ctx.Err() == nil && !w.outage() && w.Handler.Enabled(ctx, level)
 }
