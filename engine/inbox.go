@@ -21,7 +21,7 @@ type RequestQuery struct {
 	Closed      bool
 	ClosedAfter time.Time
 	Type        string
-	// Search has words that must each be in a request's value, answer, agents or RootTitle. ASCII matches in any case.
+	// Search has words that must each be in a request's value, answer, agents or RootTitle, in any case.
 	Search        string
 	OldestFirst   bool
 	Offset, Limit int

@@ -111,9 +111,9 @@ func (r Reader) filtered(f RequestFilter, byStatus bool) *gorm.DB {
 		query = query.Where("q.kind = ?", f.Kind)
 	}
 	for _, word := range f.Words {
-		fits := r.fits()
+		fits, plain, encoded := r.matching(word)
 		query = query.Where("((q.value || ' ' || q.answer || ' ' || q.agents)"+fits+" OR q.root_id IN (SELECT id FROM threads WHERE parent_id = 0 AND title"+fits+"))",
-			r.containing(inJSON(word)), r.containing(word))
+			encoded, plain)
 	}
 	if f.ClosedAfter != 0 {
 		query = query.Where("q.closed > ?", f.ClosedAfter)

@@ -24,17 +24,26 @@ func (r Reader) RootThreads(filter ThreadFilter, limit int) ([]Thread, error) {
 		query = query.Where("id < ?", filter.Before)
 	}
 	for _, word := range filter.Words {
-		pattern, fits, body := r.containing(word), r.fits(), r.json("body")
+		fits, pattern, encoded := r.matching(word)
+		body := r.json("body")
 		// Only a payload that has the word as it stands in JSON is parsed.
 		query = query.Where("title"+fits+" OR agent"+fits+` OR uuid = ? OR EXISTS (SELECT 1 FROM payloads WHERE thread_id = threads.id
 			AND CASE WHEN body`+fits+" THEN "+body+" ->> 'type' IN ('human', 'ai') AND "+body+" ->> 'content'"+fits+" ELSE FALSE END)",
-			pattern, pattern, word, r.containing(inJSON(word)), pattern)
+			pattern, pattern, word, encoded, pattern)
 	}
 	return all[Thread](limited(query.Order("id DESC"), limit))
 }
 
-// fits ends a condition on a text, with a place for what containing returns.
-func (r Reader) fits() string { return r.dialect(" GLOB ?", " ~ ?") }
+var likeEscapes = strings.NewReplacer(`!`, `!!`, `%`, `!%`, `_`, `!_`)
+
+// matching returns the end of a condition on a text, with a place for a pattern, and the patterns of a word as it is and
+// inside a JSON string. SQLite's LIKE folds only ASCII, and for such a word is much faster than GLOB.
+func (r Reader) matching(word string) (fits, plain, encoded string) {
+	if r.postgres || strings.ContainsFunc(word, func(letter rune) bool { return letter > unicode.MaxASCII }) {
+		return r.dialect(" GLOB ?", " ~ ?"), r.containing(word), r.containing(inJSON(word))
+	}
+	return " LIKE ? ESCAPE '!'", "%" + likeEscapes.Replace(word) + "%", "%" + likeEscapes.Replace(inJSON(word)) + "%"
+}
 
 // inJSON is a text as it stands inside a JSON string.
 func inJSON(text string) string {
@@ -43,7 +52,7 @@ func inJSON(text string) string {
 }
 
 // containing is the pattern of the texts that hold a word, in any case: for GLOB, or on
-// PostgreSQL a regular expression. LIKE would fold only ASCII.
+// PostgreSQL a regular expression.
 func (r Reader) containing(word string) string {
 	var pattern strings.Builder
 	for _, letter := range word {

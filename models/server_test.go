@@ -245,7 +245,7 @@ func TestRequestsAreFoundInAnyCase(t *testing.T) {
 	require.NoError(t, db.Write(t.Context(), func(tx *Tx) error {
 		return tx.CreateRequest(&Request{UUID: "r", ThreadID: made.ID, RootID: made.ID, Agents: []string{"lead"}, Value: `{"to":"Øst 100%"}`})
 	}))
-	for word, want := range map[string]int{"Ärger": 1, "ärger": 1, "øST": 1, "100%": 1, "1_0": 0} {
+	for word, want := range map[string]int{"Ärger": 1, "ärger": 1, "øST": 1, "100%": 1, "1_0": 0, "LEAD": 1, "IM": 1, "l%d": 0, "le!ad": 0} {
 		found, err := db.Read(t.Context()).Requests(RequestFilter{Words: []string{word}}, NewestRequest, 0, 0)
 		require.NoError(t, err)
 		assert.Len(t, found, want, word)
