@@ -139,7 +139,10 @@ func TestTheOpenAPIDescriptionHasEveryRouteButThePages(t *testing.T) {
 	server := newServer(t, Config{})
 	reply := ask(t, server, http.MethodGet, "/openapi.json")
 	var description struct {
-		Paths map[string]map[string]struct{ Summary string }
+		Paths map[string]map[string]struct {
+			Summary    string
+			Parameters []struct{ Name string }
+		}
 	}
 	require.NoError(t, json.Unmarshal(reply.Body.Bytes(), &description))
 
@@ -147,6 +150,9 @@ func TestTheOpenAPIDescriptionHasEveryRouteButThePages(t *testing.T) {
 	for path, operations := range description.Paths {
 		for method, operation := range operations {
 			assert.NotEmpty(t, operation.Summary)
+			for i, p := range operation.Parameters {
+				assert.NotContains(t, operation.Parameters[:i], p, "%s %s has two parameters of one name", method, path)
+			}
 			described = append(described, strings.ToUpper(method)+" "+path)
 		}
 	}

@@ -67,8 +67,8 @@ func (s *server) overview(c echo.Context, _ wire.None) (overview, error) {
 	}
 	now.Thread.Status = now.Status
 	runs, runsErr := s.runs(ctx, engine.RunQuery{ThreadID: id, Limit: 100})
-	tasks, tasksErr := s.tasks(ctx, id, taskSearch{})
-	requests, err := s.requests(ctx, id, requestSearch{})
+	tasks, tasksErr := s.tasks(ctx, id, search{})
+	requests, err := s.requests(ctx, id, search{})
 	return overview{threadOf(now.Thread), now.Answer, runs, tasks, requests}, cmp.Or(runsErr, tasksErr, err)
 }
 

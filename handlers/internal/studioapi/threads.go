@@ -19,10 +19,10 @@ func (s *server) mountThreads() {
 	route(s, "POST", thread+"/state", "Write to the state, in a new checkpoint", s.updateState)
 	route(s, "GET", thread+"/history", "List the states of every branch, newest first", s.history)
 	route(s, "POST", thread+"/resume", "Answer a request of the thread or of its tasks, and stream the run that goes on", s.resume)
-	route(s, "GET", thread+"/tasks", "List a thread's tasks, newest first", func(c echo.Context, _ *agent.Agent, in taskSearch) ([]task, error) {
+	route(s, "GET", thread+"/tasks", "List a thread's tasks, newest first", func(c echo.Context, _ *agent.Agent, in search) ([]task, error) {
 		return s.tasks(c.Request().Context(), c.Param("thread_id"), in)
 	})
-	route(s, "GET", thread+"/requests", "List the requests of a thread and its tasks, newest first", func(c echo.Context, _ *agent.Agent, in requestSearch) ([]request, error) {
+	route(s, "GET", thread+"/requests", "List the requests of a thread and its tasks, newest first", func(c echo.Context, _ *agent.Agent, in search) ([]request, error) {
 		return s.requests(c.Request().Context(), c.Param("thread_id"), in)
 	})
 	route(s, "POST", thread+"/cancel", "Stop a thread's runs, or cancel a task", func(c echo.Context, _ *agent.Agent, _ wire.None) (wire.None, error) {

@@ -14,11 +14,11 @@ import (
 )
 
 func (s *server) mountWork() {
-	wire.Route(s.router, "GET /studio/tasks", "List the tasks of all threads, or of one, newest first", func(c echo.Context, in taskSearch) ([]task, error) {
-		return s.tasks(c.Request().Context(), in.ThreadID, in)
+	wire.Route(s.router, "GET /studio/tasks", "List the tasks of all threads, or of one, newest first", func(c echo.Context, in wideSearch) ([]task, error) {
+		return s.tasks(c.Request().Context(), in.ThreadID, search{in.Status, in.Limit, in.Offset})
 	})
-	wire.Route(s.router, "GET /studio/requests", "List the requests of all threads, or of one, newest first", func(c echo.Context, in requestSearch) ([]request, error) {
-		return s.requests(c.Request().Context(), in.ThreadID, in)
+	wire.Route(s.router, "GET /studio/requests", "List the requests of all threads, or of one, newest first", func(c echo.Context, in wideSearch) ([]request, error) {
+		return s.requests(c.Request().Context(), in.ThreadID, search{in.Status, in.Limit, in.Offset})
 	})
 	wire.Route(s.router, "GET /studio/requests/:request_id", "Get a request", func(c echo.Context, _ wire.None) (request, error) {
 		found, err := s.engine.Request(c.Request().Context(), c.Param("request_id"))
@@ -35,6 +35,21 @@ func (s *server) mountWork() {
 		}
 		return wire.None{}, err
 	})
+}
+
+// search chooses a page of one thread's tasks or requests.
+type search struct {
+	Status string `json:"-" query:"status"`
+	Limit  int    `json:"-" query:"limit"`
+	Offset int    `json:"-" query:"offset"`
+}
+
+// wideSearch is a search on a route that names no thread.
+type wideSearch struct {
+	ThreadID string `json:"-" query:"thread_id"`
+	Status   string `json:"-" query:"status"`
+	Limit    int    `json:"-" query:"limit"`
+	Offset   int    `json:"-" query:"offset"`
 }
 
 type task struct {
@@ -54,14 +69,7 @@ type task struct {
 	UpdatedAt time.Time           `json:"updated_at"`
 }
 
-type taskSearch struct {
-	ThreadID string `json:"-" query:"thread_id"`
-	Status   string `json:"-" query:"status"`
-	Limit    int    `json:"-" query:"limit"`
-	Offset   int    `json:"-" query:"offset"`
-}
-
-func (s *server) tasks(ctx context.Context, threadID string, in taskSearch) ([]task, error) {
+func (s *server) tasks(ctx context.Context, threadID string, in search) ([]task, error) {
 	limit, err := wire.Page(in.Limit, in.Offset, 100)
 	if err := cmp.Or(err, wire.OneOf("status", in.Status, "pending", "running", "waiting", "success", "error", "timeout", "cancelled")); err != nil {
 		return nil, err
@@ -109,15 +117,8 @@ func requestOf(r engine.Request) request {
 	return out
 }
 
-type requestSearch struct {
-	ThreadID string `json:"-" query:"thread_id"`
-	// Status is pending by default, and may be all.
-	Status string `json:"-" query:"status"`
-	Limit  int    `json:"-" query:"limit"`
-	Offset int    `json:"-" query:"offset"`
-}
-
-func (s *server) requests(ctx context.Context, threadID string, in requestSearch) ([]request, error) {
+// requests lists the pending ones, unless the status is another or all.
+func (s *server) requests(ctx context.Context, threadID string, in search) ([]request, error) {
 	limit, err := wire.Page(in.Limit, in.Offset, 100)
 	if err := cmp.Or(err, wire.OneOf("status", in.Status, "pending", "answered", "superseded", "cancelled", "all")); err != nil {
 		return nil, err
