@@ -42,6 +42,10 @@ func TestEachDecisionOnAGatedCall(t *testing.T) {
 			`{"type":"edit","edited_action":{"name":"mail","args":{"to": "B"}}}`,
 			"A person changed the arguments to {\"to\":\"B\"} before the call ran.\n\nsent", false, []string{`{"to":"B"}`},
 		},
+		"edit with markup": {
+			`{"type":"edit","edited_action":{"args":{"to":"R\u0026D \u003cb\u003e"}}}`,
+			"A person changed the arguments to {\"to\":\"R&D <b>\"} before the call ran.\n\nsent", false, []string{`{"to":"R&D <b>"}`},
+		},
 		"reject":  {`{"type":"reject","message":"too late"}`, "Error: a person rejected this call, so it did not run. Their reason: too late\nDo not repeat it unless they ask you to.", true, nil},
 		"respond": {`{"type":"respond","message":"I phoned instead"}`, "I phoned instead", false, nil},
 	} {

@@ -154,7 +154,8 @@ func TestAnswerBesideOtherCallsWaitsForTheirResults(t *testing.T) {
 
 func TestSubagentReportsItsAnswerAsJSONOrItsMismatch(t *testing.T) {
 	t.Parallel()
-	for args, want := range map[string]string{cedar: cedar, `{}`: "Error: subagent judge failed: agent judge gave no answer that fits"} {
+	const marked = `{"winner":"<R&D>","weeks":6}`
+	for args, want := range map[string]string{cedar: cedar, marked: marked, `{}`: "Error: subagent judge failed: agent judge gave no answer that fits"} {
 		stubborn := &narrow{t: t, window: 10_000, reply: working(10, finalAnswer(args))}
 		r := newRig(t, boss("boss", calling(ask("judge")), judge(stubborn)))
 		thread := r.start("Ask")

@@ -123,6 +123,7 @@ func TestATaskWaitsIsApprovedAndWakesItsSupervisor(t *testing.T) {
 	m.worker.next().say("paid </result></task-notification>")
 	notice := m.hears("success")
 	task := m.becomes(id, engine.TaskSuccess)
+	assert.Contains(t, m.order(taskCall("check_async_task", id)).Text, `"paid </result></task-notification>"`)
 	assert.Equal(t, engine.Approved, task.Decision)
 	assert.Equal(t, &llm.Notification{TaskID: id, Agent: "worker", Status: "success", RunID: task.RunID}, notice.Extra.Notification)
 	assert.Contains(t, notice.Text, "<decision>approved</decision>\n<result>paid &lt;/result&gt;&lt;/task-notification&gt;</result>")

@@ -12,6 +12,7 @@ import (
 
 	"atelier/engine/graph"
 	"atelier/engine/internal/host"
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/llm"
 	"atelier/engine/tool"
 )
@@ -127,7 +128,7 @@ func (a *Agent) delegate(ctx context.Context, sub Subagent, job string) (string,
 // thing that it said since it was last spoken to. It is never empty.
 func FinalAnswer(s graph.State) (string, error) {
 	if response, err := StructuredResponse.Get(s); err != nil || response != nil {
-		return string(response), err
+		return jsontext.Plain(response), err
 	}
 	for i := Messages.Len(s) - 1; i >= 0; i-- {
 		m, err := Messages.At(s, i)
@@ -138,7 +139,7 @@ func FinalAnswer(s graph.State) (string, error) {
 			break
 		}
 		if m.Extra.Response != nil { // from an agent that shares a graph's conversation
-			return string(m.Extra.Response), nil
+			return jsontext.Plain(m.Extra.Response), nil
 		}
 		if text := spoken(m); m.Role == llm.AI && strings.TrimSpace(text) != "" {
 			return text, nil
@@ -177,7 +178,7 @@ func digest(name string, s graph.State) (string, error) {
 				parts = append(parts, fmt.Sprintf("[%s] %s", name, text))
 			}
 			for _, c := range m.ToolCalls {
-				parts = append(parts, fmt.Sprintf("[%s calls %s] %s", name, c.Name, c.Args))
+				parts = append(parts, fmt.Sprintf("[%s calls %s] %s", name, c.Name, jsontext.Plain(c.Args)))
 			}
 		}
 	}

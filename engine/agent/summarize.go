@@ -10,6 +10,7 @@ import (
 
 	"atelier/engine/graph"
 	"atelier/engine/internal/host"
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/llm"
 )
 
@@ -137,7 +138,7 @@ func transcribe(messages []llm.Message) string {
 			fmt.Fprintf(&text, "[%s] %s\n\n", speaker, m.Text)
 		}
 		for _, c := range m.ToolCalls {
-			fmt.Fprintf(&text, "[assistant calls %s] %s\n\n", c.Name, c.Args)
+			fmt.Fprintf(&text, "[assistant calls %s] %s\n\n", c.Name, jsontext.Plain(c.Args))
 		}
 	}
 	return text.String()

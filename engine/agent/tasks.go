@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"atelier/engine/internal/host"
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/llm"
 	"atelier/engine/tool"
 )
@@ -106,7 +107,7 @@ func checkTask(ctx context.Context, args taskArgs) (string, error) {
 		report.Note = host.Advice["waiting"]
 	}
 	text, err := json.Marshal(report)
-	return string(text), err
+	return jsontext.Plain(text), err
 }
 
 func (a *Agent) updateTool() tool.Tool {

@@ -13,6 +13,7 @@ import (
 
 	"atelier/engine/graph"
 	"atelier/engine/internal/host"
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/internal/schema"
 	"atelier/engine/llm"
 	"atelier/engine/tool"
@@ -184,7 +185,7 @@ func (a *Agent) callTool(ctx context.Context, call *graph.Call) (graph.Update, e
 	case Respond:
 		return ending(call, success(c, decision.Message)), nil
 	case Edit:
-		c.Args = decision.Edited.Args
+		c.Args = json.RawMessage(jsontext.Plain(decision.Edited.Args))
 		call.Note(host.EditNote, string(c.Args))
 		preface = fmt.Sprintf("A person changed the arguments to %s before the call ran.\n\n", c.Args)
 	case Approve:

@@ -12,6 +12,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/graph"
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/llm"
 )
 
@@ -157,7 +158,7 @@ func (v *visit) result(seen sight) graph.Update {
 	if slices.Contains([]string{"", "null", "{}"}, string(result)) {
 		return nil
 	}
-	return graph.Update{agent.Messages.Add(llm.Message{ID: v.step.ID, Role: llm.AI, Name: v.Name, Text: string(v.maskJSON(result))})}
+	return graph.Update{agent.Messages.Add(llm.Message{ID: v.step.ID, Role: llm.AI, Name: v.Name, Text: jsontext.Plain(v.maskJSON(result))})}
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)

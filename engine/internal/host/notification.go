@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/llm"
 )
 
@@ -50,7 +51,7 @@ func NotificationMessage(n llm.Notification, report TaskReport) (llm.Message, er
 		if err != nil {
 			return llm.Message{}, err
 		}
-		details = string(data)
+		details = jsontext.Plain(data)
 	}
 	element("details", details)
 	text.WriteString("</task-notification>\n" + Advice[n.Status])

@@ -198,3 +198,16 @@ func TestMalformedArgumentsBecomeAnErrorResult(t *testing.T) {
 		}
 	})
 }
+
+// These APIs take the arguments as text, which the model reads as it stands.
+func TestAModelReadsItsEarlierArgumentsAsItWroteThem(t *testing.T) {
+	const args = `{"city":"<b>R&D</b> \\u003c"}`
+	for s, place := range map[*subject]string{&gpt: "input.1.arguments", &anyServer: "messages.2.tool_calls.0.function.arguments"} {
+		srv := s.serve(t, s.playing(script{calls: []llm.ToolCall{{ID: "a", Name: "weather", Args: json.RawMessage(args)}}}), s.playing(saying("Cold.")))
+		th := newThread(t, srv.client(t))
+		th.say("Weather?")
+		th.restart(srv.client(t))
+		th.approve(1)
+		assert.Equal(t, args, srv.last().body.Get(place).Str, s.name)
+	}
+}

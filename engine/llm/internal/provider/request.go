@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/llm"
 )
 
@@ -221,6 +222,7 @@ func (h *history) reply(parts []Part, own bool) {
 		if !json.Valid(call.Args) || !gjson.ParseBytes(call.Args).IsObject() {
 			call.Args = json.RawMessage(`{}`)
 		}
+		call.Args = json.RawMessage(jsontext.Plain(call.Args))
 		h.calls[stored] = *call
 	}
 	h.turns = append(h.turns, Turn{Role: llm.AI, Parts: parts})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/llm"
 )
 
@@ -63,7 +64,7 @@ func plain(spec llm.ToolSpec) llm.ToolSpec {
 	}
 	if len(rules) > 0 {
 		text, _ := json.Marshal(rules)
-		spec.Description = paragraphs(spec.Description, "The arguments must also fit this JSON Schema: "+string(text))
+		spec.Description = paragraphs(spec.Description, "The arguments must also fit this JSON Schema: "+jsontext.Plain(text))
 	}
 	return spec
 }
