@@ -24,13 +24,19 @@ import (
 
 func spanOf(sort string) string { return fmt.Sprintf(".span[data-sort=%q]", sort) }
 
-// bar returns the left and right edge, in pixels, of the bar of the first row that holds the texts.
-func (b *tab) bar(selector string, texts ...string) (left, right float64) {
+type edges struct{ Left, Right float64 }
+
+// barOf finds the bar of the first such row that holds a text.
+func barOf(rows, text string) string {
+	return fmt.Sprintf(`all(%q, %q)[0]?.querySelector(".span-bar")`, rows, text)
+}
+
+// measure takes the edges of elements from one drawing, since the next may have another scale.
+func (b *tab) measure(elements ...string) (found []edges) {
 	b.t.Helper()
-	_, err := fmt.Sscan(b.await(`all(...args).slice(0, 1).map((e) => e.querySelector(".span-bar").getBoundingClientRect()).map((r) => r.left + " " + r.right)[0]`,
-		append([]string{selector}, texts...)...), &left, &right)
-	require.NoError(b.t, err)
-	return left, right
+	seen := b.await(`((found) => found.every(Boolean) && JSON.stringify(found.map((e) => e.getBoundingClientRect())))([` + strings.Join(elements, ", ") + `])`)
+	require.NoError(b.t, json.Unmarshal([]byte(seen), &found))
+	return found
 }
 
 func (s *site) visitTimeline(threadID string) *tab {
@@ -99,9 +105,10 @@ func TestIdleTimeIsDrawnShortAndFoldsOutlastNews(t *testing.T) {
 
 	s.say(thread, planner.Config().Starters[0].Message)
 	b.see(`li:has(> .span[data-sort="subagent"]) li > .span[data-sort="tool"]`, "search_travel")
-	outerLeft, outerRight := b.bar(spanOf("subagent"), "hotel-scout")
-	innerLeft, _ := b.bar(`li:has(> .span[title^="hotel-scout"]) `+spanOf("tool"), "search_travel")
-	assert.True(t, outerLeft < innerLeft && innerLeft < outerRight, "a subagent's call lies within its own bar")
+	b.see(spanOf("run"), "success")
+	bars := b.measure(barOf(spanOf("subagent"), "hotel-scout"), barOf(`li:has(> .span[title^="hotel-scout"]) `+spanOf("tool"), "search_travel"))
+	outer, inner := bars[0], bars[1]
+	assert.True(t, outer.Left < inner.Left && inner.Left < outer.Right, "the call at %v lies within its subagent's bar at %v", inner, outer)
 	b.shot("timeline-trip")
 	b.click(`.span[title^="hotel-scout"] + details > summary`)
 
@@ -235,12 +242,8 @@ func TestTheTimelineIsPagedAndFindsACallOrCheckpointOnAnOlderPage(t *testing.T) 
 	b.click("#rewind-call")
 	b.see(".waterfall-key", "The chosen checkpoint")
 	b.count(1, ".span[data-later]", "You said")
-	var moment float64
-	_, err := fmt.Sscan(b.await(`document.querySelector(".backdrop .moment").getBoundingClientRect().left`), &moment)
-	require.NoError(t, err)
-	before, _ := b.bar(spanOf("model"), "(1)")
-	_, after := b.bar(spanOf("model"), "(2)")
-	assert.True(t, before < moment && moment < after, "the mark lies between the two replies")
+	marks := b.measure(barOf(spanOf("model"), "(1)"), `document.querySelector(".backdrop .moment")`, barOf(spanOf("model"), "(2)"))
+	assert.True(t, marks[0].Left < marks[1].Left && marks[1].Left < marks[2].Right, "the mark lies between the two replies: %v", marks)
 	b.shot("timeline-checkpoint")
 	b.click("#timeline-newer")
 	b.see(spanOf("run"), "(12)")
