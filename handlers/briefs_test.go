@@ -121,6 +121,7 @@ func TestASupervisorStaysReachableWhileItsTaskIsCorrectedAndApproved(t *testing.
 	b.statusIs("idle")
 	b.shot("briefs-5-approved")
 
+	b.caughtUp()
 	live := b.text("#transcript")
 	b.reload()
 	assert.Equal(t, live, b.text("#transcript"))

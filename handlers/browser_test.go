@@ -153,6 +153,14 @@ func (b *tab) text(selector string) string {
 	return b.await("all(...args).at(-1)?.innerText", selector)
 }
 
+// caughtUp waits until the transcript has the text that a tab opened now gets. The thread must
+// be at rest. Its status cannot tell, since that may be drawn a frame before the last words.
+func (b *tab) caughtUp() {
+	b.t.Helper()
+	const transcript = `document.getElementById("transcript").textContent`
+	b.await(transcript+" === args[0]", b.site.visit(b.await("location.pathname")).await(transcript))
+}
+
 // holds waits until a field has this value.
 func (b *tab) holds(selector, value string) {
 	b.t.Helper()
