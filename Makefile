@@ -65,9 +65,9 @@ lint:
 generate:
 	go tool templ generate
 
-# Rewrites the sample database that a test opens and continues. Only for a format that has not been released.
+# Rewrites the sample databases that tests open and continue. Only for a format that has not been released.
 sample-db:
-	go test -count=1 ./engine -run TestTheSampleOfFormat1 -rewrite-sample
+	go test -count=1 ./engine ./engine/remote -run TestTheSampleOfFormat1 -rewrite-sample
 
 # Retakes the README's picture, with chromium.
 screenshot:

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"time"
@@ -32,6 +33,20 @@ func (s *sample) endGate() {
 	assert.Equal(s.t, []string{"human: pay", "ai: [pay]", "tool: pay done", "ai: heard pay done"}, s.lines("waiting")[8:])
 	assert.JSONEq(s.t, `{"sum":1}`, s.messages("waiting")[2].Extra.Edited)
 	assert.Equal(s.t, 1, s.pay.count())
+}
+
+func (s *sample) beginApproval() {
+	s.chat("proposing", "boss", "propose")
+	s.settle("proposing", `{"approved":false,"reason":"too dear"}`)
+	s.say("proposing", "propose")
+}
+
+func (s *sample) endApproval() {
+	assert.Equal(s.t, agent.ApprovalType, s.pending("proposing", 1)[0].Type)
+	s.settle("proposing", `{"approved":true}`)
+	lines := s.lines("proposing")
+	assert.Equal(s.t, "tool: rejected: too dear", lines[2])
+	assert.Equal(s.t, []string{"tool: approved", "ai: heard approved"}, lines[6:])
 }
 
 func (s *sample) beginTask() {
@@ -83,6 +98,17 @@ func (s *sample) endInnerFork() {
 	s.settle("inner", approve)
 	assert.Equal(s.t, []string{"human: go", "ai: [worker]", "tool: pay done", "ai: pay done"}, s.lines("inner"))
 	assert.Len(s.t, must(s.Branches(s.ctx, "inner")), 2)
+}
+
+func (s *sample) beginOtherModel() {
+	s.chat("remodelled", "boss", "one")
+	fork := engine.Fork{Checkpoint: engine.Beginning, Models: map[string]string{"boss": otherModel{}.Name()}}
+	must(s.Wait(s.ctx, must(s.Fork(s.ctx, "remodelled", fork)).ID))
+}
+
+func (s *sample) endOtherModel() {
+	s.say("remodelled", "two")
+	assert.Equal(s.t, []string{"human: one", "ai: another voice", "human: two", "ai: another voice"}, s.lines("remodelled"))
 }
 
 // A task has ended while its supervisor waits for a person, so the notification is undelivered.
@@ -338,6 +364,37 @@ func (s *sample) endSchedule() {
 	assert.Equal(t, []string{"human: report", "ai: heard report"}, s.lines(last.ThreadID))
 	must(s.Wait(s.ctx, must(s.RunSchedule(s.ctx, "boss", "nightly")).ID))
 	assert.Len(t, must(s.Schedules(s.ctx, "boss"))[0].Recent, 2)
+}
+
+// The webhook stays unsent, since only a server asks for them to be sent.
+func (s *sample) beginWebhook() {
+	order := engine.Order{CreateThread: true, Input: engine.Input{Agent: "boss", Text: "hello"}, Webhook: "https://hooks.invalid/done"}
+	must(s.Wait(s.ctx, must(s.Submit(s.ctx, "hooked", order)).ID))
+}
+
+func (s *sample) endWebhook() {
+	due := make(chan engine.Run, 1)
+	s.SendWebhooks(engine.Webhooks{Body: func(_ context.Context, run engine.Run) (json.RawMessage, error) {
+		due <- run
+		return nil, engine.ErrNotFound // so that nothing is dialled
+	}})
+	assert.Equal(s.t, must(s.Runs(s.ctx, "hooked"))[0].ID, receive(s.t, due).ID)
+}
+
+// One form was filled in, and the next is open.
+func (s *sample) beginForm() {
+	s.launch("form", "boss", "book")
+	s.settle("form", `{"action":"accept","content":{"seats":2}}`)
+	s.send("form", "book", engine.Enqueue)
+	s.pending("form", 1)
+}
+
+func (s *sample) endForm() {
+	s.rests("form", engine.ThreadWaiting)
+	assert.Equal(s.t, graph.UnknownOutcomeType, s.pending("form", 1)[0].Type)
+	s.settle("form", `{"result":"no table"}`)
+	assert.Equal(s.t, `tool: accept{"seats":2}`, s.lines("form")[2])
+	assert.Equal(s.t, "ai: heard no table", s.lastLine("form"))
 }
 
 // One tool has already asked about its outcome, and one is still running.

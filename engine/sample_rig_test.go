@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,6 +39,10 @@ func newSample(t *testing.T, writing bool) *sample {
 		graph.ShowProgress(ctx, "dialling")
 		return "", fmt.Errorf("the line dropped: %w", graph.ErrCutOff)
 	})
+	book := tool.New("book", "", func(ctx context.Context, _ noArgs) (string, error) {
+		answer, err := agent.Elicit(ctx, agent.Elicitation{Tool: "book", Message: "How many?", Fields: json.RawMessage(`{"type":"object","required":["seats"]}`)})
+		return string(answer.Action) + string(answer.Content), err
+	})
 	worker, gates := gated("worker", calling(call("pay")), s.pay.Tool), map[string]agent.Gate{"pay": {}}
 	reader := newAgent(agent.Config{Name: "reader", Model: sayingAlways(map[bool]string{true: "read once", false: "read again"}[writing])})
 	tight := &narrow{t: t, window: 3500, reply: func(n int, _ llm.Request) (llm.Message, error) {
@@ -63,7 +68,7 @@ func newSample(t *testing.T, writing bool) *sample {
 	}}
 	s.rig = newFileRig(t,
 		newAgent(agent.Config{
-			Name: "boss", Model: model, Tools: []tool.Tool{s.pay.Tool, s.ship.Tool, wire, whoami}, Gates: gates,
+			Name: "boss", Model: model, Tools: []tool.Tool{s.pay.Tool, s.ship.Tool, wire, book, whoami, agent.RequestApproval()}, Gates: gates,
 			Subagents: []agent.Subagent{{Agent: worker, Async: true}, {Agent: reader, Async: true}},
 			Schedules: []agent.Schedule{{Name: "nightly", Cron: "5 0 * * *", Message: "report"}},
 		}),
@@ -84,6 +89,7 @@ func newSample(t *testing.T, writing bool) *sample {
 			Summarize: agent.Summarize{MaxMessages: 5, KeepMessages: 2},
 		}),
 		newAgent(agent.Config{Name: "checked", Model: calling(call("look")), Tools: []tool.Tool{look}, Middleware: []agent.Middleware{check}}),
+		newAgent(agent.Config{Name: "other", Model: otherModel{}}),
 		boss("lead", calling(ask("worker")), worker),
 		agent.FromGraph(s.flow(), ""),
 	)
@@ -124,6 +130,8 @@ var sampleCalls = map[string][]llm.ToolCall{
 	"pay":      {call("pay")},
 	"ship":     {call("ship")},
 	"wire":     {call("wire")},
+	"book":     {call("book")},
+	"propose":  {scripted.Call("request_approval", `{"action_description":"Buy the shed"}`)},
 	"who":      {call("whoami")},
 	"delegate": {startTask("worker")},
 	"both":     {startTask("reader"), call("pay")},
@@ -159,6 +167,14 @@ func (m sampleModel) Generate(ctx context.Context, req llm.Request, emit func(ll
 		reply.Text = "heard " + last.Text
 	}
 	return reply, nil
+}
+
+type otherModel struct{}
+
+func (otherModel) Name() string { return "test:other" }
+
+func (otherModel) Generate(context.Context, llm.Request, func(llm.Chunk)) (llm.Message, error) {
+	return llm.Message{Role: llm.AI, Text: "another voice"}, nil
 }
 
 // launch makes a thread, and sends it a message.

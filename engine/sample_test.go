@@ -38,9 +38,11 @@ type sampleCase struct {
 
 var sampleCases = []sampleCase{
 	{"gate", (*sample).beginGate, (*sample).endGate},
+	{"approval", (*sample).beginApproval, (*sample).endApproval},
 	{"task", (*sample).beginTask, (*sample).endTask},
 	{"fork", (*sample).beginFork, (*sample).endFork},
 	{"fork in a subagent", (*sample).beginInnerFork, (*sample).endInnerFork},
+	{"fork on another model", (*sample).beginOtherModel, (*sample).endOtherModel},
 	{"mailbox", (*sample).beginMailbox, (*sample).endMailbox},
 	{"subagents and files", (*sample).beginOffice, (*sample).endOffice},
 	{"summary", (*sample).beginSummary, (*sample).endSummary},
@@ -54,7 +56,9 @@ var sampleCases = []sampleCase{
 	{"context", (*sample).beginContext, (*sample).endContext},
 	{"message", (*sample).beginMessage, (*sample).endMessage},
 	{"schedule", (*sample).beginSchedule, (*sample).endSchedule},
-	// These two are under way when the sample is taken, as after a crash.
+	{"webhook", (*sample).beginWebhook, (*sample).endWebhook},
+	// These are under way when the sample is taken, as after a crash.
+	{"form", (*sample).beginForm, (*sample).endForm},
 	{"unknown outcome", (*sample).beginOutcome, (*sample).endOutcome},
 	{"queue", (*sample).beginQueue, (*sample).endQueue},
 }
@@ -152,6 +156,10 @@ func (r *rig) knowsEveryField() {
 	knows[durable.Flow](r, "SELECT flow FROM checkpoints WHERE flow != ''")
 	knows[agent.Review](r, "SELECT value FROM requests WHERE kind = 'tool_approval'")
 	knows[agent.Decision](r, "SELECT answer FROM requests WHERE kind = 'tool_approval' AND answer != ''")
+	knows[agent.ApprovalRequest](r, "SELECT value FROM requests WHERE kind = 'approval_request'")
+	knows[agent.Approval](r, "SELECT answer FROM requests WHERE kind = 'approval_request' AND answer != ''")
+	knows[agent.Elicitation](r, "SELECT value FROM requests WHERE kind = 'elicitation'")
+	knows[agent.Elicited](r, "SELECT answer FROM requests WHERE kind = 'elicitation' AND answer != ''")
 	knows[agent.BudgetRequest](r, "SELECT value FROM requests WHERE kind = '"+agent.BudgetType+"'")
 	knows[graph.UnknownOutcome](r, "SELECT value FROM requests WHERE kind = 'unknown_outcome'")
 	knows[agent.Summary](r, "SELECT body FROM payloads WHERE CAST(body AS TEXT) -> 'cutoff_index' IS NOT NULL")
