@@ -58,9 +58,10 @@ fuzz:
 	@git grep -oE '^func Fuzz\w+' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
 		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5x || exit; done
 
+# A cache shared with another checkout would report that one's files, whose exemptions it may be unable to read.
 lint:
 	go vet ./...
-	golangci-lint run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.bin/lint" golangci-lint run
 
 generate:
 	go tool templ generate
