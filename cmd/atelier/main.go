@@ -17,9 +17,13 @@ import (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first signal asks for a clean shutdown, and a second one ends the process.
-	context.AfterFunc(ctx, stop)
+	signalled, stopCatching := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, shutDown := context.WithCancelCause(context.Background())
+	// The first signal asks for a clean shutdown, which begins only once a second one would end the process.
+	context.AfterFunc(signalled, func() {
+		stopCatching()
+		shutDown(context.Cause(signalled))
+	})
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
