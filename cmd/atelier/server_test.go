@@ -26,7 +26,7 @@ import (
 
 const (
 	// patience bounds every wait. A passing test never uses it up.
-	patience = time.Minute
+	patience = 3 * time.Minute
 	glance   = 50 * time.Millisecond
 )
 

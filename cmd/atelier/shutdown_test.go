@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"os"
@@ -229,7 +230,9 @@ type reply struct {
 func (s *server) call(route, contentType string, body io.Reader) reply {
 	s.t.Helper()
 	method, address, _ := strings.Cut(route, " ")
-	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://"+s.studio.Host+address, body)
+	ctx, cancel := context.WithTimeout(s.t.Context(), patience) // so that reading an unexpected stream ends
+	s.t.Cleanup(cancel)
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+s.studio.Host+address, body)
 	require.NoError(s.t, err)
 	request.Header.Set("Content-Type", contentType)
 	response, err := http.DefaultClient.Do(request)
