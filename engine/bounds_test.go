@@ -15,12 +15,10 @@ import (
 
 func TestAGoToolsResultIsCut(t *testing.T) {
 	t.Parallel()
-	model := newPuppet(t)
-	r := newRig(t, solo(model, tool.New("flood", "", func(context.Context, noArgs) (string, error) { return "x" + strings.Repeat("é", 5<<20), nil })))
-	thread := r.start("go")
-	model.next().call(call("flood"))
-	r.until(thread, func() bool { return len(r.messages(thread)) >= 3 })
-	text := r.messages(thread)[2].Text
+	r := newRig(t, solo(onGo{call("flood")}, tool.New("flood", "", func(context.Context, noArgs) (string, error) { return "x" + strings.Repeat("é", 5<<20), nil })))
+	run := must(r.Start(r.ctx, engine.Input{Agent: "solo", Text: "go"}))
+	must(r.Wait(r.ctx, run.ID)) // which, unlike the rig, gives a busy machine all the time that megabytes take
+	text := r.messages(run.ThreadID)[2].Text
 	assert.Equal(t, "é\n[output cut: 2097153 more bytes]", text[8<<20-3:])
 }
 

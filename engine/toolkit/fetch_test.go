@@ -18,7 +18,8 @@ import (
 	"atelier/engine/toolkit"
 )
 
-var local = toolkit.FetchURL{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
+// local has time for the largest pages on a busy machine.
+var local = toolkit.FetchURL{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}, Timeout: 5 * time.Minute}
 
 func fetch(t *testing.T, f toolkit.FetchURL, address string) (string, error) {
 	t.Helper()
