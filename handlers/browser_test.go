@@ -98,9 +98,12 @@ func (b *tab) goTo(path string) {
 	b.do(chromedp.Navigate(b.site.url(path)))
 }
 
+// reload waits for the new page itself. chromedp takes a change to the old one's history, as htmx makes, for the end of the load.
 func (b *tab) reload() {
 	b.t.Helper()
+	b.await("window.beforeReload = true")
 	b.do(chromedp.Reload())
+	b.await("!window.beforeReload")
 }
 
 // prelude defines all(selector, ...texts): the visible elements that hold each of the texts.
