@@ -293,6 +293,34 @@ func TestASubagentKeepsItsSupervisorsGates(t *testing.T) {
 	assert.Zero(t, refund.count())
 }
 
+func TestGatesOnOneCallAllowOnlyWhatAllOfThemDo(t *testing.T) {
+	t.Parallel()
+	only := func(decisions ...agent.DecisionType) agent.Gate { return agent.Gate{Decisions: decisions} }
+	idle := only(agent.Reject)
+	idle.When = func(context.Context, json.RawMessage) (bool, error) { return false, nil }
+	for name, c := range map[string]struct{ boss, worker, want agent.Gate }{
+		"the subagent's is stricter": {only(), only(agent.Approve, agent.Reject), only(agent.Approve, agent.Reject)},
+		"they overlap":               {only(agent.Approve, agent.Edit), only(agent.Reject, agent.Approve), only(agent.Approve)},
+		"they share nothing":         {only(agent.Edit), only(agent.Approve), only(agent.Reject)},
+		"one does not hold":          {only(agent.Approve), idle, only(agent.Approve)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			refund := newProbe("refund")
+			worker := newAgent(agent.Config{Name: "worker", Model: calling(call("refund")), Tools: []tool.Tool{refund.Tool}, Gates: map[string]agent.Gate{"refund": c.worker}})
+			r := newRig(t, newAgent(agent.Config{
+				Name: "boss", Model: calling(ask("worker"), startTask("worker")), Gates: map[string]agent.Gate{"refund": c.boss},
+				Subagents: []agent.Subagent{{Agent: worker, AsTool: true}, {Agent: worker, Async: true}},
+			}))
+			for _, request := range r.pending(r.start("go"), 2) {
+				var review agent.Review
+				require.NoError(t, json.Unmarshal(request.Value, &review))
+				assert.Equal(t, c.want.Decisions, review.Allowed)
+				assert.ErrorIs(t, r.tryAnswer(request, `{"type":"edit","edited_action":{"args":{}}}`), engine.ErrInvalid)
+			}
+		})
+	}
+}
+
 func TestARequestCountsAfterItsGateIsGone(t *testing.T) {
 	t.Parallel()
 	refund, model := newProbe("refund"), calling(call("refund"))

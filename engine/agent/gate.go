@@ -2,10 +2,12 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"atelier/engine/llm"
@@ -34,18 +36,28 @@ func (a *Agent) addToolGates() error {
 	return nil
 }
 
-// gateFor returns the outermost gate that holds a call back, so that neither a
-// subagent nor its supervisor can loosen the other's. Doubt is why the gate's
-// condition could not be decided.
-func gateFor(ctx context.Context, chain []*Agent, c llm.ToolCall) (_ Gate, gated bool, doubt error) {
-	for _, link := range chain {
-		if gate, found := link.config.Gates[c.Name]; found {
-			if holds, err := gate.holds(ctx, c.Args); holds || err != nil {
-				return gate, true, err
-			}
+// gatesOn returns the decisions that every gate which holds a call back allows, so that
+// neither a subagent nor its supervisor can loosen the other's. If they share none, the
+// call can only be rejected. Doubt is why a gate's condition could not be decided.
+func gatesOn(ctx context.Context, chain []*Agent, c llm.ToolCall) (allowed []DecisionType, gated bool, doubt error) {
+	allowed = allDecisions
+	for _, link := range slices.Backward(chain) { // the outermost gate gives the order
+		gate, found := link.config.Gates[c.Name]
+		if !found {
+			continue
+		}
+		holds, err := gate.holds(ctx, c.Args)
+		if !holds && err == nil {
+			continue
+		}
+		if gated, doubt = true, cmp.Or(err, doubt); len(gate.Decisions) > 0 {
+			allowed = slices.DeleteFunc(slices.Clone(gate.Decisions), func(d DecisionType) bool { return !slices.Contains(allowed, d) })
 		}
 	}
-	return Gate{}, false, nil
+	if len(allowed) == 0 {
+		allowed = []DecisionType{Reject}
+	}
+	return allowed, gated, doubt
 }
 
 func (g Gate) holds(ctx context.Context, args json.RawMessage) (_ bool, err error) {

@@ -22,7 +22,7 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 	if err != nil {
 		return Decision{}, err
 	}
-	gate, gated, doubt := gateFor(ctx, runtime.chain(a), c)
+	allowed, gated, doubt := gatesOn(ctx, runtime.chain(a), c)
 	if !gated {
 		gated, doubt = a.ruleAsks(ctx, c)
 	}
@@ -47,10 +47,6 @@ func (a *Agent) review(ctx context.Context, call *graph.Call, t *boundTool, c ll
 		if rejected {
 			return Decision{Type: Reject, Message: earlier, repeated: true}, nil
 		}
-	}
-	allowed := gate.Decisions
-	if len(allowed) == 0 {
-		allowed = allDecisions
 	}
 	answerSchema, err := decisionSchema(t.ToolSpec, allowed)
 	if err != nil {
