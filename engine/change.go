@@ -89,15 +89,15 @@ func (c *change) restingStatus(t models.Thread) (ThreadStatus, error) {
 	}
 }
 
-// laneOf returns the lane of the first queued run. A wake-up takes the lane of a
-// person's run that waits behind it.
+// laneOf returns the lane of the first queued run. One that no person started takes
+// the lane of a person's run that waits behind it.
 func laneOf(t models.Thread, queued []models.Run) lane {
 	switch run := queued[0]; {
 	case run.Stop != "":
 		return laneClosing
 	case t.ParentID != 0:
 		return laneTask
-	case Cause(run.Cause) == CauseWake && len(queued) == 1:
+	case (Cause(run.Cause) == CauseWake || Cause(run.Cause) == CauseSchedule) && len(queued) == 1:
 		return laneWake
 	default:
 		return laneDirect

@@ -13,7 +13,7 @@ const (
 	laneClosing lane = iota
 	// laneDirect is a run that a person started on a root thread. It may take a reserved slot.
 	laneDirect
-	// laneWake is a root thread's wake-up, so that news does not wait behind queued tasks.
+	// laneWake is a root thread's wake-up or scheduled run, which does not wait behind queued tasks.
 	laneWake
 	laneTask
 	lanes

@@ -21,7 +21,7 @@ type RunQuery struct {
 func (e *Engine) FindRuns(ctx context.Context, query RunQuery) ([]Run, error) {
 	r := e.db.Read(ctx)
 	filter := models.RunFilter{
-		Agent: query.Agent, Statuses: texts(query.Statuses), Causes: texts([]Cause{CauseInput, CauseAnswer, CauseContinue, CauseFork, CauseWake}),
+		Agent: query.Agent, Statuses: texts(query.Statuses), Causes: texts([]Cause{CauseInput, CauseAnswer, CauseContinue, CauseFork, CauseWake, CauseSchedule}),
 	}
 	if query.ThreadID != "" {
 		t, err := findThread(r, query.ThreadID)

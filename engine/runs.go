@@ -180,7 +180,7 @@ func (e *Engine) submitTo(ctx context.Context, threadID string, fn func(*change,
 	})
 }
 
-// send queues input. For a supervisor's, run brings its Origin and BudgetID.
+// send queues input. For a supervisor's, run brings its Origin and BudgetID, and for a schedule's its Cause.
 func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run, error) {
 	a, err := c.engine.agents.Load().on(t, cmp.Or(input.Agent, t.Agent))
 	if err != nil {
@@ -217,7 +217,7 @@ func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run,
 	if run.Input, err = c.codec(t).encode(update); err != nil {
 		return run, err
 	}
-	run.Agent, run.Cause, run.Context = a.Name(), string(CauseInput), t.Context
+	run.Agent, run.Cause, run.Context = a.Name(), cmp.Or(run.Cause, string(CauseInput)), t.Context
 	if t.Agent = cmp.Or(t.Agent, a.Name()); t.Title == "" {
 		t.Title = input.title()
 	}

@@ -194,7 +194,11 @@ func (c *change) fire(s timetable, firing *models.Firing) (run Run, _ error) {
 		if err := c.createThread(&t, nil); err != nil {
 			return run, err
 		}
-		row, err := c.send(t, Input{Text: s.Message, Context: s.Context}, models.Run{})
+		cause := CauseSchedule
+		if firing.Due == 0 { // a person asked for it
+			cause = CauseInput
+		}
+		row, err := c.send(t, Input{Text: s.Message, Context: s.Context}, models.Run{Cause: string(cause)})
 		if err != nil {
 			return run, err
 		}

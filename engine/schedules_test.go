@@ -126,6 +126,27 @@ func TestSeveralSchedulersStartOneThreadEachTime(t *testing.T) {
 	})
 }
 
+func TestFiringsLeaveTheReservedSlotToAPerson(t *testing.T) {
+	t.Parallel()
+	simulated(t, func(t *testing.T) {
+		second := nightly
+		second.Name = "Second"
+		sleepUntil("2027-01-01 12:00 +0100")
+		r := newRigWith(t, engine.Config{Workers: 2, Agents: []*agent.Agent{scheduled(nightly, second)}})
+		r.StartSchedules()
+		sleepUntil("2027-01-02 02:30 +0100")
+		used, _ := r.Slots()
+		assert.Equal(t, 1, used)
+
+		thread := r.start("Are you there?")
+		sleepUntil("2027-01-02 02:31 +0100")
+		assert.Equal(t, []string{"human: Are you there?", "ai: The report."}, r.lines(thread))
+
+		sleepUntil("2027-01-02 02:32 +0100")
+		assert.Len(t, must(r.FindRuns(r.ctx, engine.RunQuery{Statuses: []engine.RunStatus{engine.RunSuccess}})), 3, "the second firing has had its turn")
+	})
+}
+
 func TestMissedTimesRunOnceAtStartAndOnlyOnAServer(t *testing.T) {
 	t.Parallel()
 	simulated(t, func(t *testing.T) {

@@ -74,7 +74,8 @@ const (
 	CauseAnswer   Cause = "answer"
 	CauseContinue Cause = "continue"
 	CauseFork     Cause = "fork"
-	CauseWake     Cause = "wake" // a notification reached an idle thread
+	CauseWake     Cause = "wake"     // a notification reached an idle thread
+	CauseSchedule Cause = "schedule" // a schedule's time came
 )
 
 // RunStatus is how far a run is.

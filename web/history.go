@@ -157,6 +157,7 @@ func cause(c engine.Cause) string {
 		engine.CauseContinue: "continued",
 		engine.CauseFork:     "from a checkpoint",
 		engine.CauseWake:     "a notification",
+		engine.CauseSchedule: "a schedule",
 		engine.CauseUpdate:   "an edit, not run",
 		engine.CauseSwitch:   "a switch of branch",
 	}[c], string(c))
