@@ -57,6 +57,16 @@ func TestSkillsAreListedThenReadOnDemandAndNeverChanged(t *testing.T) {
 	}
 }
 
+func TestASecretInASkillsDescriptionIsMasked(t *testing.T) {
+	t.Parallel()
+	skills, model := t.TempDir(), newPuppet(t)
+	saveSkill(t, skills, "invoices", "Signs in with sk-live-AAAABBBB.")
+	newRig(t, newAgent(agent.Config{
+		Name: "solo", Model: model, DefaultTools: true, Skills: skills, Secrets: map[string]string{"API_KEY": "sk-live-AAAABBBB"},
+	})).start("go")
+	assert.Contains(t, model.next().System, "- invoices: Signs in with ${API_KEY}.")
+}
+
 func TestSkillsAreStableInARunAndFreshInTheNext(t *testing.T) {
 	t.Parallel()
 	skills, model := t.TempDir(), newPuppet(t)

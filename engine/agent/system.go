@@ -38,7 +38,8 @@ func (a *Agent) system(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	parts := slices.DeleteFunc([]string{a.config.Prompt, a.skillsPrompt(), memory}, func(part string) bool { return part == "" })
+	skills, _ := a.masked(ctx, a.skillsPrompt(), nil)
+	parts := slices.DeleteFunc([]string{a.config.Prompt, skills, memory}, func(part string) bool { return part == "" })
 	made.byAgent[a] = strings.Join(parts, "\n\n")
 	return made.byAgent[a], nil
 }
