@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"atelier/engine/agent"
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/llm"
 	"atelier/models"
 )
@@ -41,7 +42,7 @@ func (e *Engine) overview(r models.Reader, t models.Thread) (o Overview, err err
 	}
 	// A graph of one's own may keep something else under either key.
 	if response, _ := agent.StructuredResponse.Get(at.State); response != nil {
-		o.Answer = string(response)
+		o.Answer = jsontext.Plain(response)
 	} else if n := agent.Messages.Len(at.State); n > 0 {
 		if last, _ := agent.Messages.At(at.State, n-1); last.Role == llm.AI {
 			o.Answer = last.Text

@@ -10,9 +10,9 @@ import (
 // RequestText says in plain text all that a request asks, for a terminal or a chat.
 func RequestText(r engine.Request) string {
 	asked := newRequest(r)
-	text := cmp.Or(asked.action, string(r.Value))
+	text := cmp.Or(asked.action, htmlEscapes.Replace(string(r.Value)))
 	if asked.args != nil {
-		text = asked.tool + " " + string(asked.args)
+		text = asked.tool + " " + htmlEscapes.Replace(string(asked.args))
 	}
 	return Revealed(text)
 }

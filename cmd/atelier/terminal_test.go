@@ -218,6 +218,18 @@ func TestEveryDecisionOnAGatedCall(t *testing.T) {
 	}
 }
 
+func TestAPersonAndAToolReadJSONWithoutHTMLEscapes(t *testing.T) {
+	t.Parallel()
+	const args = `{"line":"a && b > <c>"}`
+	dir := copyProject(t, "markup")
+	defer awaitBackground(t, dir)
+	term := terminal{t, dir}
+	assert.Contains(t, term.exits(3, "run", "scribe", "go").err, "repeat "+args)
+	answered := term.exits(0, "answer", term.json(0, "requests").Get("0.id").String(), "approve")
+	assert.Equal(t, args+"\n", answered.out, "the rules give this answer only if the tool read the same")
+	assert.NotContains(t, answered.err, `\u00`)
+}
+
 func TestAToolsFormEndsTheCommandAndKeepsItsCall(t *testing.T) {
 	t.Parallel()
 	term := terminal{t, shopProject(t, mcptest.NewShop(t), "tools: [shop/*]", "")}

@@ -241,7 +241,7 @@ func (a *Agent) runTool(ctx context.Context, call *graph.Call, asked llm.ToolCal
 		run := func() (result tool.Result, err error) {
 			defer func() { result.Text, err = a.masked(ctx, result.Text, err) }()
 			defer contain(&err)
-			return t.Run(ctx, tool.Call{ID: call.ID, Args: c.Args})
+			return t.Run(ctx, tool.Call{ID: call.ID, Args: json.RawMessage(jsontext.Plain(c.Args))})
 		}
 		if t.delegates { // its subagent's calls stand for themselves
 			return run()

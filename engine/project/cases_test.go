@@ -318,8 +318,8 @@ func TestCaseGivesItsContextAndReadsAStructuredAnswer(t *testing.T) {
 		caseFile: "{messages: pay A, context: {role: admin}, stand_ins: {pay: Paid.}, expect: {never_asked_approval: pay, reply_contains: Paid}}",
 	})))
 	assertMisses(t, write(t, files{
-		bossFile: front(model + "response_format: {type: object}"), "agents/boss/rules.yaml": `- say: '{"city": "Oslo"}'`,
-		caseFile: "{messages: Where?, expect: {reply_contains: Oslo}}",
+		bossFile: front(model + "response_format: {type: object}"), "agents/boss/rules.yaml": `- say: '{"city": "Oslo & Bergen"}'`,
+		caseFile: "{messages: Where?, expect: {reply_contains: Oslo & Bergen}}",
 	}))
 }
 

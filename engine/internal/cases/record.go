@@ -10,6 +10,7 @@ import (
 
 	"atelier/engine"
 	"atelier/engine/agent"
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/llm"
 )
 
@@ -70,7 +71,7 @@ func (s *Step) Reply() (text string, ok bool) {
 		return "", false
 	}
 	if response := s.Message.Extra.Response; response != nil {
-		return string(response), true
+		return jsontext.Plain(response), true
 	}
 	return s.Message.Text, len(s.Message.ToolCalls) == 0
 }
@@ -81,7 +82,7 @@ func (s *Step) said() []string {
 	if s.Depth > 0 || s.Call != nil || s.Message.Role != llm.AI {
 		return nil
 	}
-	texts := []string{s.Message.Text, string(s.Message.Extra.Response)}
+	texts := []string{s.Message.Text, jsontext.Plain(s.Message.Extra.Response)}
 	decoder := json.NewDecoder(bytes.NewReader(s.Message.Extra.Response))
 	decoder.UseNumber()
 	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {

@@ -1,4 +1,4 @@
-// Package jsontext turns JSON into text for a model to read.
+// Package jsontext turns JSON into text for a model, a tool or a person to read.
 package jsontext
 
 import "strings"
