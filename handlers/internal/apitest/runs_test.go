@@ -105,6 +105,7 @@ func TestARollbackLeavesAThreadIdleAndCancelsATask(t *testing.T) {
 	assert.Equal(t, "cancelled", a.do("GET /studio/tasks", "").text("0.status"))
 	woken := a.do("GET "+thread+"/runs/"+a.do("GET "+thread+"/runs", "").text("0.run_id")+"/join", "")
 	assert.Equal(t, []string{"cancelled"}, woken.texts("messages.#.additional_kwargs.deepagents_notification.status"))
+	assert.Equal(t, []string{"cancelled"}, woken.texts(`messages.#(additional_kwargs.lc_source=="async_subagent")#.additional_kwargs.lc_data.status`))
 	a.do("DELETE "+thread, "")
 }
 

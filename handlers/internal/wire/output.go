@@ -80,7 +80,9 @@ func MessageOf(m llm.Message) Message {
 	out := Message{Type: string(m.Role), ID: m.ID, Content: contentOf(m), Name: m.Name, AdditionalKwargs: Object{}, ResponseMetadata: Object{}}
 	maps.Copy(out.AdditionalKwargs, m.Extra.Client)
 	if m.Extra.Notification != nil {
-		out.AdditionalKwargs["deepagents_notification"] = JSON(m.Extra.Notification)
+		// Python's clients read the first key. Chat UIs need the others to tell it from a person's message.
+		data := JSON(m.Extra.Notification)
+		maps.Copy(out.AdditionalKwargs, Object{"deepagents_notification": data, "lc_source": JSON("async_subagent"), "lc_data": data})
 	}
 	if m.Extra.Source == llm.FromSystem {
 		out.Type = "system"
