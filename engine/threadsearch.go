@@ -18,6 +18,8 @@ type ThreadSearch struct {
 	Statuses []ThreadStatus
 	// Metadata is a part of the thread's.
 	Metadata map[string]json.RawMessage
+	// Values is a part of the thread's present state, which is then read for each thread that the other fields leave.
+	Values map[string]json.RawMessage
 	// SortBy is created, updated, id or status.
 	SortBy        string
 	Ascending     bool
@@ -33,17 +35,20 @@ func (e *Engine) SearchThreads(ctx context.Context, search ThreadSearch) (thread
 	filter := models.ThreadScan{UUIDs: search.IDs, Agent: search.Agent, Owner: CallerOf(ctx).owner(), Statuses: texts(search.Statuses), Column: column, Ascending: search.Ascending}
 	err := e.db.Snapshot(ctx, func(r models.Reader) error {
 		var keys []int64
-		page := window{skip: search.Offset, limit: search.Limit}
 		err := r.EachThread(filter, func(key int64, metadata []byte) {
 			if subset.Holds(metadata, search.Metadata) {
-				if total++; !page.full() && page.takes() {
-					keys = append(keys, key)
-				}
+				keys = append(keys, key)
 			}
 		})
+		if err == nil && len(search.Values) > 0 {
+			keys, err = e.withValues(ctx, r, keys, search.Values)
+		}
 		if err != nil {
 			return err
 		}
+		total = len(keys)
+		page := window{skip: search.Offset, limit: search.Limit}
+		keys = slices.DeleteFunc(keys, func(int64) bool { return page.full() || !page.takes() })
 		threads, err = convert(keys, func(key int64) (Thread, error) {
 			row, err := r.Thread(key)
 			if err != nil {
@@ -54,6 +59,34 @@ func (e *Engine) SearchThreads(ctx context.Context, search ThreadSearch) (thread
 		return err
 	})
 	return threads, total, err
+}
+
+// withValues keeps the threads whose present state holds the values.
+func (e *Engine) withValues(ctx context.Context, r models.Reader, keys []int64, values map[string]json.RawMessage) (kept []int64, _ error) {
+	for _, key := range keys {
+		t, err := r.Thread(key)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		at, err := e.checkpointAt(r, t, "")
+		if err != nil {
+			return nil, err
+		}
+		named := map[string]json.RawMessage{} // so that no other key is encoded
+		for name := range values {
+			if value := at.State.JSON(name); value != nil {
+				named[name] = value
+			}
+		}
+		state, err := json.Marshal(named)
+		if err != nil {
+			return nil, err
+		}
+		if subset.Holds(state, values) {
+			kept = append(kept, key)
+		}
+	}
+	return kept, nil
 }
 
 // SetMetadata adds members to a thread's metadata, or replaces them.

@@ -14,6 +14,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"atelier/engine"
+	"atelier/engine/agent"
 	"atelier/handlers/internal/wire"
 )
 
@@ -151,6 +152,7 @@ func (s *server) patchThread(c echo.Context, in threadPatch) (thread, error) {
 
 type threadSearch struct {
 	Metadata  wire.Object `json:"metadata,omitempty"`
+	Values    wire.Object `json:"values,omitempty"`
 	Status    string      `json:"status,omitempty"`
 	IDs       []string    `json:"ids,omitempty"`
 	Limit     int         `json:"limit,omitempty"`
@@ -158,25 +160,37 @@ type threadSearch struct {
 	SortBy    string      `json:"sort_by,omitempty"`
 	SortOrder string      `json:"sort_order,omitempty"`
 	Select    []string    `json:"select,omitempty"`
-	// Neither is implemented.
-	Values  wire.Object `json:"values,omitempty"`
+	// It is not implemented.
 	Extract wire.Object `json:"extract,omitempty"`
+}
+
+// checkValues refuses the keys that clients do not read as they are stored.
+func checkValues(values wire.Object) error {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if strings.HasPrefix(key, "_") {
+			return wire.Invalid("values."+key, "this key is Atelier's own: leave it out")
+		}
+		if key == agent.Messages.Name() {
+			return wire.Unsupported("values.messages in a search", "filter by metadata or another key, and read the messages from the results")
+		}
+	}
+	return nil
 }
 
 func (s *server) findThreads(c echo.Context, in threadSearch) (_ []engine.Thread, total int, _ error) {
 	limit, err := wire.Page(in.Limit, in.Offset, 10)
 	err = cmp.Or(err, wire.OneOf("status", in.Status, slices.Sorted(maps.Keys(threadStatuses))...), wire.OneOf("sort_order", in.SortOrder, "asc", "desc"),
-		wire.OneOf("sort_by", in.SortBy, "thread_id", "status", "created_at", "updated_at", "state_updated_at"))
+		wire.OneOf("sort_by", in.SortBy, "thread_id", "status", "created_at", "updated_at", "state_updated_at"), checkValues(in.Values))
 	switch {
 	case err != nil:
 		return nil, 0, err
-	case len(in.Values)+len(in.Extract) > 0:
-		return nil, 0, wire.Unsupported("values or extract in a search", "filter by metadata, and read the values from the results")
+	case len(in.Extract) > 0:
+		return nil, 0, wire.Unsupported("extract in a search", "read the values from the results")
 	case len(in.IDs) > 1000:
 		return nil, 0, wire.Invalid("ids", "there are more than 1000")
 	}
 	search := engine.ThreadSearch{
-		IDs: in.IDs, Statuses: threadStatuses[in.Status], Metadata: in.Metadata, Ascending: in.SortOrder == "asc", Limit: limit, Offset: in.Offset,
+		IDs: in.IDs, Statuses: threadStatuses[in.Status], Metadata: in.Metadata, Values: in.Values, Ascending: in.SortOrder == "asc", Limit: limit, Offset: in.Offset,
 		SortBy: strings.NewReplacer("thread_", "", "state_", "", "_at", "").Replace(in.SortBy),
 	}
 	for _, key := range []string{"graph_id", "assistant_id"} { // They stand for the thread's agent.

@@ -81,7 +81,9 @@ func TestBadInputIsRefusedByItsFieldAndStartsNothing(t *testing.T) {
 		{501, "after_seconds", runs, says("echo", "Hi.", `"after_seconds":5`)},
 		{501, "stream_mode debug", runs + "/stream", says("echo", "Hi.", `"stream_mode":"debug"`)},
 		{501, "ttl", "POST /threads", `{"ttl":{"ttl":5}}`},
-		{501, "values", "POST /threads/search", `{"values":{"a":1}}`},
+		{501, "values.messages", "POST /threads/search", `{"values":{"messages":[]}}`},
+		{422, "values._own", "POST /threads/search", `{"values":{"_own":1}}`},
+		{501, "extract", "POST /threads/search", `{"extract":{"last":"values.messages[-1]"}}`},
 		{501, "query", "POST /store/items/search", `{"query":"cats"}`},
 	} {
 		a.refuses(c.status, c.naming, c.route, c.body)

@@ -3,6 +3,7 @@ package apitest
 import (
 	"encoding/base64"
 	"fmt"
+	"path"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,6 +30,29 @@ func TestThreadsAreFoundByTheirAgentAndCounted(t *testing.T) {
 	assert.Equal(t, "2", found.header.Get("X-Pagination-Total"))
 	assert.Equal(t, doc("1\n"), a.do("POST /threads/count", `{"status":"error","metadata":{"graph_id":"boom"}}`))
 	assert.Equal(t, doc("0\n"), a.do("POST /threads/count", `{"metadata":{"graph_id":"boom","assistant_id":`+string(id)+`}}`))
+}
+
+func TestThreadsAreFoundByTheirPresentValues(t *testing.T) {
+	a := serve(t, chain(t))
+	a.thread() // it has no state yet
+	var ids []string
+	for _, input := range []string{`{"trail":["x"]}`, `{"trail":["y"]}`, `{"trail":["x"],"asks":true}`} {
+		thread := a.thread()
+		a.do("POST "+thread+"/runs/wait", with("chain", `"input":`+input))
+		ids = append(ids, path.Base(thread))
+	}
+	for search, want := range map[string][]string{
+		`"values":{"trail":["x"]}`:                 {ids[2], ids[0]},
+		`"values":{"trail":["x","c"]}`:             {ids[0]},
+		`"values":{"trail":["x"],"asks":true}`:     {ids[2]},
+		`"values":{"trail":["x"]},"status":"idle"`: {ids[0]},
+	} {
+		assert.Equal(t, want, a.do("POST /threads/search", "{"+search+"}").texts("#.thread_id"), search)
+	}
+	page := a.try("POST /threads/search", `{"values":{"trail":["a"]},"offset":1,"limit":1}`)
+	assert.Equal(t, ids[1:2], page.doc.texts("#.thread_id"))
+	assert.Equal(t, "3", page.header.Get("X-Pagination-Total"))
+	assert.Equal(t, doc("0\n"), a.do("POST /threads/count", `{"values":{"colour":null}}`))
 }
 
 func TestHistoryPagesByEveryFormOfBefore(t *testing.T) {
