@@ -19,8 +19,9 @@ dist:
 		$(if $(shell command -v sha256sum),sha256sum,shasum -a 256) "$$name.tar.gz" | tee SHA256SUMS
 
 # With the race detector, as CI runs it: GOFLAGS=-race make test
+# No result is reused, since Go's cache cannot see a change to the binary that some tests build.
 test:
-	go test -parallel 4 -timeout 30m ./...
+	go test -count=1 -parallel 4 -timeout 30m ./...
 
 # Runs a command with ATELIER_TEST_POSTGRES set: to your own database, or else to a throwaway server from Debian's packages.
 with-postgres = $(if $(ATELIER_TEST_POSTGRES),,pg_virtualenv -t -i '--encoding=UTF8 --locale=C' -o max_connections=500 -o fsync=$(1) \
