@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -61,10 +62,12 @@ func TestASecretInASkillsDescriptionIsMasked(t *testing.T) {
 	t.Parallel()
 	skills, model := t.TempDir(), newPuppet(t)
 	saveSkill(t, skills, "invoices", "Signs in with sk-live-AAAABBBB.")
-	newRig(t, newAgent(agent.Config{
-		Name: "solo", Model: model, DefaultTools: true, Skills: skills, Secrets: map[string]string{"API_KEY": "sk-live-AAAABBBB"},
-	})).start("go")
-	assert.Contains(t, model.next().System, "- invoices: Signs in with ${API_KEY}.")
+	saveSkill(t, skills, "postgres", strings.Repeat("é", 1012)+"sk-live-AAAABBBB and more")
+	secrets := map[string]string{"API_KEY": "sk-live-AAAABBBB", "DB_PASSWORD": "postgres"}
+	newRig(t, newAgent(agent.Config{Name: "solo", Model: model, DefaultTools: true, Skills: skills, Secrets: secrets})).start("go")
+	system := model.next().System
+	assert.Contains(t, system, "- invoices: Signs in with ${API_KEY}.")
+	assert.Contains(t, system, "é${API_KEY} a\n  File: /skills/postgres/SKILL.md", "it is cut after the mask, and its path still opens")
 }
 
 func TestSkillsAreStableInARunAndFreshInTheNext(t *testing.T) {

@@ -103,8 +103,8 @@ func (r *skillReader) read(folder fs.FS, name string) (skill, bool) {
 	s := skill{
 		folder:        name,
 		name:          r.required(header, "name", name),
-		description:   r.clip("description", r.required(header, "description", "What it does, and when to use it."), maxSkillDescription),
-		compatibility: r.clip("compatibility", words(header["compatibility"]), maxCompatibility),
+		description:   r.measured("description", r.required(header, "description", "What it does, and when to use it."), maxSkillDescription),
+		compatibility: r.measured("compatibility", words(header["compatibility"]), maxCompatibility),
 		allowedTools:  words(header["allowed-tools"]),
 	}
 	switch {
@@ -173,10 +173,10 @@ func (r *skillReader) required(header map[string]any, key, example string) strin
 	return text
 }
 
-func (r *skillReader) clip(key, text string, limit int) string {
-	if letters := []rune(text); len(letters) > limit {
+// measured returns the text, with a warning if the prompt will cut it.
+func (r *skillReader) measured(key, text string, limit int) string {
+	if _, rest := splitChars(text, limit); rest != "" {
 		r.warn(r.lineOf(key), "the model sees only the first %d characters of the %s; shorten it", limit, key)
-		return string(letters[:limit])
 	}
 	return text
 }

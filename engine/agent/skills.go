@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -48,7 +49,7 @@ func skillsTree(folder string) fs.FS {
 }
 
 // skillsPrompt lists the agent's skills, or is empty if it has none.
-func (a *Agent) skillsPrompt() string {
+func (a *Agent) skillsPrompt(ctx context.Context) string {
 	if a.config.Skills == "" {
 		return ""
 	}
@@ -56,17 +57,23 @@ func (a *Agent) skillsPrompt() string {
 	if len(skills) == 0 {
 		return ""
 	}
+	// The mask comes first, since it would not know a secret that had been cut.
+	shown := func(field string, limit int) string {
+		field, _ = a.masked(ctx, field, nil)
+		field, _ = splitChars(field, limit)
+		return field
+	}
 	var text strings.Builder
 	text.WriteString("# Skills\n\n" +
 		"Each skill below is a set of instructions for one kind of job. When a job fits a skill's description, first read that skill's file " +
 		"with read_file and a limit of 1000 lines, and then follow it. A relative path in it starts in the skill's own folder. You cannot change a skill.\n")
 	for _, s := range skills {
-		fmt.Fprintf(&text, "\n- %s: %s\n  File: %s", s.name, s.description, path.Join(skillsFolder, s.folder, skillFile))
+		fmt.Fprintf(&text, "\n- %s: %s\n  File: %s", s.name, shown(s.description, maxSkillDescription), path.Join(skillsFolder, s.folder, skillFile))
 		if s.compatibility != "" {
-			text.WriteString("\n  Needs: " + s.compatibility)
+			text.WriteString("\n  Needs: " + shown(s.compatibility, maxCompatibility))
 		}
 		if s.allowedTools != "" {
-			text.WriteString("\n  Meant for the tools: " + s.allowedTools)
+			text.WriteString("\n  Meant for the tools: " + shown(s.allowedTools, unbounded))
 		}
 	}
 	return text.String()

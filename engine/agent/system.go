@@ -38,8 +38,7 @@ func (a *Agent) system(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	skills, _ := a.masked(ctx, a.skillsPrompt(), nil)
-	parts := slices.DeleteFunc([]string{a.config.Prompt, skills, memory}, func(part string) bool { return part == "" })
+	parts := slices.DeleteFunc([]string{a.config.Prompt, a.skillsPrompt(ctx), memory}, func(part string) bool { return part == "" })
 	made.byAgent[a] = strings.Join(parts, "\n\n")
 	return made.byAgent[a], nil
 }
