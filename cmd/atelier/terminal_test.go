@@ -178,8 +178,9 @@ func (term terminal) release() {
 
 func TestRunTakesAContextAndKeepsAThread(t *testing.T) {
 	withAndWithoutServer(t, desk, func(t *testing.T, term terminal) {
-		first := term.json(0, "run", "clerk", "who", "--context", "user=a=b", "--context", `{"limit":5}`)
-		assert.JSONEq(t, `{"user":"a=b","limit":5}`, first.Get("answer").String())
+		first := term.json(0, "run", "clerk", "who", "--context", "user=a=b&c", "--context", `{"limit":5}`)
+		assert.Contains(t, first.Get("answer").String(), "a=b&c")
+		assert.JSONEq(t, `{"user":"a=b&c","limit":5}`, first.Get("answer").String())
 		assert.JSONEq(t, first.Get("answer").String(), term.exits(0, "run", "clerk", "who", "--thread", first.Get("thread_id").String()).out)
 
 		piped := term.command("run", "clerk", "-")

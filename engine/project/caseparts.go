@@ -7,6 +7,7 @@ import (
 
 	"atelier/engine/agent"
 	"atelier/engine/internal/cases"
+	"atelier/engine/internal/jsontext"
 )
 
 var (
@@ -97,7 +98,7 @@ func readResult(v *value) (result cases.Result) {
 		}
 	}
 	if result.Text = v.scalar; v.is(kindMap) || v.is(kindList) {
-		result.Text = string(v.toJSON())
+		result.Text = jsontext.Plain(v.toJSON())
 	}
 	return result
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"atelier/engine/graph"
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/tool"
 )
 
@@ -38,7 +39,7 @@ func childEnvironment(named map[string]string) []string {
 // callEnvironment adds what a program is told of the call that runs it.
 func callEnvironment(ctx context.Context, call tool.Call, named map[string]string) ([]string, error) {
 	values, err := json.Marshal(graph.RunContextOf(ctx))
-	return append(childEnvironment(named), "ATELIER_CALL_ID="+call.ID, "ATELIER_CONTEXT="+string(values)), err
+	return append(childEnvironment(named), "ATELIER_CALL_ID="+call.ID, "ATELIER_CONTEXT="+jsontext.Plain(values)), err
 }
 
 // environment is all that the program sees. An argument that a variable cannot

@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"atelier/engine/internal/jsontext"
 	"atelier/engine/llm"
 	"atelier/engine/tool"
 )
@@ -185,6 +186,7 @@ func (h *httpTool) request(ctx context.Context, call tool.Call) (*http.Request, 
 		if body, err = json.Marshal(rest); err != nil {
 			return nil, err
 		}
+		body = []byte(jsontext.Plain(body))
 	}
 	req, err := http.NewRequestWithContext(ctx, h.Method, address.String(), bytes.NewReader(body))
 	if err != nil {

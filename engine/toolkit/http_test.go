@@ -111,6 +111,7 @@ func TestHTTPArgumentsFindTheirPlaces(t *testing.T) {
 	for _, tc := range []struct{ method, path, args, want string }{
 		{"POST", "/o/{id}/refund", `{"id":"A-17","amount":100.10}`, `POST /o/A-17/refund {"amount":100.10}`},
 		{"PUT", "/o/{id}", `{"id":12345678901234567890,"x":{"n":1e400}}`, `PUT /o/12345678901234567890 {"x":{"n":1e400}}`},
+		{"POST", "/o/{id}", `{"id":1,"to":"R&D <b>"}`, `POST /o/1 {"to":"R&D <b>"}`},
 		{"POST", "/o/{id}", `{"id":true}`, `POST /o/true {}`},
 		{"DELETE", "/o/{id}", `{"id":"a"}`, `DELETE /o/a`},
 		{"GET", "/o/{id}", `{"id":"a/b?c#d%2F é:@"}`, `GET /o/a%2Fb%3Fc%23d%252F%20%C3%A9%3A%40`},

@@ -129,6 +129,7 @@ func TestExpressionsInText(t *testing.T) {
 		"${commas(0.1 + 0.2)} ${number(`18,000,000`)}":             "0.3 18000000",
 		"[${number(`1,5`)}${number(`many`)}${number(nil)}]":        "[]",
 		"${ {a: {b: `}`}}.a.b } ${`${`}":                           "} ${",
+		"${[`R&D <b>`]}":                                           `["R&D <b>"]`,
 		"${tools} ${asked}":                                        `["lookup"] true`,
 		"${messages | filter(# != ``) | map(upper(#)) | join(``)}": "3 PENS AND 12 PADS",
 	} {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr/parser"
+
+	"atelier/engine/internal/jsontext"
 )
 
 // value is a part of a call's arguments. It evaluates to something that JSON can hold.
@@ -122,5 +124,5 @@ func display(v any) string {
 	if err != nil {
 		return fmt.Sprint(v) // JSON has no infinity
 	}
-	return string(encoded)
+	return jsontext.Plain(encoded)
 }
