@@ -28,7 +28,7 @@ const maxClaiming = 16
 type dispatcher struct {
 	// advance calls claimed once it knows whether it has a run.
 	advance func(threadID int64, granted lane, claimed func())
-	// Of the slots, only shared may go to wake-ups and tasks.
+	// Of the slots, only shared may go to wake-ups, scheduled runs and tasks.
 	slots, shared int
 
 	mu     sync.Mutex
