@@ -50,7 +50,7 @@ func TestThreadsAreFoundByTheirPresentValues(t *testing.T) {
 		assert.Equal(t, want, a.do("POST /threads/search", "{"+search+"}").texts("#.thread_id"), search)
 	}
 	page := a.try("POST /threads/search", `{"values":{"trail":["a"]},"offset":1,"limit":1}`)
-	assert.Equal(t, ids[1:2], page.doc.texts("#.thread_id"))
+	assert.Equal(t, ids[1:2], page.texts("#.thread_id"))
 	assert.Equal(t, "3", page.header.Get("X-Pagination-Total"))
 	assert.Equal(t, doc("0\n"), a.do("POST /threads/count", `{"values":{"colour":null}}`))
 }
