@@ -151,6 +151,7 @@ func TestAForkTakesNewInput(t *testing.T) {
 	r.chat(thread, "two")
 	r.fork(thread, engine.Fork{Checkpoint: end, Input: &engine.Input{Text: "instead"}})
 	assert.Equal(t, []string{"human: one", "ai: a heard one", "human: instead", "ai: a heard instead"}, r.lines(thread))
+	assert.True(t, must(r.Branches(r.ctx, thread))[1].Input)
 }
 
 func TestABranchKeepsItsModel(t *testing.T) {
