@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -27,6 +28,8 @@ type storedWrite struct {
 	ID      string          `json:"i,omitempty"`
 	Payload int64           `json:"p,omitempty"`
 	Value   json.RawMessage `json:"v,omitempty"`
+	// At is set on what joins a step between its checkpoints, so that the step can be read as it stood at any time.
+	At models.Time `json:"t,omitempty"`
 }
 
 // codec turns one thread's graph values into rows, storing each payload once.
@@ -48,7 +51,10 @@ func (c *change) codec(t models.Thread) *codec {
 	return codec
 }
 
-func (c *codec) encode(update graph.Update) (string, error) {
+func (c *codec) encode(update graph.Update) (string, error) { return c.encodeAt(update, nil) }
+
+// encodeAt is encode with the time of each write.
+func (c *codec) encodeAt(update graph.Update, times []time.Time) (string, error) {
 	if len(update) == 0 {
 		return "", nil
 	}
@@ -65,6 +71,9 @@ func (c *codec) encode(update graph.Update) (string, error) {
 	})
 	if err != nil {
 		return "", err
+	}
+	for i, at := range times {
+		stored[i].At = models.At(at)
 	}
 	data, err := json.Marshal(stored)
 	return string(data), err
@@ -107,6 +116,19 @@ func decodeSharing(r models.Reader, t models.Thread, known map[int64]*durable.Pa
 		all = append(all, stored...)
 	}
 	return resolveWrites(r, t, known, all)
+}
+
+// decodeAt reads a list that encodeAt wrote.
+func decodeAt(r models.Reader, t models.Thread, list string) (update graph.Update, times []time.Time, _ error) {
+	stored, err := storedWrites(list)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, w := range stored {
+		times = append(times, w.At.Time())
+	}
+	update, err = resolveWrites(r, t, nil, stored)
+	return update, times, err
 }
 
 // decodeKey reads a stored list's writes to one key: the last few, unless limit is 0.
@@ -160,7 +182,7 @@ func resolveWrites(r models.Reader, t models.Thread, known map[int64]*durable.Pa
 func (c *codec) saveCall(runID int64, at *durable.Checkpoint, index int) error {
 	record := &at.Records[index]
 	result, resultErr := c.encode(record.Result)
-	kept, keptErr := c.encode(record.Kept)
+	kept, keptErr := c.encodeAt(record.Kept, record.KeptAt)
 	progress, err := json.Marshal(record.Progress)
 	if err := errors.Join(resultErr, keptErr, err); err != nil {
 		return err
@@ -254,7 +276,7 @@ func loadRecords(r models.Reader, t models.Thread, cp *durable.Checkpoint) error
 		}
 		var resultErr, keptErr error
 		record.Result, resultErr = decodeWrites(r, t, call.Result)
-		record.Kept, keptErr = decodeWrites(r, t, call.Kept)
+		record.Kept, record.KeptAt, keptErr = decodeAt(r, t, call.Kept)
 		if err := errors.Join(resultErr, keptErr, json.Unmarshal([]byte(call.Progress), &record.Progress)); err != nil {
 			return err
 		}

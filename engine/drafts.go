@@ -124,7 +124,7 @@ func (c *change) keepDrafts(t models.Thread, run models.Run) error {
 			return err
 		}
 		message.Name, message.Stopped = at.Graph, true
-		at.Records[index].Kept = append(at.Records[index].Kept, agent.Messages.Add(message))
+		at.Records[index].Keep(graph.Update{agent.Messages.Add(message)})
 		if err := codec.saveCall(run.ID, at, index); err != nil {
 			return err
 		}

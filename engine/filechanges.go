@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"atelier/engine/agent"
 	"atelier/engine/files"
@@ -47,6 +48,11 @@ func skipOldVersions(writes []storedWrite) {
 
 // fileWrites returns what a checkpoint's step has done to the files.
 func fileWrites(r models.Reader, t models.Thread, at *durable.Checkpoint) (graph.Update, error) {
+	return fileWritesBy(r, t, at, endOfTime)
+}
+
+// fileWritesBy is fileWrites as it was at a time.
+func fileWritesBy(r models.Reader, t models.Thread, at *durable.Checkpoint, until time.Time) (graph.Update, error) {
 	if len(at.Next) == 0 {
 		return nil, nil
 	}
@@ -54,11 +60,15 @@ func fileWrites(r models.Reader, t models.Thread, at *durable.Checkpoint) (graph
 	if err != nil || len(changes) == 0 {
 		return nil, err
 	}
-	lists := make([]string, len(changes))
-	for i, change := range changes {
-		lists[i] = change.Writes
+	var all []storedWrite
+	for _, change := range changes {
+		stored, err := storedWrites(change.Writes)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, stored...)
 	}
-	return decodeWrites(r, t, lists...)
+	return resolveWrites(r, t, nil, slices.DeleteFunc(all, func(w storedWrite) bool { return w.At.Time().After(until) }))
 }
 
 // liveFiles returns a state whose files are the thread's present ones.
@@ -145,7 +155,7 @@ func (w *worker) ChangeFiles(asked host.FileChange) (result string, _ error) {
 		if result, err = asked.Make(host.Stores{Thread: state, Memories: itemStore{c.Reader, c.Tx, asked.Owner}}); err != nil {
 			return err
 		}
-		if row.Writes, err = c.codec(w.thread).encode(state.writes); err != nil {
+		if row.Writes, err = c.codec(w.thread).encodeAt(state.writes, durable.Now(state.writes)); err != nil {
 			return err
 		}
 		row.Result = result

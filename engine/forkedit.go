@@ -124,7 +124,7 @@ func (fork Fork) onlyFiles() bool {
 // pass for the work of a call before all others, so that a fork of the step keeps them.
 func (c *change) changeFiles(t models.Thread, update graph.Update) (Checkpoint, error) {
 	head, headErr := c.Checkpoint(t.ID, t.Head)
-	writes, err := c.codec(t).encode(update)
+	writes, err := c.codec(t).encodeAt(update, durable.Now(update))
 	if err := errors.Join(headErr, err); err != nil {
 		return Checkpoint{}, err
 	}

@@ -204,7 +204,7 @@ func (c *change) addToStep(t models.Thread, update graph.Update) error {
 	if len(at.Next) == 0 {
 		return conflict("no step waits for this update: answer without it")
 	}
-	at.Records[0].Kept = append(at.Records[0].Kept, update...)
+	at.Records[0].Keep(update)
 	return c.codec(t).saveCall(row.RunID, at, 0)
 }
 

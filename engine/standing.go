@@ -123,7 +123,7 @@ func (e *Engine) RunStanding(ctx context.Context, runID string, atEnd bool) (sta
 // endOfTime is after every call's end, whatever the clock has done.
 var endOfTime = time.Unix(1<<40, 0)
 
-// standing adds to a checkpoint's state what the calls that had ended by a time wrote.
+// standing adds to a checkpoint's state what its step had written by a time, so that nothing later changes the result.
 func (e *Engine) standing(r models.Reader, t models.Thread, number int64, pending []models.Request, until time.Time) (Standing, error) {
 	thread, err := threadWithParent(r, t)
 	if err != nil {
@@ -143,8 +143,8 @@ func (e *Engine) standing(r models.Reader, t models.Thread, number int64, pendin
 	if s.Checkpoint, err = checkpointUpTo(r, t, number); err != nil {
 		return s, err
 	}
-	if !until.IsZero() && number == t.Head {
-		writes, err := fileWrites(r, t, at)
+	if !until.IsZero() {
+		writes, err := fileWritesBy(r, t, at, until)
 		if err != nil {
 			return s, err
 		}
@@ -157,7 +157,7 @@ func (e *Engine) standing(r models.Reader, t models.Thread, number int64, pendin
 	for i, record := range at.Records {
 		call := outcomeOf(at, i)
 		if !until.IsZero() {
-			if s.State = s.State.With(record.Kept); !record.EndedAt.After(until) {
+			if s.State = s.State.With(record.KeptBy(until)); !record.EndedAt.After(until) {
 				s.State = s.State.With(record.Result)
 			}
 		}

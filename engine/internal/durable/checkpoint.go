@@ -3,6 +3,7 @@ package durable
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -94,12 +95,30 @@ type Record struct {
 	Status Status
 	Result Update
 	// Kept is what a stopped attempt left behind. It joins the state before Result.
-	Kept      Update
+	Kept Update
+	// KeptAt has the time of each write in Kept.
+	KeptAt    []time.Time
 	Error     string
 	StartedAt time.Time
 	EndedAt   time.Time
 	Progress  Progress
 }
+
+// Keep adds to Kept.
+func (r *Record) Keep(update Update) {
+	r.Kept, r.KeptAt = append(r.Kept, update...), append(r.KeptAt, Now(update)...)
+}
+
+// KeptBy returns Kept as it was at a time.
+func (r *Record) KeptBy(until time.Time) Update {
+	if later := slices.IndexFunc(r.KeptAt, func(at time.Time) bool { return at.After(until) }); later >= 0 {
+		return r.Kept[:later]
+	}
+	return r.Kept
+}
+
+// Now gives the present time to each write of an update.
+func Now(update Update) []time.Time { return slices.Repeat([]time.Time{time.Now()}, len(update)) }
 
 // Status is how far a call is. Its values are stored, and so never change.
 type Status string

@@ -1,7 +1,6 @@
 package crashtest
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -70,8 +69,8 @@ func (a *audit) checkStreams() {
 		for same < min(len(whole), len(r.frames)) && whole[same] == r.frames[same] {
 			same++
 		}
-		a.expect(sameStream, same == len(whole) && same == len(r.frames), "%s: after %d frames the reader has\n%.900s\nand the replay\n%.900s",
-			r.address, same, fmt.Sprint(r.frames[same:min(same+1, len(r.frames))]), fmt.Sprint(whole[same:min(same+1, len(whole))]))
+		a.expect(sameStream, same == len(whole) && same == len(r.frames), "%s: after %d frames the reader has\n%v\nand the replay\n%v",
+			r.address, same, r.frames[same:min(same+1, len(r.frames))], whole[same:min(same+1, len(whole))])
 	}
 	for _, runs := range a.runs {
 		for _, r := range runs {
