@@ -127,7 +127,7 @@ func decodeAt(r models.Reader, t models.Thread, list string) (update graph.Updat
 	for _, w := range stored {
 		times = append(times, w.At.Time())
 	}
-	update, err = resolveWrites(r, t, nil, stored)
+	update, err = loadWrites(r, t, nil, stored)
 	return update, times, err
 }
 
@@ -143,8 +143,13 @@ func decodeKey(r models.Reader, t models.Thread, list, key string, limit int) (g
 	return resolveWrites(r, t, nil, stored)
 }
 
+// resolveWrites is loadWrites for an update that is applied whole.
 func resolveWrites(r models.Reader, t models.Thread, known map[int64]*durable.Payload, all []storedWrite) (graph.Update, error) {
 	skipOldVersions(all)
+	return loadWrites(r, t, known, all)
+}
+
+func loadWrites(r models.Reader, t models.Thread, known map[int64]*durable.Payload, all []storedWrite) (graph.Update, error) {
 	var update graph.Update
 	payloads := map[int64]*durable.Payload{}
 	for _, s := range all {

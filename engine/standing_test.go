@@ -68,3 +68,24 @@ func TestLaterWritesToItsStepLeaveARunsEdgesAsTheyWere(t *testing.T) {
 	assert.Contains(t, began, `"content":"b"`, "the edit came later")
 	assert.Equal(t, ofPaused, r.edges(paused))
 }
+
+func TestAnAnswersFileOutlastsTheNextAnswersInItsRunsEdges(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, newAgent(agent.Config{
+		Name: "solo", Model: calling(writing("/a", "a"), writing("/b", "b")), DefaultTools: true, Gates: map[string]agent.Gate{"write_file": {}},
+	}))
+	paused := must(r.Start(r.ctx, engine.Input{Agent: "solo", Text: "go"}))
+	r.edges(paused)
+	requests := r.pending(paused.ThreadID, 2)
+	answerWith := func(request engine.Request, content string) engine.Run {
+		return must(r.Submit(r.ctx, paused.ThreadID, engine.Order{
+			Answers: []engine.Answer{{RequestID: request.ID, Value: json.RawMessage(approve)}},
+			Input:   engine.Input{Update: graph.Update{agent.Files.Put("/note", files.NewFile([]byte(content)))}},
+		}))
+	}
+	first := answerWith(requests[0], "the first note")
+	ofFirst := r.edges(first)
+	assert.Contains(t, ofFirst[1], "the first note")
+	assert.Contains(t, r.edges(answerWith(requests[1], "the second note"))[1], "the second note")
+	assert.Equal(t, ofFirst, r.edges(first))
+}
