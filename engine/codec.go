@@ -90,14 +90,19 @@ func (c *codec) store(p *durable.Payload) (row int64, err error) {
 	return row, err
 }
 
-func storedWrites(list string) (stored []storedWrite, _ error) {
-	if list == "" {
-		return nil, nil
+// storedWrites reads lists as one.
+func storedWrites(lists ...string) (all []storedWrite, _ error) {
+	for _, list := range lists {
+		if list == "" {
+			continue
+		}
+		var stored []storedWrite
+		if err := json.Unmarshal([]byte(list), &stored); err != nil {
+			return nil, models.Damaged(fmt.Sprintf("a stored list of writes cannot be read: %v", err))
+		}
+		all = append(all, stored...)
 	}
-	if err := json.Unmarshal([]byte(list), &stored); err != nil {
-		return nil, models.Damaged(fmt.Sprintf("a stored list of writes cannot be read: %v", err))
-	}
-	return stored, nil
+	return all, nil
 }
 
 // decodeWrites reads stored lists of writes as one update.
@@ -107,13 +112,9 @@ func decodeWrites(r models.Reader, t models.Thread, lists ...string) (graph.Upda
 
 // decodeSharing is decodeWrites that takes the known payloads, by row, instead of reading them.
 func decodeSharing(r models.Reader, t models.Thread, known map[int64]*durable.Payload, lists []string) (graph.Update, error) {
-	var all []storedWrite
-	for _, list := range lists {
-		stored, err := storedWrites(list)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, stored...)
+	all, err := storedWrites(lists...)
+	if err != nil {
+		return nil, err
 	}
 	return resolveWrites(r, t, known, all)
 }

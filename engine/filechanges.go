@@ -60,13 +60,13 @@ func fileWritesBy(r models.Reader, t models.Thread, at *durable.Checkpoint, unti
 	if err != nil || len(changes) == 0 {
 		return nil, err
 	}
-	var all []storedWrite
-	for _, change := range changes {
-		stored, err := storedWrites(change.Writes)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, stored...)
+	lists := make([]string, len(changes))
+	for i, change := range changes {
+		lists[i] = change.Writes
+	}
+	all, err := storedWrites(lists...)
+	if err != nil {
+		return nil, err
 	}
 	return resolveWrites(r, t, nil, slices.DeleteFunc(all, func(w storedWrite) bool { return w.At.Time().After(until) }))
 }
