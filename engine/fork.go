@@ -157,7 +157,7 @@ func (c *change) runLike(t models.Thread, at models.Checkpoint, cause Cause) (mo
 func (c *change) startBranch(t models.Thread, run models.Run, input *Input) (models.Run, error) {
 	if input != nil {
 		sent := *input
-		sent.Agent = cmp.Or(sent.Agent, run.Agent)
+		sent.Agent, run.Cause = cmp.Or(sent.Agent, run.Agent), string(CauseInput)
 		return c.sendOrCorrect(t, sent, run)
 	}
 	if Cause(run.Cause) == CauseUpdate {

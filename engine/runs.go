@@ -217,9 +217,7 @@ func (c *change) send(t models.Thread, input Input, run models.Run) (models.Run,
 	if run.Input, err = c.codec(t).encode(update); err != nil {
 		return run, err
 	}
-	if run.Agent, run.Context = a.Name(), t.Context; Cause(run.Cause) != CauseSchedule {
-		run.Cause = string(CauseInput) // for a fork with input too
-	}
+	run.Agent, run.Cause, run.Context = a.Name(), cmp.Or(run.Cause, string(CauseInput)), t.Context
 	if t.Agent = cmp.Or(t.Agent, a.Name()); t.Title == "" {
 		t.Title = input.title()
 	}
