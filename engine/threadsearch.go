@@ -68,21 +68,28 @@ func (e *Engine) withValues(ctx context.Context, r models.Reader, keys []int64, 
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		at, err := e.checkpointAt(r, t, "")
+		if t.Head == 0 {
+			continue
+		}
+		head, err := r.Checkpoint(t.ID, t.Head)
+		if err != nil {
+			return nil, err
+		}
+		state, err := e.stateAt(r, t, head)
 		if err != nil {
 			return nil, err
 		}
 		named := map[string]json.RawMessage{} // so that no other key is encoded
 		for name := range values {
-			if value := at.State.JSON(name); value != nil {
+			if value := state.JSON(name); value != nil {
 				named[name] = value
 			}
 		}
-		state, err := json.Marshal(named)
+		object, err := json.Marshal(named)
 		if err != nil {
 			return nil, err
 		}
-		if subset.Holds(state, values) {
+		if subset.Holds(object, values) {
 			kept = append(kept, key)
 		}
 	}
